@@ -1,0 +1,1 @@
+"""The spec, errors and result types. Nothing here reads a table."""

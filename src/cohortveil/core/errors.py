@@ -1,0 +1,45 @@
+"""The errors that users see: where, what is wrong and what to do, and never a cell's value."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CohortveilError(Exception):
+    """A failure with a remedy. The text is safe to show and to log."""
+
+    exit_status = 3
+
+    def __init__(self, problem: str, *, where: str = "", remedy: str = "") -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.where = where
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        first = f"{self.where}: {self.problem}" if self.where else self.problem
+        return f"{first}\n{self.remedy}" if self.remedy else first
+
+
+class RuleNotMet(CohortveilError):
+    """The privacy rule cannot be met on this table, or does not hold in the written file."""
+
+    exit_status = 1
+
+
+class BadInput(CohortveilError):
+    """The table, the spec or a path cannot be used as it is."""
+
+    exit_status = 2
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or nothing if none is near."""
+    by_lower = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    return f'Did you mean "{by_lower[nearest[0]]}"?' if nearest else ""
+
+
+def quoted(names: Iterable[str], most: int = 8) -> str:
+    """Names for a message, cut short where there are many."""
+    every = [f'"{name}"' for name in names]
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")

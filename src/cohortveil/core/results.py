@@ -1,0 +1,144 @@
+"""What the commands return. `to_dict` gives the object that `--json` prints."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+THRESHOLDS = ("0.05", "0.075", "0.1")
+"""Wei's limits on a row's chance of being linked to its person."""
+
+SMALL_GROUP = 11
+SMALL_GROUPS = "(small groups, pooled)"
+
+SUMMARY_VERSION = 1
+
+
+class Result:
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, in the order of the fields."""
+        plain: dict[str, Any] = _plain(self)
+        return plain
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+@dataclass(frozen=True)
+class Subgroup(Result):
+    """One band of one quasi-identifier, by the rows' original values. `at_risk` is at the threshold 0.1."""
+
+    column: str
+    band: str
+    rows: int
+    people: int
+    at_risk: int
+    at_risk_by_threshold: dict[str, int]
+    homogeneous: int
+
+
+@dataclass(frozen=True)
+class Assessment(Result):
+    """Who can be singled out. docs/figures.md defines each field."""
+
+    rows: int
+    people: int
+    unit: str
+    classes: int
+    k: int
+    uniques: int
+    at_risk: dict[str, int]
+    average_risk: float
+    homogeneous: int
+    l: int | None
+    t: float | None
+    unique_with_kept: int
+    unique_with_column: dict[str, int]
+    largest_share: float
+    subgroups: tuple[Subgroup, ...]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Check(Result):
+    """One part of the rule, as the checker measured it in the written file."""
+
+    rule: str
+    required: float
+    measured: float | None
+    holds: bool
+    statement: str
+
+
+@dataclass(frozen=True)
+class Guarantee(Result):
+    kind: str
+    statement: str
+    checks: tuple[Check, ...]
+    limits: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ColumnChange(Result):
+    """What became of one input column. `loss` is for quasi-identifiers."""
+
+    name: str
+    role: str
+    type: str | None
+    change: str
+    loss: float | None = None
+
+
+@dataclass(frozen=True)
+class SubgroupCost(Result):
+    """What one band paid: its mean loss, the rows moved out of the band, and the rows left out."""
+
+    column: str
+    band: str
+    rows: int
+    people: int
+    loss: float
+    relabelled_rows: int
+    suppressed_rows: int
+
+
+@dataclass(frozen=True)
+class Summary(Result):
+    """A release's figures: evidence/summary.json."""
+
+    method: str
+    guarantee: Guarantee
+    holds: bool
+    before: Assessment
+    after: Assessment
+    suppressed_rows: int
+    suppressed_people: int
+    loss: float
+    columns: tuple[ColumnChange, ...]
+    fairness: tuple[SubgroupCost, ...]
+    method_figures: dict[str, Any]
+    kept_by_glob: tuple[str, ...]
+    seeded: bool
+    sha256: str
+    notes: tuple[str, ...]
+    version: int = SUMMARY_VERSION
+
+
+@dataclass(frozen=True)
+class Verification(Result):
+    """A finished release, measured again. `holds` is false if any file changed or any check fails."""
+
+    holds: bool
+    problems: tuple[str, ...]
+    checks: tuple[Check, ...] = ()
+    people_counted: bool = False
+    rows: int | None = None
+    k: int | None = None
+    l: int | None = None
+    t: float | None = None
+    limits: tuple[str, ...] = ()

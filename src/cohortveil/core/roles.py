@@ -1,0 +1,110 @@
+"""Gives every column of a header exactly one role, or says why it cannot."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from cohortveil.core.errors import BadInput, quoted, suggest
+from cohortveil.core.spec import Roles, Spec, locate
+
+ROLES = ("identifier", "person", "quasi", "sensitive", "keep")
+
+# A setting on a column that cannot use it would be dropped in silence, so it is refused.
+_SETTING_ROLES = {
+    "truthful": ("quasi", "sensitive", "keep"),
+    "weight": ("quasi",),
+    "disclosing": ("sensitive",),
+    "action": ("identifier", "person"),
+}
+
+
+def entries(roles: Roles, role: str) -> tuple[str, ...]:
+    if role == "person":
+        return (roles.person,) if roles.person is not None else ()
+    names: tuple[str, ...] = getattr(roles, role)
+    return names
+
+
+def role_of(roles: Roles) -> dict[str, str]:
+    """Each column's role, for roles that `resolve_roles` has already spelt out."""
+    return {name: role for role in ROLES for name in entries(roles, role)}
+
+
+def resolve_roles(spec: Spec, header: Sequence[str], source: str) -> Roles:
+    """The spec's roles with every column named and no glob left."""
+    named, globs = _sort_entries(spec, header, source)
+    found = dict(named)
+    for name in header:
+        if name not in named and (role := _role_by_glob(spec, name, globs)):
+            found[name] = role
+    if without := [name for name in header if name not in found]:
+        _refuse_unnamed(without, found, source)
+    _check_references(spec, found, source)
+    lists = {role: tuple(name for name in found if found[name] == role) for role in ROLES if role != "person"}
+    if not lists["quasi"]:
+        raise BadInput(
+            "no column is a quasi-identifier.",
+            where=locate(spec, "roles.quasi"),
+            remedy="List the columns that someone could know about a patient, such as age, sex and postcode.",
+        )
+    return Roles(person=spec.roles.person, **lists)
+
+
+def _sort_entries(spec: Spec, header: Sequence[str], source: str) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    named: dict[str, str] = {}
+    globs = []
+    for role in ROLES:
+        for entry in entries(spec.roles, role):
+            where = locate(spec, f"roles.{role}")
+            if entry in header:
+                earlier = named.get(entry, role)
+                if earlier != role and (earlier, role) != ("identifier", "person"):
+                    raise BadInput(f'"{entry}" is also under {earlier}.', where=where, remedy="Give it one role.")
+                named[entry] = role
+            elif role != "person" and any(mark in entry for mark in "*?["):
+                # A misspelt glob that protects nothing would let `keep = ["*"]` release its columns.
+                if role != "keep" and not any(fnmatchcase(name, entry) for name in header):
+                    raise BadInput(
+                        f'"{entry}" matches no column of {source}.', where=where, remedy="Correct or remove it."
+                    )
+                globs.append((entry, role))
+            else:
+                raise _no_such_column(entry, header, source, where)
+    return named, globs
+
+
+def _role_by_glob(spec: Spec, name: str, globs: list[tuple[str, str]]) -> str | None:
+    matches = {role: glob for glob, role in globs if fnmatchcase(name, glob)}
+    if len(matches) > 1:
+        both = " and ".join(f'"{glob}" under {role}' for role, glob in matches.items())
+        raise BadInput(
+            f'column "{name}" matches {both}.',
+            where=locate(spec, "roles"),
+            remedy="Name the column exactly under the role that it should have.",
+        )
+    return next(iter(matches), None)
+
+
+def _refuse_unnamed(without: list[str], found: dict[str, str], source: str) -> None:
+    # If the spec knows none of the names, the first line may be a patient's and not a header.
+    what = f"no role for {quoted(without)}." if found else "no column has a role."
+    raise BadInput(what, where=source, remedy="Add each to identifier, quasi, sensitive or keep under [roles].")
+
+
+def _check_references(spec: Spec, found: dict[str, str], source: str) -> None:
+    for name, column in spec.columns.items():
+        if name not in found:
+            raise _no_such_column(name, list(found), source, locate(spec, "columns"))
+        for key in column.model_dump(exclude_defaults=True):
+            if found[name] not in _SETTING_ROLES.get(key, ROLES):
+                raise BadInput(
+                    f"has no effect on a column under {found[name]}.",
+                    where=locate(spec, f"columns.{name}.{key}"),
+                    remedy=f"Remove it, or move the column to {' or '.join(_SETTING_ROLES[key])}.",
+                )
+    if spec.task and spec.task.target not in found:
+        raise _no_such_column(spec.task.target, list(found), source, locate(spec, "task.target"))
+
+
+def _no_such_column(name: str, header: Sequence[str], source: str, where: str) -> BadInput:
+    remedy = suggest(name, header) or "Check the spelling, and that the table's first line is its header."
+    return BadInput(f'{source} has no column "{name}".', where=where, remedy=remedy)

@@ -1,0 +1,207 @@
+"""The spec: what each column is, the privacy rule, and how to meet it. A stored format, version 1."""
+
+import datetime
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+
+from cohortveil.core.errors import BadInput
+from cohortveil.core.files import as_utf8, read_bytes
+from cohortveil.core.settings import Settings, validate
+
+SPEC_VERSION = 1
+
+Kind = Literal["number", "category", "ordinal", "date"]
+
+
+def _as_texts(given: Any) -> Any:
+    """Cells are text, but people write `missing = 999` for `missing = ["999"]`."""
+    items = given if isinstance(given, list | tuple) else [given]
+    return [str(item) if type(item) in (int, float) else item for item in items]
+
+
+Name = Annotated[str, AfterValidator(str.strip)]
+Texts = Annotated[tuple[Name, ...], BeforeValidator(_as_texts)]
+Count = Annotated[int, Field(strict=True, ge=1, le=10**12)]
+Number = Annotated[float, Field(strict=True)]
+
+
+class Roles(Settings):
+    """Column names or globs. An exact name beats a glob."""
+
+    identifier: Texts = ()
+    person: Name | None = None
+    quasi: Texts = ()
+    sensitive: Texts = ()
+    keep: Texts = ()
+
+
+class ColumnSpec(Settings):
+    type: Kind | None = None
+    order: Texts | None = None
+    format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Texts = ()
+    bounds: tuple[Number, Number] | None = None
+    values: Texts | None = None
+    disclosing: Texts | None = None
+    truthful: bool = False
+    weight: Number = Field(default=1.0, gt=0, le=1e6)
+    action: Literal["drop"] | None = None
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.order is not None and len(set(self.order)) < len(self.order):
+            raise ValueError("order lists a label twice")
+        if self.bounds and self.bounds[0] > self.bounds[1]:
+            raise ValueError("bounds should be [lowest, highest]")
+        for key, kind in _KEY_KINDS.items():
+            if getattr(self, key) is not None and self.kind != kind:
+                raise ValueError(f'{key} needs type = "{kind}"')
+        return self
+
+    @property
+    def kind(self) -> Kind | None:
+        """The stated type, or the one that another key implies."""
+        return self.type or next((kind for key, kind in _KEY_KINDS.items() if getattr(self, key) is not None), None)
+
+
+_KEY_KINDS: dict[str, Kind] = {"order": "ordinal", "format": "date", "decimal": "number"}
+
+
+class Privacy(Settings):
+    k: Count | None = None
+    l: Number | None = Field(default=None, ge=1, le=1e9)
+    l_kind: Literal["distinct", "entropy", "recursive"] = "distinct"
+    c: Number | None = Field(default=None, gt=0)
+    t: Number | None = Field(default=None, ge=0, le=1)
+    t_distance: Literal["auto", "equal", "ordered"] = "auto"
+    e: Number | None = Field(default=None, ge=0)
+    no_homogeneity: bool = False
+    epsilon: Number | None = Field(default=None, gt=0)
+    delta: Number | None = Field(default=None, ge=0, lt=1)
+    max_suppression: Number = Field(default=0.0, ge=0, le=1)
+    max_rows_per_person: Count | None = None
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.l is None and self.l_kind != "distinct":
+            raise ValueError("l_kind needs l")
+        if self.l is not None and self.l_kind != "entropy" and self.l % 1:
+            raise ValueError('l should be a whole number unless l_kind = "entropy"')
+        if (self.c is not None) != (self.l_kind == "recursive"):
+            raise ValueError('c and l_kind = "recursive" go together')
+        if self.t is None and self.t_distance != "auto":
+            raise ValueError("t_distance needs t")
+        if self.e is not None and self.k is None:
+            raise ValueError("e needs k")
+        return self
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """The keys that a release must enforce."""
+        keys = ("k", "l", "t", "e", "no_homogeneity", "epsilon", "delta", "max_rows_per_person")
+        return tuple(key for key in keys if getattr(self, key) is not None and getattr(self, key) is not False)
+
+
+class MethodSpec(Settings):
+    """The method's name and its options, which the method itself validates."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "cluster"
+
+
+class Task(Settings):
+    target: Name
+    positive: Texts | None = None
+
+
+class Recipient(Settings):
+    recipient: str | None = None
+    purpose: str | None = None
+    review_by: datetime.date | None = None
+
+
+class Input(Settings):
+    """How to read the table, where guessing will not do."""
+
+    separator: Literal[",", ";", "\t", "|"] | None = None
+    encoding: str | None = None
+
+
+class Spec(Settings):
+    """A release's whole configuration. Build one with `Spec.load(path)` or `Spec.from_dict(values)`."""
+
+    version: int = SPEC_VERSION
+    roles: Roles
+    columns: dict[Name, ColumnSpec] = Field(default_factory=dict)
+    privacy: Privacy = Field(default_factory=Privacy)
+    method: MethodSpec = Field(default_factory=MethodSpec)
+    task: Task | None = None
+    release: Recipient = Field(default_factory=Recipient)
+    input: Input = Field(default_factory=Input)
+
+    _path: Path | None = PrivateAttr(None)
+
+    @field_validator("version")
+    @classmethod
+    def _is_known(cls, version: int) -> int:
+        if version != SPEC_VERSION:
+            raise ValueError(f"this cohortveil reads version {SPEC_VERSION}; a later version needs a later cohortveil")
+        return version
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a TOML file. Raises `BadInput`, naming the line or the key."""
+        file = Path(path)
+        text, _ = as_utf8(read_bytes(file), str(file))
+        try:
+            values = tomllib.loads(text.decode())
+        except tomllib.TOMLDecodeError as error:
+            raise BadInput(
+                f"not valid TOML: {error}.",
+                where=str(file),
+                remedy='Text needs straight quotes, as in quasi = ["age"].',
+            ) from None
+        spec = validate(cls, values, str(file))
+        spec._path = file
+        return spec
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Build a spec from the tables that a TOML file would hold. Raises `BadInput`, naming the key."""
+        return validate(cls, values, "the spec")
+
+    def to_toml(self) -> str:
+        """The spec as a file that `load` reads back."""
+        import tomlkit
+
+        values = self.model_dump(exclude_defaults=True, exclude_none=True)
+        values["method"] = self.method.model_dump(exclude_none=True)
+        ordered = {key: values[key] for key in type(self).model_fields if values.get(key)}
+        return tomlkit.dumps({"version": self.version, **ordered})
+
+    def column(self, name: str) -> ColumnSpec:
+        """One column's settings; the defaults if it has none."""
+        return self.columns.get(name) or ColumnSpec()
+
+    def t_distance(self, name: str) -> str:
+        """The ground distance by which t is measured in one sensitive column, once that has a type."""
+        if self.privacy.t_distance != "auto":
+            return self.privacy.t_distance
+        return "equal" if self.column(name).type == "category" else "ordered"
+
+
+def spec_path(spec: Spec) -> Path | None:
+    """The file that the spec came from, if any."""
+    return spec._path
+
+
+def locate(spec: Spec, key: str = "") -> str:
+    """Where a key of this spec is, for an error."""
+    return f"{spec._path or 'the spec'}, {key}".removesuffix(", ")
