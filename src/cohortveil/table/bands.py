@@ -1,0 +1,57 @@
+"""Subgroups of patients: the bands of each quasi-identifier, after Wei et al."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cohortveil.core.results import SMALL_GROUP, SMALL_GROUPS
+from cohortveil.table.column import Bools, Column, Floats, Ints
+from cohortveil.table.table import Table
+
+BLANK = "(blank)"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Bands:
+    column: str
+    names: list[str]
+    of_code: Ints
+    """Each code's band before the small ones are pooled."""
+    of_row: Ints
+    people: Ints
+
+    def of_release(self, released: Table, rows: Ints) -> "Bands":
+        """The same bands over a release, whose rows came from these input rows."""
+        people = released.count_people(self.of_row[rows])
+        return replace(self, of_row=self.of_row[rows], people=np.pad(people, (0, len(self.names) - len(people))))
+
+    def total(self, per_row: Floats | Bools | None = None) -> Floats:
+        """The sum of a figure over each band's rows; with no figure, the number of rows."""
+        return np.bincount(self.of_row, per_row, len(self.names)).astype(np.float64)
+
+
+def bands_of(table: Table, column: Column) -> Bands:
+    """No name gives away a minimum, a maximum or a value that only a few people have."""
+    if column.kind in ("number", "date"):
+        of_code, names = _quartile_bands(column)
+    else:
+        of_code, names = np.arange(len(column.labels)), column.labels.replace("", BLANK).to_list()
+    of_row = of_code[column.codes]
+    people = table.count_people(of_row)
+    named = np.flatnonzero(people >= SMALL_GROUP)
+    pooled = np.full(len(people), len(named))
+    pooled[named] = np.arange(len(named))
+    of_row = pooled[of_row]
+    people = table.count_people(of_row)
+    return Bands(column.name, [*(names[band] for band in named), SMALL_GROUPS][: len(people)], of_code, of_row, people)
+
+
+def _quartile_bands(column: Column) -> tuple[Ints, list[str]]:
+    """[min, Q1], (Q1, Q3] and (Q3, max]. A quartile is the least value with that share of rows at or below it."""
+    known = ~np.isnan(column.values)
+    below = np.cumsum(column.counts * known)
+    first, third = (int(np.searchsorted(4 * below, quarters * below[-1])) for quarters in (1, 3))
+    codes = np.arange(len(known))
+    low, high = column.labels[first], column.labels[third]
+    names = [f"up to {low}", f"over {low}, up to {high}", f"over {high}", BLANK]
+    return np.where(known, (codes > first).astype(np.int64) + (codes > third), 3), names

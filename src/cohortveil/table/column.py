@@ -1,0 +1,122 @@
+"""One typed column: a code for each row, and what each code stands for."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cohortveil.core.spec import Kind
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+
+SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Column:
+    """Codes run in the column's own order, and the blank, if there is one, comes last."""
+
+    name: str
+    kind: Kind
+    codes: Ints
+    labels: pl.Series
+    """The text of each code; the blank's is empty."""
+    values: Floats
+    """The number, rank, day or second of each code; NaN for the blank."""
+    decimals: int | None = 0
+    """Digits after the point in the finest cell, or None where that is too fine to count on."""
+    timed: bool = False
+    """Whether a date's values are seconds, not days."""
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind != "category"
+
+    @property
+    def blank(self) -> int:
+        """The blank's code, or -1."""
+        return len(self.values) - 1 if np.isnan(self.values[-1]) else -1
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """Each row's value."""
+        return self.values[self.codes]
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    def take(self, rows: Ints) -> "Column":
+        return replace(self, codes=self.codes[rows])
+
+    def step(self, exact: bool = False) -> float:
+        """The gap between values that can be written, or 0 if any can. Only a number can be `exact`."""
+        if self.kind != "number":
+            return 1.0
+        return 0.0 if exact or self.decimals is None else 10.0**-self.decimals
+
+    def among(self, texts: tuple[str, ...]) -> Bools:
+        """Which codes stand for one of these texts. In a column of numbers, 1.0 is 1."""
+        if self.kind == "number":
+            return np.isin(self.values, pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy())
+        return self.labels.is_in(texts).to_numpy()
+
+    def code_of(self, values: Floats) -> Ints:
+        """The code of each value, or of the next one up."""
+        return np.minimum(np.searchsorted(self.values, values), len(self.values) - 1)
+
+    def text(self) -> pl.Series:
+        """Each row's text, with spaces and spellings folded."""
+        return self.labels.gather(self.codes).alias(self.name)
+
+    def write(self, values: Floats, exact: bool = False) -> pl.Series:
+        """Values of this column's kind as text; NaN is the blank. Only a number can be `exact`, and not rounded."""
+        series = pl.Series(self.name, values + 0.0).fill_nan(None)  # Adding zero turns -0 into 0.
+        if self.kind == "date":
+            return write_dates(series, self.timed)
+        if self.kind != "number":
+            return self.labels.gather(self.code_of(values)).alias(self.name)
+        if exact or self.decimals is None:
+            return series.cast(pl.String).str.strip_suffix(".0").fill_null("")
+        return series.cast(pl.Decimal(38, self.decimals), strict=False).cast(pl.String).fill_null("")
+
+
+def write_dates(values: pl.Series, timed: bool) -> pl.Series:
+    milliseconds = values.cast(pl.Int64) * (1000 if timed else 1000 * SECONDS_A_DAY)
+    return milliseconds.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d %H:%M:%S" if timed else "%Y-%m-%d").fill_null("")
+
+
+def rank_values(values: Floats) -> tuple[Ints, Floats, Ints]:
+    """Each row's code, each code's value, and a row that has it. NaNs share the last code."""
+    distinct, codes = np.unique(np.nan_to_num(values, nan=np.inf), return_inverse=True)
+    rows = np.empty(len(distinct), np.int64)
+    rows[codes] = np.arange(len(codes))
+    return codes, values[rows], rows
+
+
+def rank_labels(cells: pl.Series, labels: list[str] | pl.Series) -> Ints:
+    """Each cell's position among the labels, which must hold every cell."""
+    return cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
+
+
+def combine(codes: list[Ints]) -> Ints:
+    """One dense code for each distinct tuple, in the tuples' order."""
+    key, span = np.zeros(len(codes[0]), np.int64), 1
+    for part in codes:
+        width = int(part.max(initial=0)) + 1
+        if span * width >= 2**62:
+            key, span = _densify(key, span), len(key)
+        key, span = key * width + part, span * width
+    return _densify(key, span)
+
+
+def _densify(key: Ints, span: int) -> Ints:
+    if span > 8 * len(key):
+        return np.unique(key, return_inverse=True)[1]
+    present = np.zeros(span, bool)
+    present[key] = True
+    return (np.cumsum(present) - 1)[key]

@@ -1,0 +1,54 @@
+"""Turns a polars or pandas frame into the text that a file of it would hold."""
+
+from typing import Any
+
+import polars as pl
+
+from cohortveil.core.errors import BadInput
+from cohortveil.table.source import Source, Text, clean_header, require_rows
+
+NAME = "the data frame"
+
+
+def read_frame(frame: Any) -> Text:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, pl.DataFrame):
+        columns = frame.get_columns()
+    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        columns = [_from_pandas(frame.iloc[:, at]) for at in range(frame.shape[1])]
+    else:
+        raise BadInput(f"A {type(frame).__name__} is not a table.", remedy="Give a path, or a polars or pandas frame.")
+    header = clean_header([str(name) for name in frame.columns], NAME)
+    cells = pl.DataFrame({name: _as_text(column, name) for name, column in zip(header, columns, strict=True)})
+    require_rows(cells.height, NAME)
+    return Text(cells, Source(NAME, lambda row: f"row {row} (counting from 0)"))
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    if column.dtype.kind in "iufbM" and type(column.dtype).__module__.startswith("numpy"):
+        return pl.Series(column.to_numpy())
+    # Object columns may mix types, and a library's complaint about that would quote a cell.
+    return pl.Series(
+        [None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)], dtype=pl.String
+    )
+
+
+def _as_text(column: pl.Series, name: str) -> pl.Series:
+    if column.dtype.is_float():
+        text = column.fill_nan(None).cast(pl.String)
+        # One blank turns a pandas column of whole numbers into floats; 40.0 was 40.
+        if text.str.ends_with(".0").all():
+            text = text.str.strip_suffix(".0")
+    elif column.dtype == pl.Datetime:
+        at_midnight = (column.dt.truncate("1d") == column).all()
+        text = column.dt.to_string("%Y-%m-%d" if at_midnight else "%Y-%m-%d %H:%M:%S%.f")
+    elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise BadInput(
+            "holds neither text, numbers nor dates.",
+            where=f'{NAME}, column "{name}"',
+            remedy="Convert the column to text, or leave it out.",
+        )
+    else:
+        text = column.cast(pl.String)
+    return text.fill_null("")

@@ -1,0 +1,97 @@
+"""Decides a column's type where the spec does not, and encodes it."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.cells import NUMBER_BLANKS, natural_key
+from cohortveil.core.errors import BadInput
+from cohortveil.core.spec import ColumnSpec, Kind
+from cohortveil.table.column import Column, rank_labels
+from cohortveil.table.dates import LOOKS_LIKE_DATE, read_dates
+from cohortveil.table.numbers import parse_plain, read_numbers, respell
+from cohortveil.table.source import Source
+
+_CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips", "icd", "diag", "dx", "code", "id"}
+_COUNT_WORDS = {"age", "count", "days", "n", "num", "number", "time", "year", "years"}
+_MOSTLY = 0.8
+
+
+def read_column(raw: pl.Series, settings: ColumnSpec, source: Source) -> tuple[Column, str | None]:
+    """The column, and a note if its type was a close call."""
+    cells = _blank_out(raw.str.strip_chars(), ["", *settings.missing])
+    if settings.kind in ("category", "ordinal"):
+        return _read_labels(cells, settings, source), None
+    measured = cells
+    if not (plain := parse_plain(cells).null_count() == cells.null_count()):
+        measured = cells.set(cells.str.to_lowercase().is_in(NUMBER_BLANKS).fill_null(False), None)
+    kind, note = (settings.kind, None) if settings.kind else _guess(measured.drop_nulls(), plain)
+    if kind == "number":
+        return read_numbers(measured, settings, source), note
+    if kind == "date":
+        return read_dates(measured, settings, source), note
+    return _read_labels(cells, settings, source), note
+
+
+def as_category(cells: pl.Series) -> Column:
+    """Text as it stands, with nothing folded."""
+    return _encode(cells, "category", cells.filter(cells != "").unique().sort())
+
+
+def _blank_out(cells: pl.Series, blanks: list[str]) -> pl.Series:
+    blank = cells.is_in(blanks)
+    return cells.set(blank, None) if blank.any() else cells
+
+
+def _guess(cells: pl.Series, plain: bool) -> tuple[Kind, str | None]:
+    if cells.is_empty():
+        return "category", None
+    text = cells.clear() if plain else cells.filter(parse_plain(cells).is_null())
+    if not text.is_empty():
+        distinct = text.unique()
+        text = text.filter(
+            text.is_in(distinct.filter(respell(distinct, ".").is_null() & respell(distinct, ",").is_null()).implode())
+        )
+    if len(text) > len(cells) / 2:
+        return ("date" if text.str.contains(LOOKS_LIKE_DATE).sum() >= _MOSTLY * len(cells) else "category"), None
+    words = set(re.findall(r"[a-z]+", cells.name.lower()))
+    if (
+        (words & _CODE_WORDS and not words & _COUNT_WORDS)
+        or cells.str.contains(r"^0\d").any()
+        or text.str.contains(r"^[A-Z]\d[\d.]*$").any()
+    ):
+        return (
+            "category",
+            f'"{cells.name}" looks like codes, so it is read as categories. If not, give it type = "number".',
+        )
+    if len(text) <= (1 - _MOSTLY) * len(cells):
+        return "number", None  # Stray text is then refused by line, not absorbed.
+    return "category", f'"{cells.name}" mixes numbers and text, so it is read as categories. Give it a type to be sure.'
+
+
+def _read_labels(cells: pl.Series, settings: ColumnSpec, source: Source) -> Column:
+    if settings.kind != "ordinal":
+        return as_category(cells.fill_null(""))
+    present = cells.drop_nulls().unique()
+    if settings.order is not None:
+        order = [label for label in settings.order if label and label not in settings.missing]
+        strange = set(present) - set(order)
+        problem, remedy = "not among the column's order.", "Add the label to order or to missing, or correct the cell."
+    else:
+        keys = {label: natural_key(label) for label in sorted(present)}
+        holders = {key: label for label, key in keys.items()}
+        strange = {label for label, key in keys.items() if key is None or holders[key] != label}
+        order = sorted(keys, key=lambda label: keys[label] or ())
+        problem = "this label has no natural place among the others."
+        remedy = "List the labels from lowest to highest as order = [...], and any blanks under missing."
+    if strange:
+        raise BadInput(problem, where=source.locate(cells.name, cells.is_in(strange).arg_true()[0]), remedy=remedy)
+    return _encode(cells.fill_null(""), "ordinal", pl.Series(order, dtype=pl.String))
+
+
+def _encode(cells: pl.Series, kind: Kind, labels: pl.Series) -> Column:
+    values = np.arange(len(labels), dtype=np.float64)
+    if (cells == "").any():
+        labels, values = labels.extend_constant("", 1), np.append(values, np.nan)
+    return Column(cells.name, kind, rank_labels(cells, labels), labels, values)

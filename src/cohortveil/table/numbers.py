@@ -1,0 +1,90 @@
+"""Reads numbers as people write them, and stops where a spelling could mean two things."""
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.errors import BadInput
+from cohortveil.core.spec import ColumnSpec
+from cohortveil.table.column import Column, Floats, rank_values
+from cohortveil.table.source import Source
+
+_LARGEST = 1e100  # Its square must still be a float.
+_EXACT_DIGITS = 15
+_GROUPING = " '\u00a0\u202f"
+_MISSING_CODES = [sign * code for code in (99, 999, 999.9, 9999, 99999, 999999, 9999999) for sign in (1, -1)]
+
+
+def parse_plain(cells: pl.Series) -> pl.Series:
+    """Finite numbers, and null for all else. A strict cast would quote the patient's value in its exception."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    return pl.select(pl.when(numbers.abs() < _LARGEST).then(numbers)).to_series()
+
+
+def respell(cells: pl.Series, decimal: str) -> pl.Series:
+    """Numbers written with this decimal mark and with grouped thousands, in plain spelling. Null for other cells."""
+    groups = f"[{_GROUPING}{',' if decimal == '.' else '.'}]"
+    cells = cells.str.replace("\u2212", "-", literal=True)
+    fits = cells.str.contains(rf"^[+-]?([1-9]\d{{0,2}}({groups}\d{{3}})+|\d*)([{decimal}]\d*)?([eE][+-]?\d+)?$")
+    plain = cells.str.replace_all(groups, "").str.replace(",", ".", literal=True)
+    return pl.select(pl.when(fits & parse_plain(plain).is_not_null()).then(plain)).to_series().alias(cells.name)
+
+
+def read_numbers(cells: pl.Series, settings: ColumnSpec, source: Source) -> Column:
+    """`cells` are trimmed, and null where blank."""
+    numbers = parse_plain(cells)
+    if settings.decimal == "," or numbers.null_count() > cells.null_count():
+        plain = respell(cells, settings.decimal or _decimal_mark(cells, source))
+        bad = cells.is_not_null() & plain.is_null()
+        if bad.any():
+            raise BadInput(
+                "not a number.",
+                where=source.locate(cells.name, bad.arg_true()[0]),
+                remedy='Correct the cell, or give the column type = "category".',
+            )
+        cells, numbers = plain, parse_plain(plain)
+    # `missing = [999]` also means 999.0.
+    absent = parse_plain(pl.Series(settings.missing, dtype=pl.String)).drop_nulls().to_numpy()
+    values = numbers.to_numpy()
+    if len(absent):
+        values = np.where(np.isin(values, absent), np.nan, values)
+    codes, distinct, rows = rank_values(values)
+    labels = cells.gather(rows).scatter(np.flatnonzero(np.isnan(distinct)), "")
+    return Column(cells.name, "number", codes, labels, distinct, _decimals(cells, distinct))
+
+
+def refuse_missing_code(column: Column, settings: ColumnSpec, source: Source) -> None:
+    """A lone 999 far beyond the other values is a code for missing more often than not, and must not be averaged."""
+    known = column.values[~np.isnan(column.values)]
+    low, high = settings.bounds or (np.inf, -np.inf)
+    for code, rest in ((len(known) - 1, known[:-1]), (0, known[1:])):
+        if not len(rest) or known[code] not in _MISSING_CODES or low <= known[code] <= high:
+            continue
+        if np.abs(rest - known[code]).min() > 3 * np.abs(rest).max() and (code or known[code] < 0):
+            raise BadInput(
+                "this value is all nines and far from the rest, like a code for missing.",
+                where=source.locate(column.name, int(np.argmax(column.codes == code))),
+                remedy="List it under missing for this column or, if it is real, give bounds that include it.",
+            )
+
+
+def _decimal_mark(cells: pl.Series, source: Source) -> str:
+    point, comma = respell(cells, "."), respell(cells, ",")
+    if point.null_count() == comma.null_count() == cells.null_count() and not point.equals(comma):
+        raise BadInput(
+            "the comma could mark thousands or decimals.",
+            where=source.locate(cells.name, (point != comma).arg_true()[0]),
+            remedy='Give the column decimal = "." (commas group thousands) or decimal = ",".',
+        )
+    return "," if comma.null_count() < point.null_count() else "."
+
+
+def _decimals(cells: pl.Series, values: Floats) -> int | None:
+    """The column's own precision, if floats can count in it exactly."""
+    cell = pl.col(cells.name)
+    digits = cell.str.len_bytes().cast(pl.Int64) - cell.str.find(".", literal=True) - 1
+    if cells.str.contains_any(["e", "E"]).any():
+        exponent = cell.str.extract(r"[eE]([+-]?\d+)").cast(pl.Int64, strict=False).fill_null(0)
+        digits = cell.str.extract(r"\.(\d*)").str.len_bytes().cast(pl.Int64).fill_null(0) - exponent
+    decimals = max(int(cells.to_frame().select(digits.max()).item() or 0), 0)
+    largest = np.nanmax(np.abs(values), initial=1)
+    return decimals if decimals + np.log10(largest) <= _EXACT_DIGITS else None

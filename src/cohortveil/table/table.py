@@ -1,0 +1,128 @@
+"""A table read against its spec: every column has a role, and those that matter have a type."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.cells import DEFUSED, NUMBER_BLANKS
+from cohortveil.core.errors import BadInput
+from cohortveil.core.roles import resolve_roles
+from cohortveil.core.spec import ColumnSpec, Input, Spec
+from cohortveil.core.threads import parallel_map
+from cohortveil.table.column import Bools, Column, Ints, combine, rank_labels
+from cohortveil.table.delimited import read_delimited
+from cohortveil.table.frames import read_frame
+from cohortveil.table.kinds import as_category, read_column
+from cohortveil.table.numbers import refuse_missing_code
+from cohortveil.table.source import Source, Text
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Table:
+    cells: pl.DataFrame
+    """Every cell as it was written."""
+    spec: Spec
+    """The spec with every column named and typed."""
+    source: Source
+    quasi: tuple[Column, ...]
+    sensitive: tuple[Column, ...]
+    person: Ints
+    """Each row's person, from 0. Without a person column, the row's own number."""
+    kept_by_glob: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.rows:,} rows and {self.cells.width} columns>"
+
+    @property
+    def rows(self) -> int:
+        return self.cells.height
+
+    @cached_property
+    def people(self) -> int:
+        return int(self.person.max()) + 1
+
+    @property
+    def unit(self) -> str:
+        """What k counts."""
+        return "people" if self.spec.roles.person else "rows"
+
+    @cached_property
+    def classes(self) -> Ints:
+        """Each row's class: rows with equal quasi-identifiers share one."""
+        return combine([column.codes for column in self.quasi])
+
+    def people_among(self, rows: Bools) -> int:
+        return len(np.unique(self.person[rows]))
+
+    def count_people(self, labels: Ints) -> Ints:
+        """The number of people under each label."""
+        if self.people == self.rows:
+            return np.bincount(labels)
+        pairs = np.sort(labels * self.people + self.person)
+        return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // self.people)
+
+
+def read_text(data: Any, settings: Input) -> Text:
+    return read_delimited(Path(data), settings) if isinstance(data, str | os.PathLike) else read_frame(data)
+
+
+def read_table(data: Any, spec: Spec) -> Table:
+    """Read a path or a frame. Raises `BadInput` before any long work starts."""
+    text = read_text(data, spec.input)
+    cells, source = text.cells, text.source
+    roles = resolve_roles(spec, cells.columns, source.name)
+    names = [*roles.quasi, *roles.sensitive]
+    read = parallel_map(lambda name: read_column(cells[name], spec.column(name), source), names)
+    columns = [column for column, _ in read]
+    quasi, sensitive = columns[: len(roles.quasi)], columns[len(roles.quasi) :]
+    for column in quasi:
+        if column.kind == "number":
+            refuse_missing_code(column, spec.column(column.name), source)
+    typed = {column.name: spec.column(column.name).model_copy(update={"type": column.kind}) for column in columns}
+    return Table(
+        cells=cells,
+        spec=spec.model_copy(
+            update={"roles": roles, "columns": {**spec.columns, **typed}, "input": source.input or spec.input}
+        ),
+        source=source,
+        quasi=tuple(quasi),
+        sensitive=tuple(sensitive),
+        person=_read_people(cells, spec, source),
+        kept_by_glob=tuple(name for name in roles.keep if name not in spec.roles.keep),
+        notes=(*text.notes, *(note for _, note in read if note)),
+    )
+
+
+def released_table(written: pl.DataFrame, original: Table, rows: Ints) -> Table:
+    """A release as its reader sees it: quasi-identifiers are bare text. `rows` are the input rows, in its order."""
+
+    def read(column: Column) -> Column:
+        if column in original.quasi:
+            return as_category(written[column.name])
+        settings = ColumnSpec(type=column.kind, order=tuple(column.labels) if column.kind == "ordinal" else None)
+        return read_column(written[column.name].str.replace(DEFUSED, "$1"), settings, original.source)[0]
+
+    columns = parallel_map(read, [*original.quasi, *original.sensitive])
+    quasi, sensitive = tuple(columns[: len(original.quasi)]), tuple(columns[len(original.quasi) :])
+    return Table(written, original.spec, original.source, quasi, sensitive, combine([original.person[rows]]))
+
+
+def _read_people(cells: pl.DataFrame, spec: Spec, source: Source) -> Ints:
+    name = spec.roles.person
+    if name is None:
+        return np.arange(cells.height)
+    ids = cells[name].str.strip_chars()
+    blank = ids.str.to_lowercase().is_in(NUMBER_BLANKS) | ids.is_in(spec.column(name).missing)
+    if blank.any():
+        raise BadInput(
+            f"the person is blank (rows like it: {blank.sum():,}), so people cannot be counted.",
+            where=source.locate(name, blank.arg_true()[0]),
+            remedy="Fill in who each row belongs to, or remove those rows.",
+        )
+    return rank_labels(ids, ids.unique(maintain_order=True))
