@@ -1,0 +1,101 @@
+"""The one text that a group's rows share in each quasi-identifier: a mean, a mode, a range or `*`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.threads import parallel_map
+from cohortveil.groups.partition import Groups
+from cohortveil.table.column import Column, Floats
+from cohortveil.table.table import Table
+
+Values = Literal["rounded", "mean", "range"]
+
+ANY = "*"
+
+_UNDERSTATED = "It may be no one's true value, and the column's spread is understated."
+_NEAREST = {"number": "at the column's own precision", "date": "as a date", "ordinal": "as the nearest label"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Rewrite:
+    """A column's new text, for every input row."""
+
+    text: pl.Series
+    change: str
+    """What was done, in words for the researcher. It never quotes the data."""
+    values: Floats | None = None
+    """What each cell stands for, on the scale of `Column.values`; None for ranges and labels."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recoding:
+    """All that a method decides. Writing and checking belong to others."""
+
+    groups: Groups
+    columns: Mapping[str, Rewrite]
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
+    """Each group's mode, or its mean on a grid of `step`. The mean is NaN where most of the group is blank."""
+    if not column.ordered:
+        return column.values[groups.modes(column.codes)]
+    known = column.codes != column.blank
+    # Whole units of the last digit add up exactly, so a group of equal values keeps that value.
+    units = 10.0 ** (column.decimals or 0)
+    values = np.where(known, column.numbers, 0) * units
+    counts = groups.total(known)
+    means = groups.total(values if column.decimals is None else np.rint(values)) / np.maximum(counts, 1)
+    means = (np.rint(means) if step else means) / units
+    if column.decimals is None:
+        lowest, highest = groups.extremes(column.codes)
+        means = np.where(lowest == highest, column.values[lowest], means)
+    return np.where(2 * counts >= groups.sizes, means, np.nan)
+
+
+def _is_truthful(table: Table, column: Column, values: Values) -> bool:
+    return values == "range" or table.spec.column(column.name).truthful
+
+
+def written_step(table: Table, column: Column, values: Values) -> float:
+    """The grid that the column's class means are rounded to; 0 for none, as in a range."""
+    return 0.0 if _is_truthful(table, column, values) else column.step(exact=values == "mean")
+
+
+def recode(table: Table, groups: Groups, values: Values) -> dict[str, Rewrite]:
+    def rewrite(column: Column) -> Rewrite:
+        if _is_truthful(table, column, values):
+            return _covering(column, groups)
+        return _typical(column, groups, exact=values == "mean")
+
+    return dict(zip(table.spec.roles.quasi, parallel_map(rewrite, table.quasi), strict=True))
+
+
+def _typical(column: Column, groups: Groups, exact: bool) -> Rewrite:
+    typical = centres(column, groups, column.step(exact))
+    if not column.ordered:
+        change = "The commonest value in the row's class. Some rows have another's value, and rare values may be gone."
+    else:
+        precision = "unrounded" if exact and column.kind == "number" else _NEAREST[column.kind]
+        change = f"The mean of the row's class, {precision}; blank where most of the class was. {_UNDERSTATED}"
+    at = np.maximum(groups.labels, 0)
+    return Rewrite(column.write(typical, exact).gather(at), change, typical[at])
+
+
+def _covering(column: Column, groups: Groups) -> Rewrite:
+    lowest, highest = groups.extremes(column.codes)
+    low, high = column.labels.gather(lowest), column.labels.gather(highest)
+    if column.ordered:
+        form = "LOW to HIGH" if column.kind == "ordinal" else "[LOW, HIGH]"
+        wide = low + " to " + high if column.kind == "ordinal" else "[" + low + ", " + high + "]"
+        wide = wide.scatter(np.flatnonzero(highest == column.blank), ANY)
+        change = f"True: the value, or the range of the row's class as {form}, or {ANY} where some of it was blank."
+    else:
+        wide = pl.repeat(ANY, groups.count, eager=True)
+        change = f"True: the value, or {ANY} where the row's class held several."
+    return Rewrite(low.zip_with(pl.Series(lowest == highest), wide).gather(np.maximum(groups.labels, 0)), change)
