@@ -1,0 +1,24 @@
+"""The ways to protect a table. A new one is a file and an entry in `METHODS`."""
+
+from typing import Any
+
+from cohortveil.core.errors import BadInput, suggest
+from cohortveil.core.spec import Spec, locate
+from cohortveil.methods.base import Method
+from cohortveil.methods.cluster import CLUSTER
+from cohortveil.methods.mdav import MDAV
+from cohortveil.methods.mo_obam import MO_OBAM
+from cohortveil.methods.zheng import ZHENG
+
+_ALL: tuple[Method[Any], ...] = (CLUSTER, MDAV, ZHENG, MO_OBAM)
+METHODS = {method.name: method for method in _ALL}
+
+
+def method_of(spec: Spec) -> Method[Any]:
+    if spec.method.name not in METHODS:
+        raise BadInput(
+            f'there is no method "{spec.method.name}".',
+            where=locate(spec, "method.name"),
+            remedy=suggest(spec.method.name, METHODS) or f"The methods are {', '.join(METHODS)}.",
+        )
+    return METHODS[spec.method.name]

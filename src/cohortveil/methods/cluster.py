@@ -1,0 +1,192 @@
+"""The default method: cut the table into small classes that meet the rule, then anneal them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from cohortveil.core.errors import RuleNotMet
+from cohortveil.core.progress import announce
+from cohortveil.core.results import SMALL_GROUP
+from cohortveil.core.spec import Number
+from cohortveil.groups import exact
+from cohortveil.groups.anneal import Heat
+from cohortveil.groups.bisect import bisect
+from cohortveil.groups.classes import Penalties
+from cohortveil.groups.improve import Search
+from cohortveil.groups.loss import class_centres, column_losses, row_losses
+from cohortveil.groups.partition import SUPPRESSED, Groups
+from cohortveil.groups.points import to_points
+from cohortveil.groups.recode import Recoding, Values, recode, written_step
+from cohortveil.groups.rule import Rule, require_possible, suppression_budget
+from cohortveil.groups.tally import OFF
+from cohortveil.methods.base import GroupingOptions, Method
+from cohortveil.table.bands import bands_of
+from cohortveil.table.column import Floats, Ints
+from cohortveil.table.table import Table
+
+
+class ClusterOptions(GroupingOptions):
+    effort: Literal["fast", "balanced", "best"] = "balanced"
+    diversity: Number = Field(default=0.0, ge=0, le=1e6, alias="lambda")
+    max_subgroup_loss: Number | None = Field(default=None, gt=0)
+
+
+@dataclass(frozen=True)
+class _Effort:
+    rounds: int
+    per_point: int
+    """Work for each distinct row of a large table."""
+    floor: int
+    """A smaller table still gets this much, up to `most_per_point`."""
+    most_per_point: int
+
+    def work(self, points: int) -> int:
+        return max(self.per_point * points, min(self.floor, self.most_per_point * points))
+
+
+_EFFORTS = {
+    "fast": _Effort(rounds=2, per_point=100, floor=8_000_000, most_per_point=2_000),
+    "balanced": _Effort(rounds=3, per_point=360, floor=40_000_000, most_per_point=15_000),
+    "best": _Effort(rounds=24, per_point=5_000, floor=800_000_000, most_per_point=800_000),
+}
+_HOT, _COLD = 0.3, 0.04
+_WORK_UNDER_T = 3  # Classes are larger, and most changes break the limit.
+_FAIRNESS_ROUNDS = 16
+_SUPPRESSION_PASSES = 8
+
+
+def cluster(table: Table, options: ClusterOptions, rng: np.random.Generator) -> Recoding:
+    """Microaggregation in O(n log n), with a fixed amount of work.
+
+    Guarantees: every class meets the whole rule, counted in people. The loss is the least possible for up to 11 rows,
+    and for one number under k alone.
+    Assumes: an attacker knows one row's quasi-identifiers and no other column.
+    Leaves open: one person's many rows may supply all of a class's diversity.
+    """
+    require_possible(table)
+    prices = _Prices(table, options.values)
+    rule = Rule.of(table, watch_sensitive=options.diversity > 0)
+    if table.rows <= exact.MOST_ROWS and not options.diversity:
+        groups = _best_of_all(table, rule, prices)
+    else:
+        groups = _suppress_where_cheaper(table, rule, prices, _search(table, rule, options, rng))
+    if options.max_subgroup_loss:
+        groups = _bound_subgroups(table, rule, options, groups, rng)
+    return Recoding(groups, recode(table, groups, options.values))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Prices:
+    """Each row's true loss, with the columns' weights."""
+
+    table: Table
+    values: Values
+
+    def __call__(self, rows: Ints, groups: Groups) -> Floats:
+        total = np.zeros(len(rows))
+        for column in self.table.quasi:
+            step = written_step(self.table, column, self.values)
+            released = class_centres(column.take(rows), groups, step) if groups.count else np.zeros(len(rows))
+            total += self.table.spec.column(column.name).weight * row_losses(column, released, groups.kept, rows)
+        return total
+
+    def of_dropping(self) -> Floats:
+        return self(np.arange(self.table.rows), Groups(np.full(self.table.rows, SUPPRESSED)))
+
+
+def _searcher(table: Table, rule: Rule, options: ClusterOptions) -> Search:
+    shares = [column.counts[column.counts > 0] / table.rows for column in table.sensitive]
+    entropy = sum(-(share * np.log(share)).sum() for share in shares)
+    # On this scale the search minimizes loss + lambda * (the share of the sensitive entropy that classes give away).
+    leak = float(options.diversity * len(table.quasi) / entropy) if entropy > 0 else 0.0
+    return Search(to_points(table, options.values), table.classes, rule, Penalties(leak, np.zeros(0)))
+
+
+def _heat(search: Search, effort: _Effort, first: float = _HOT) -> Heat:
+    slower = _WORK_UNDER_T if search.rule.limits.t != OFF or search.penalties.leak else 1
+    return Heat(first, _COLD, slower * effort.work(int(search.point.max()) + 1))
+
+
+def _search(table: Table, rule: Rule, options: ClusterOptions, rng: np.random.Generator) -> Groups:
+    search, effort = _searcher(table, rule, options), _EFFORTS[options.effort]
+    points = search.points
+    if len(points.steps) == 1 and not len(points.prices) and rule.counts_rows_only and not search.penalties.leak:
+        return exact.best_runs(points.numbers[:, 0], points.steps[0], rule.limits.k)
+    if rule.counts_rows_only and rule.limits.k == 1 and not search.penalties.leak:
+        return Groups(table.classes)
+    announce("Grouping rows")
+    return search.improve(bisect(points, rule, rng), _heat(search, effort), effort.rounds, rng)
+
+
+def _still_passes(table: Table, groups: Groups) -> bool:
+    """Suppression moves the table's own distribution, against which t is measured."""
+    return bool(Rule.of(table, groups.kept).passing(groups).all())
+
+
+def _best_of_all(table: Table, rule: Rule, prices: _Prices) -> Groups:
+    groups = exact.best_of_all(rule, prices, prices.of_dropping(), table.person, suppression_budget(table))
+    return (
+        groups
+        if _still_passes(table, groups)
+        else exact.best_of_all(rule, prices, prices.of_dropping(), table.person, 0)
+    )
+
+
+def _suppress_where_cheaper(table: Table, rule: Rule, prices: _Prices, groups: Groups) -> Groups:
+    """Each pass tries every class without its worst-placed row, and keeps the gains that the budget allows."""
+    budget, every = suppression_budget(table), np.arange(table.rows)
+    for _ in range(_SUPPRESSION_PASSES if budget else 0):
+        before = prices(every, groups)
+        misfit = before * (1 + 1 / rule.limits.k) - prices.of_dropping()
+        worst = np.lexsort((-misfit, groups.labels))[(~groups.kept).sum() :][groups.starts[:-1]]
+        worst = worst[groups.sizes > rule.limits.k]
+        trial = _without(groups, worst)
+        gain = groups.total(before - prices(every, trial))[groups.labels[worst]]
+        chosen = (gain > 1e-12) & rule.passing(trial)[groups.labels[worst]]
+        worst = worst[chosen][np.argsort(-gain[chosen], kind="stable")][: budget - table.people_among(~groups.kept)]
+        if not len(worst) or not _still_passes(table, trial := _without(groups, worst)):
+            break
+        groups = trial
+    return groups
+
+
+def _without(groups: Groups, rows: Ints) -> Groups:
+    labels = groups.labels.copy()
+    labels[rows] = SUPPRESSED
+    return Groups(labels)
+
+
+def _bound_subgroups(
+    table: Table, rule: Rule, options: ClusterOptions, groups: Groups, rng: np.random.Generator
+) -> Groups:
+    """Count the errors of each subgroup that is over the bound more and more, until none is."""
+    bound, search = options.max_subgroup_loss or np.inf, _searcher(table, rule, options)
+    columns = [bands_of(table, column) for column in table.quasi]
+    weights = [np.zeros(len(bands.names)) for bands in columns]
+    least = np.inf
+    for turn in range(_FAIRNESS_ROUNDS + 1):
+        per_row = np.mean(column_losses(table, Recoding(groups, recode(table, groups, options.values))), axis=0)
+        # A pool of a handful of people cannot be kept apart from the rest, so it is reported but not bounded.
+        losses = [
+            table.rows * bands.total(per_row) / bands.total() * (bands.people >= SMALL_GROUP) for bands in columns
+        ]
+        least = min(least, max(loss.max() for loss in losses))
+        if least <= bound or turn == _FAIRNESS_ROUNDS:
+            break
+        for weight, loss in zip(weights, losses, strict=True):
+            weight += (loss > bound) * (1 + weight) * np.clip(3 * (loss / bound - 1), 0.25, 1.5)
+        extra = np.sum([weight[bands.of_row] for weight, bands in zip(weights, columns, strict=True)], axis=0)
+        search = replace(search, penalties=search.penalties._replace(extra=extra))
+        start = groups if groups.kept.all() else bisect(search.points, rule, rng)
+        groups = search.improve(start, _heat(search, _EFFORTS["balanced"]), _EFFORTS["balanced"].rounds, rng)
+    if least > bound:
+        raise RuleNotMet(
+            f"max_subgroup_loss = {bound:g} was not reached: at best, the worst subgroup lost {least:.3g}.",
+            remedy=f"Raise it to about {1.1 * least:.2g}, lower k, or pool the smallest categories first.",
+        )
+    return groups
+
+
+CLUSTER = Method("cluster", cluster, ClusterOptions)
