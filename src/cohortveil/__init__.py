@@ -1,0 +1,45 @@
+"""Share patient tables safely: measure who can be singled out, release with the least damage, check the file."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from cohortveil.core.errors import BadInput, CohortveilError, RuleNotMet
+    from cohortveil.core.results import Assessment, Verification
+    from cohortveil.core.spec import Spec
+    from cohortveil.study.inputs import assess, read
+    from cohortveil.study.releases import Release, anonymize, release
+    from cohortveil.study.verification import verify
+    from cohortveil.table.table import Table
+
+__all__ = [
+    "Assessment",
+    "BadInput",
+    "CohortveilError",
+    "Release",
+    "RuleNotMet",
+    "Spec",
+    "Table",
+    "Verification",
+    "anonymize",
+    "assess",
+    "read",
+    "release",
+    "verify",
+]
+
+_HOMES = ("core.errors", "core.results", "core.spec", "study.inputs", "study.releases", "study.verification")
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that `--help` imports none of the heavy libraries."""
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"cohortveil.{home}"), name, None):
+            return found
+    raise AttributeError(f"module 'cohortveil' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from cohortveil.cli import main
+
+main()

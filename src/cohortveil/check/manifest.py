@@ -1,0 +1,58 @@
+"""evidence/manifest.json: the hash of every file of a release, and the versions that made it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from cohortveil.core.errors import BadInput
+from cohortveil.core.files import read_bytes
+from cohortveil.core.layout import FOLDER_VERSION, MANIFEST
+
+_DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def files_in(folder: Path) -> list[str]:
+    found = (path for path in folder.rglob("*") if not path.is_dir() and path.name not in _DESKTOP_LITTER)
+    return sorted(path.relative_to(folder).as_posix() for path in found)
+
+
+def sha256(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
+
+
+def make_manifest(folder: Path, facts: Mapping[str, Any]) -> bytes:
+    hashes = {name: sha256(folder / name) for name in files_in(folder)}
+    return json.dumps({"version": FOLDER_VERSION, **facts, "files": hashes}, indent=2).encode() + b"\n"
+
+
+def recorded_hashes(folder: Path) -> dict[str, str] | None:
+    """None if the manifest is missing or damaged."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        version, hashes = manifest["version"], dict(manifest["files"])
+        inside = all(
+            PurePosixPath(name).parts[0] in ("share", "evidence", "private") and ".." not in name for name in hashes
+        )
+    except (OSError, ValueError, KeyError, TypeError, IndexError):
+        return None
+    if isinstance(version, int) and version > FOLDER_VERSION:
+        raise BadInput("a later cohortveil made this release.", where=str(folder), remedy="Upgrade cohortveil.")
+    return hashes if inside and version == FOLDER_VERSION else None
+
+
+def holds_only_a_release(folder: Path) -> bool:
+    return folder.is_dir() and set(files_in(folder)) <= {MANIFEST, *(recorded_hashes(folder) or ())}
+
+
+def changes(folder: Path, hashes: Mapping[str, str]) -> list[str]:
+    """Files that changed or went, and any that joined share/. private/ may have been put away as a whole."""
+    problems = []
+    for name, recorded in hashes.items():
+        if (folder / name).is_file():
+            problems += [f"{name} has changed since the release."] if sha256(folder / name) != recorded else []
+        elif not name.startswith("private/") or (folder / "private").exists():
+            problems.append(f"{name} is missing.")
+    strays = [name for name in files_in(folder) if name.startswith("share/") and name not in hashes]
+    return problems + [f"{name} was added after the release, and was never checked." for name in strays]

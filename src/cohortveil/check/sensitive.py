@@ -1,0 +1,92 @@
+"""Diversity and closeness of one sensitive column, from a table of counts by class and value."""
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.cells import DEFUSED, natural_key
+from cohortveil.core.spec import ColumnSpec
+
+CLASS, VALUE, ROWS = pl.col("class"), pl.col("value"), pl.col("rows")
+
+
+def count_values(classes: pl.Series, cells: pl.Series, settings: ColumnSpec) -> pl.DataFrame:
+    """Columns class, value and rows. A blank's value is null; an ordered column's values sort in its order."""
+    text = cells.str.replace(DEFUSED, "$1")
+    values = _comparable(text.set(text.is_in(["", *settings.missing]), None), settings)
+    return (
+        pl.DataFrame({"class": classes, "value": values})
+        .group_by("class", "value")
+        .len("rows")
+        .cast({"rows": pl.Int64})
+    )
+
+
+def _comparable(text: pl.Series, settings: ColumnSpec) -> pl.Series:
+    if settings.type == "number":
+        return text.cast(pl.Float64, strict=False)
+    if settings.type == "ordinal":
+        order = settings.order or sorted(text.drop_nulls().unique(), key=lambda label: natural_key(label) or ())
+        return text.cast(pl.Enum(order), strict=False)
+    return text
+
+
+def by_class(counts: pl.DataFrame, l: int) -> pl.DataFrame:
+    """For each class that is not all blank: distinct values, entropy l, and the least c of recursive (c, l)."""
+    share = ROWS / ROWS.sum()
+    return (
+        counts.drop_nulls()
+        .group_by("class")
+        .agg(
+            distinct=pl.len(),
+            entropy=(-(share * share.log()).sum()).exp(),
+            least_c=ROWS.max() / ROWS.sort(descending=True).slice(l - 1).sum(),
+        )
+    )
+
+
+def smallest_span(counts: pl.DataFrame) -> float | None:
+    spans = counts.drop_nulls().group_by("class").agg(VALUE.max() - VALUE.min())
+    return float(spans["value"].to_numpy().min()) if spans.height else None
+
+
+def homogeneous_classes(counts: pl.DataFrame, settings: ColumnSpec) -> int:
+    known = counts.drop_nulls()
+    alone = known.filter(CLASS.is_unique())["value"]
+
+    def among(values: pl.Series, texts: tuple[str, ...]) -> pl.Series:
+        if settings.type == "number":
+            return values.is_in(pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).implode())
+        return values.cast(pl.String).is_in(texts)
+
+    if settings.disclosing is not None:
+        return int(among(alone, settings.disclosing).sum())
+    return int(among(alone, ("1",)).sum()) if among(known["value"], ("0", "1")).all() else len(alone)
+
+
+def equal_distance(counts: pl.DataFrame) -> pl.DataFrame:
+    """Each class's total variation from the whole file. A blank is a value here."""
+    surplus = ROWS / ROWS.sum().over("class") - ROWS.sum().over("value") / ROWS.sum()
+    return counts.with_columns(t=surplus.clip(lower_bound=0)).group_by("class").agg(pl.col("t").sum())
+
+
+def ordered_distance(counts: pl.DataFrame) -> pl.DataFrame:
+    """Each class's earth mover's distance from the whole file, over the ranks of the values that are not blank."""
+    known = counts.drop_nulls().with_columns(rank=VALUE.rank("dense").cast(pl.Int64) - 1).sort("class", "rank")
+    overall = np.cumsum(np.bincount(known["rank"], known["rows"])) / max(int(known["rows"].sum()), 1)
+    if len(overall) < 2:
+        return known.select("class", t=0.0)
+    area = np.concatenate([[0], np.cumsum(overall)])
+    # Between one of its values and the next, a class's cumulative share stands still while the file's rises.
+    steps = known.select(
+        "class",
+        start="rank",
+        stop=pl.col("rank").shift(-1, fill_value=len(overall)).over("class"),
+        share=(ROWS.cum_sum() / ROWS.sum()).over("class"),
+        first=CLASS.is_first_distinct(),
+    )
+    start, stop, share, first = (steps[name].to_numpy() for name in ("start", "stop", "share", "first"))
+    crossing = np.clip(np.searchsorted(overall, share), start, stop)
+    above = share * (crossing - start) - (area[crossing] - area[start])
+    under = (area[stop] - area[crossing]) - share * (stop - crossing)
+    gaps = (above + under + first * area[start]) / (len(overall) - 1)
+    return steps.with_columns(t=gaps).group_by("class").agg(pl.col("t").sum())

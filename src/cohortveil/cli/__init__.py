@@ -1,0 +1,64 @@
+"""The `cohortveil` command: it asks and shows, and holds no logic."""
+
+import json
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from cyclopts import CycloptsError
+
+from cohortveil.cli.commands import app
+from cohortveil.core.errors import BadInput, CohortveilError
+
+_INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    for name in ("SIGTERM", "SIGHUP"):  # Unwind as on Ctrl-C, so that no half-written folder stays.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status: 0 done, 1 the rule cannot be met or does not hold, 2 bad input, 3 a fault of ours."""
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False, result_action="return_value") or 0)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _INTERRUPTED
+    except CycloptsError as error:
+        failure: CohortveilError = BadInput(str(error), remedy="See cohortveil --help.")
+    except CohortveilError as error:
+        failure = error
+    except SystemExit:
+        raise
+    except BaseException as error:  # A panic in polars is not an Exception.
+        failure = _fault(error)
+    print(failure, file=sys.stderr)
+    if "--json" in arguments:
+        print(json.dumps({"error": str(failure), "exit_status": failure.exit_status}))
+    return failure.exit_status
+
+
+def _fault(error: BaseException) -> CohortveilError:
+    """A library's message may quote a cell, so only the error's type and our own last line are shown."""
+    package = Path(__file__).parent.parent
+    ours = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(package)
+    ]
+    place = f"{Path(ours[-1].filename).relative_to(package).as_posix()}:{ours[-1].lineno}"
+    return CohortveilError(
+        f"A fault in cohortveil stopped the work ({type(error).__name__} at {place}). Nothing was released.",
+        remedy="Please report this message; it holds none of your data.",
+    )

@@ -1,0 +1,75 @@
+"""The commands and their flags. Each imports the work only when it runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+import cohortveil
+from cohortveil.cli import show
+from cohortveil.cli.progress import progress_bar
+
+app = App(
+    name="cohortveil",
+    help="Share patient tables safely: see who can be singled out, release with the least damage, check the file.",
+    version=cohortveil.__version__,
+    default_parameter=Parameter(negative=(), show_default=False),
+    suppress_keyboard_interrupt=False,
+)
+
+Data = Annotated[Path, Parameter(help="The table: CSV or TSV, plain or gzipped.")]
+SpecFile = Annotated[Path, Parameter(help="The TOML file with each column's role and the privacy rule.")]
+Json = Annotated[bool, Parameter(help="Print one JSON object and nothing else.")]
+Force = Annotated[bool, Parameter(help="Replace the folder if it exists.")]
+Seed = Annotated[int | None, Parameter(help="Fix the shuffle and the search, for tests and audits.")]
+
+
+@app.command(sort_key=0)
+def demo(
+    *,
+    out: Annotated[Path | None, Parameter(help="The folder to write; by default a new cohortveil-demo.")] = None,
+    force: Force = False,
+    seed: Seed = None,
+    json: Json = False,
+) -> None:
+    """Do the whole job on a built-in, synthetic cohort."""
+    with progress_bar():
+        from cohortveil.study import demo as cohort
+
+        made = cohort.demo(out, force=force, seed=seed)
+    show.result(made.summary, json, lambda: show.demo(made, cohort.INPUT), made.summary.notes)
+
+
+@app.command(sort_key=1)
+def assess(data: Data, /, *, spec: SpecFile, json: Json = False) -> None:
+    """Show who can be singled out, and in which subgroups."""
+    with progress_bar():
+        found = cohortveil.assess(data, spec)
+    show.result(found, json, lambda: show.assessment(found), found.notes)
+
+
+@app.command(sort_key=2)
+def release(
+    data: Data,
+    /,
+    *,
+    spec: SpecFile,
+    out: Annotated[Path, Parameter(help="The folder to write: share/, evidence/ and private/.")],
+    force: Force = False,
+    no_report: Annotated[bool, Parameter(help="Leave out report.html.")] = False,
+    seed: Seed = None,
+    json: Json = False,
+) -> None:
+    """Write a release that meets the spec's rule, check it, and write the evidence."""
+    with progress_bar():
+        made = cohortveil.release(data, spec, out, force=force, seed=seed, report=not no_report)
+    show.result(made.summary, json, lambda: show.release(made), made.summary.notes)
+
+
+@app.command(sort_key=3)
+def verify(folder: Annotated[Path, Parameter(help="A folder that release wrote.")], /, *, json: Json = False) -> int:
+    """Measure a finished release again, and notice any changed file."""
+    with progress_bar():
+        found = cohortveil.verify(folder)
+    show.result(found, json, lambda: show.verification(found))
+    return 0 if found.holds else 1

@@ -1,0 +1,105 @@
+"""Results in a few plain lines."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from cohortveil.core.errors import quoted
+from cohortveil.core.layout import REPORT, SPEC
+from cohortveil.core.results import SMALL_GROUP, THRESHOLDS, Assessment, Result, Verification
+from cohortveil.report.words import figure, percent, rows_of
+
+if TYPE_CHECKING:
+    from cohortveil.study.releases import Release
+
+_SUBGROUPS_SHOWN = 3
+
+
+def result(found: Result, as_json: bool, lines: Callable[[], Iterable[str]], notes: Iterable[str] = ()) -> None:
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+    if as_json:
+        print(json.dumps(found.to_dict(), allow_nan=False))
+        return
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**6
+    for line in lines():
+        indent = "    " if line.startswith(" ") else ""
+        shown = "".join(mark if mark.isprintable() else "?" for mark in line)  # A label must not steer the terminal.
+        print(textwrap.fill(shown, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False))
+
+
+def assessment(found: Assessment) -> Iterator[str]:
+    from cohortveil.report.verdict import kept_columns_limit
+
+    whose = f" of {found.people:,} people" if found.unit == "people" else ""
+    yield f"{found.rows:,} rows{whose} fall into {found.classes:,} classes with equal quasi-identifiers."
+    one = "person" if found.unit == "people" else "row"
+    yield f"{found.uniques:,} of the classes hold a single {one}; the smallest holds k = {found.k:,}."
+    yield ""
+    yield "Someone who knows the quasi-identifiers picks the right patient with a chance"
+    for threshold in reversed(THRESHOLDS):
+        yield f"  above {100 * float(threshold):g}% for {rows_of(found.at_risk[threshold], found.rows)}"
+    if found.t is not None:
+        yield (
+            f"The class alone gives away a sensitive value for {rows_of(found.homogeneous, found.rows)}; "
+            f"l = {figure(found.l)}, t = {figure(found.t)}."
+        )
+    exposed = [group for group in found.subgroups if group.at_risk and group.people >= SMALL_GROUP]
+    if exposed:
+        yield ""
+        yield "Most exposed (the share of rows with a chance above 10%):"
+    for group in sorted(exposed, key=lambda group: -group.at_risk / group.rows)[:_SUBGROUPS_SHOWN]:
+        yield f"  {group.column} {group.band}: {percent(group.at_risk / group.rows, 0)} of {group.rows:,} rows"
+    if found.unique_with_column:
+        yield ""
+        yield kept_columns_limit(found)
+
+
+def release(made: Release) -> Iterator[str]:
+    before, after, folder = made.before, made.after, made.path
+    yield f"The rule holds in the written file. {made.guarantee.statement}"
+    yield from (f"  {check.statement}" for check in made.guarantee.checks)
+    yield ""
+    yield f"Rows with a risk above 10%: {before.at_risk['0.1']:,} before, {after.at_risk['0.1']:,} now."
+    yield f"Released {after.rows:,} of {before.rows:,} rows by {made.method}, losing {percent(made.loss, 2)}."
+    if named := [cost for cost in made.summary.fairness if cost.people >= SMALL_GROUP and cost.loss]:
+        worst = max(named, key=lambda cost: cost.loss)
+        yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.loss)}."
+    yield from _limits(made.guarantee.limits)
+    if made.summary.kept_by_glob:
+        yield f"  - Kept by a pattern, not by name: {quoted(made.summary.kept_by_glob, most=60)}."
+    if made.summary.seeded:
+        yield "  - This run was seeded: anyone who has or guesses the seed can undo the shuffle."
+    if folder:
+        yield ""
+        yield f"For the privacy officer: {folder / REPORT if (folder / REPORT).exists() else folder / 'evidence'}"
+        yield f"Only {folder / 'share'} may be sent to the researcher. Keep evidence/ and private/ here."
+
+
+def demo(made: Release, cohort: str) -> Iterator[str]:
+    yield "This cohort is synthetic: nobody in it is real."
+    if made.path:
+        yield f"To try other settings, use {made.path / cohort} with a copy of {made.path / SPEC}."
+    yield ""
+    yield from release(made)
+
+
+def verification(found: Verification) -> Iterator[str]:
+    if not found.holds:
+        yield "This release does NOT verify. Do not send it; make it again."
+        yield from (f"  {problem}" for problem in found.problems)
+        return
+    yield "No file has changed, and measured again, the file meets these:"
+    yield from (f"  {check.statement}" for check in found.checks)
+    yield from _limits(found.limits)
+
+
+def _limits(limits: Iterable[str]) -> Iterator[str]:
+    yield ""
+    yield "What this does not cover:"
+    yield from (f"  - {limit}" for limit in limits)

@@ -1,0 +1,85 @@
+"""Linkage and homogeneity risk, overall and by subgroup, after Wei et al."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.results import THRESHOLDS, Assessment, Subgroup
+from cohortveil.groups.partition import Groups
+from cohortveil.groups.rule import Rule
+from cohortveil.groups.tally import DISTANCE, DISTINCT_VALUES, HOMOGENEOUS
+from cohortveil.table.bands import Bands
+from cohortveil.table.column import Bools, Ints, combine
+from cohortveil.table.table import Table
+
+
+def assess_table(table: Table, bands: Sequence[Bands]) -> Assessment:
+    """`bands` put this table's rows in subgroups; for a release they come from the original values."""
+    classes = Groups(table.classes)
+    people = table.count_people(classes.labels)
+    risk = 1 / people[classes.labels]
+    at_risk = {threshold: risk > float(threshold) for threshold in THRESHOLDS}
+    figures = Rule.of(table, watch_sensitive=True).figures(classes)
+    distinct = figures[:, :, DISTINCT_VALUES]
+    homogeneous = (figures[:, :, HOMOGENEOUS].sum(axis=1) > 0)[classes.labels]
+    unique_with_kept, unique_with_column = _singled_out(table)
+    return Assessment(
+        rows=table.rows,
+        people=table.people,
+        unit=table.unit,
+        classes=classes.count,
+        k=int(people.min()),
+        uniques=int((people == 1).sum()),
+        at_risk={threshold: int(rows.sum()) for threshold, rows in at_risk.items()},
+        average_risk=float(risk.mean()),
+        homogeneous=int(homogeneous.sum()),
+        l=int(distinct[distinct > 0].min()) if distinct.any() else None,
+        t=max(float(figures[:, :, DISTANCE].max()), 0.0) if table.sensitive else None,
+        unique_with_kept=unique_with_kept,
+        unique_with_column=unique_with_column,
+        largest_share=_largest_share(table, classes.sizes),
+        subgroups=tuple(subgroup for column in bands for subgroup in _subgroups(column, at_risk, homogeneous)),
+        notes=table.notes,
+    )
+
+
+def _subgroups(bands: Bands, at_risk: dict[str, Bools], homogeneous: Bools) -> list[Subgroup]:
+    rows, disclosed = bands.total(), bands.total(homogeneous)
+    exposed = {threshold: bands.total(flags) for threshold, flags in at_risk.items()}
+    return [
+        Subgroup(
+            column=bands.column,
+            band=name,
+            rows=int(rows[at]),
+            people=int(bands.people[at]),
+            at_risk=int(exposed[THRESHOLDS[-1]][at]),
+            at_risk_by_threshold={threshold: int(counts[at]) for threshold, counts in exposed.items()},
+            homogeneous=int(disclosed[at]),
+        )
+        for at, name in enumerate(bands.names)
+    ]
+
+
+def _largest_share(table: Table, sizes: Ints) -> float:
+    if table.people == table.rows:
+        return float(1 / sizes.min())
+    visit = combine([table.classes, table.person])
+    return float((np.bincount(visit)[visit] / sizes[table.classes]).max())
+
+
+def _singled_out(table: Table) -> tuple[int, dict[str, int]]:
+    """Rows that belong to one person given the quasi-identifiers and all kept columns; and given each one alone."""
+    kept = table.spec.roles.keep
+    classes = pl.Series(table.classes).hash(1)
+
+    def alone(names: Sequence[str]) -> int:
+        # 64-bit hashes stand in for the tuples. At ten million rows, one collision has a chance of 3 in a million.
+        key = table.cells.select(map(pl.selectors.by_name, names)).hash_rows() ^ classes if names else classes
+        if table.people == table.rows:
+            return int(key.is_unique().sum())
+        found = pl.DataFrame({"key": key, "person": table.person}).group_by("key")
+        return int(found.agg(pl.len() * (pl.col("person").min() == pl.col("person").max()))["len"].sum())
+
+    together = alone(kept)
+    return together, {name: alone([name]) if len(kept) > 1 else together for name in kept}

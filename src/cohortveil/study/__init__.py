@@ -1,0 +1,1 @@
+"""Whole jobs. The only place that joins the layers below."""

@@ -1,0 +1,39 @@
+"""Reading a table against its spec, and assessing it."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from cohortveil.core.errors import BadInput
+from cohortveil.core.progress import announce
+from cohortveil.core.results import Assessment
+from cohortveil.core.spec import Spec
+from cohortveil.risk.assess import assess_table
+from cohortveil.table.bands import bands_of
+from cohortveil.table.table import Table, read_table
+
+SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def as_spec(spec: SpecLike) -> Spec:
+    if isinstance(spec, Spec):
+        return spec
+    if isinstance(spec, Mapping):
+        return Spec.from_dict(spec)
+    if isinstance(spec, str | os.PathLike):
+        return Spec.load(spec)
+    raise BadInput(f"A {type(spec).__name__} is not a spec.", remedy="Give a path, a Spec or a dict.")
+
+
+def read(data: Any, spec: SpecLike) -> Table:
+    """Read a path, a polars frame or a pandas frame against a spec. Raises `BadInput`, naming the place."""
+    settings = as_spec(spec)
+    announce("Reading the table")
+    return read_table(data, settings)
+
+
+def assess(data: Any, spec: SpecLike) -> Assessment:
+    """Who can be singled out by the spec's quasi-identifiers, overall and by subgroup."""
+    table = read(data, spec)
+    announce("Measuring risk")
+    return assess_table(table, [bands_of(table, column) for column in table.quasi])

@@ -1,0 +1,131 @@
+"""The main job: make a release, in memory or as a folder."""
+
+import datetime
+import json
+import os
+import platform
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import cohortveil
+from cohortveil.check.manifest import make_manifest
+from cohortveil.core.layout import DATA, DICTIONARY, MANIFEST, PEOPLE, REPORT, SEED, SPEC, SUMMARY
+from cohortveil.core.progress import announce
+from cohortveil.core.results import Assessment, Guarantee, Summary
+from cohortveil.core.spec import Spec, spec_path
+from cohortveil.report.dictionary import dictionary
+from cohortveil.study.draft import Draft, draft
+from cohortveil.study.folder import Folder, building, require_free
+from cohortveil.study.inputs import SpecLike, as_spec
+from cohortveil.study.summarize import summarize
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Release:
+    """A release whose rule the checker found true."""
+
+    data: pl.DataFrame
+    """The rows to share, shuffled, with every cell as text."""
+    summary: Summary
+    spec: Spec
+    """The spec with every column named and every option spelt out."""
+    path: Path | None = None
+    """The folder, if one was written."""
+
+    def __repr__(self) -> str:
+        return f"<Release of {self.data.height:,} rows by {self.method}: k = {self.after.k:,}, loss {self.loss:.2%}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `release --json` prints."""
+        return self.summary.to_dict()
+
+    @property
+    def method(self) -> str:
+        return self.summary.method
+
+    @property
+    def guarantee(self) -> Guarantee:
+        return self.summary.guarantee
+
+    @property
+    def holds(self) -> bool:
+        return self.summary.holds
+
+    @property
+    def before(self) -> Assessment:
+        return self.summary.before
+
+    @property
+    def after(self) -> Assessment:
+        return self.summary.after
+
+    @property
+    def suppressed_rows(self) -> int:
+        return self.summary.suppressed_rows
+
+    @property
+    def loss(self) -> float:
+        return self.summary.loss
+
+
+def anonymize(data: Any, spec: SpecLike, *, seed: int | None = None) -> Release:
+    """Make a release in memory, with the same check as `release`. Raises `BadInput` or `RuleNotMet`."""
+    made = draft(data, spec, seed)
+    summary, file = summarize(made, made.data)
+    return Release(file, summary, made.spec)
+
+
+def release(
+    data: Any,
+    spec: SpecLike,
+    out: str | os.PathLike[str],
+    *,
+    force: bool = False,
+    seed: int | None = None,
+    report: bool = True,
+) -> Release:
+    """Write share/, evidence/ and private/ under `out`, whole or not at all. Raises `BadInput` or `RuleNotMet`."""
+    settings, path = as_spec(spec), Path(out)
+    require_free(path, force, [Path(data) if isinstance(data, str | os.PathLike) else None, spec_path(settings)])
+    return publish(draft(data, settings, seed), path, force, report)
+
+
+def publish(
+    made: Draft, path: Path, force: bool, report: bool = True, extras: dict[str, bytes] | None = None
+) -> Release:
+    with building(path, force) as folder:
+        for name, content in {DATA: made.data, **(extras or {})}.items():
+            folder.write(name, content)
+        summary, file = summarize(made, (folder.path / DATA).read_bytes())
+        _write_evidence(folder, made, summary, report)
+    return Release(file, replace(summary, notes=(*summary.notes, *folder.notes)), made.spec, path)
+
+
+def _write_evidence(folder: Folder, made: Draft, summary: Summary, report: bool) -> None:
+    announce("Writing the evidence")
+    facts = {
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "input_sha256": made.table.source.sha256,
+        "seeded": summary.seeded,
+        "software": {
+            "cohortveil": cohortveil.__version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "polars": pl.__version__,
+        },
+    }
+    folder.write(DICTIONARY, dictionary(made.spec, summary.columns, summary.after.rows).encode())
+    folder.write(SPEC, made.spec.to_toml().encode())
+    folder.write(SUMMARY, json.dumps(summary.to_dict(), indent=2, allow_nan=False).encode() + b"\n")
+    folder.write(PEOPLE, made.people().write_csv().encode())
+    if made.seed is not None:
+        folder.write(SEED, f"{made.seed}\n".encode())
+    if report:
+        from cohortveil.report.html import render  # jinja2 is slow to import.
+
+        folder.write(REPORT, render(made.spec, summary, facts).encode())
+    folder.write(MANIFEST, make_manifest(folder.path, facts))

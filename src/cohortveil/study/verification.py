@@ -1,0 +1,76 @@
+"""Measures a finished release again."""
+
+import json
+import os
+from pathlib import Path
+
+import polars as pl
+
+from cohortveil.check.manifest import changes, recorded_hashes
+from cohortveil.check.read import parse
+from cohortveil.check.rule import Measured, measure
+from cohortveil.core.errors import BadInput, CohortveilError, RuleNotMet
+from cohortveil.core.files import read_bytes
+from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY
+from cohortveil.core.progress import announce
+from cohortveil.core.results import Verification
+from cohortveil.core.spec import Spec
+
+_NOT_COUNTED = "Without private/, people could not be counted: the hashes and the rows were checked, and no more."
+
+
+def verify(folder: str | os.PathLike[str]) -> Verification:
+    """Compare every file with its recorded hash, and measure the rule again. Look at `holds`; it does not raise."""
+    path = Path(folder)
+    if not any((path / name).exists() for name in (MANIFEST, SPEC, DATA)):
+        raise BadInput(
+            "not a release folder.", where=str(path), remedy="Give the folder that holds share/ and evidence/."
+        )
+    announce("Checking the release")
+    hashes = recorded_hashes(path)
+    if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
+        return Verification(False, (f"{MANIFEST} is missing or damaged, so nothing can be vouched for.",))
+    problems = changes(path, hashes)
+    try:
+        spec = Spec.load(path / SPEC)
+        people = _read_people(path / PEOPLE) if (path / PEOPLE).exists() else None
+        measured = measure(parse(read_bytes(path / DATA), DATA), spec, people)
+        limits = _recorded_limits(path, hashes[DATA], measured)
+    except CohortveilError as error:
+        return Verification(False, (*problems, str(error).partition("\n")[0]))
+    problems += [f"Not true of the file: {check.statement}" for check in measured.checks if not check.holds]
+    counted = people is not None
+    return Verification(
+        holds=not problems,
+        problems=tuple(problems),
+        checks=measured.checks,
+        people_counted=counted,
+        rows=measured.rows,
+        k=measured.k if counted or not spec.roles.person else None,
+        l=measured.l,
+        t=measured.t,
+        limits=limits if counted else (_NOT_COUNTED, *limits),
+    )
+
+
+def _read_people(file: Path) -> pl.DataFrame:
+    try:
+        people = parse(read_bytes(file), PEOPLE)
+        return people.select(pl.col("released_row").replace("", None).cast(pl.Int64), "person")
+    except pl.exceptions.PolarsError:
+        raise RuleNotMet("is damaged.", where=PEOPLE) from None
+
+
+def _recorded_limits(path: Path, digest: str, measured: Measured) -> tuple[str, ...]:
+    """The limits that stand beside the verdict, provided that the summary is of this very file."""
+    try:
+        summary = json.loads(read_bytes(path / SUMMARY))
+        limits, recorded = (
+            tuple(map(str, summary["guarantee"]["limits"])),
+            (summary["sha256"], summary["after"]["rows"]),
+        )
+    except (ValueError, KeyError, TypeError):
+        raise RuleNotMet("is damaged.", where=SUMMARY) from None
+    if recorded != (digest, measured.rows):
+        raise RuleNotMet(f"describes another file than {DATA}.", where=SUMMARY)
+    return limits
