@@ -1,5 +1,7 @@
 """The `cohortveil` command: it asks and shows, and holds no logic."""
 
+import contextlib
+import gc
 import json
 import os
 import signal
@@ -15,6 +17,7 @@ from cohortveil.cli.commands import app
 from cohortveil.core.errors import BadInput, CohortveilError
 
 _INTERRUPTED = 130
+_ALLOCATIONS_A_COLLECTION = 500_000  # Imports make objects that never die; collecting among them is wasted time.
 
 
 def main() -> NoReturn:
@@ -24,7 +27,12 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    status = run(sys.argv[1:])
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)  # Every file is closed and on disk; tearing down the libraries would only take time.
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -27,7 +27,9 @@ from cohortveil.groups.tally import Tally, add, clear, passes
 from cohortveil.table.column import Floats, Ints, combine
 
 _LUCK = -np.log((np.arange(1024) + 0.5) / 1024)  # Quantiles of the exponential: Metropolis's rule with no logarithm.
-_DISSOLVE, _FORM, _RELAY = 16, 36, 700  # Of 1,024 steps, these and the ones before; the rest move or swap.
+# A step's kind is drawn from 0 to 1,023, and these are where each kind's range ends. The rest move or swap, as does
+# most of the relays' range for a row that its class can spare.
+_DISSOLVE, _FORM, _RELAY_SPARE, _RELAY = 14, 18, 230, 850
 _MOST_SWAPS = 12
 _FEWEST_NEIGHBOURS = 8
 _TINY = 1e-12
@@ -105,7 +107,7 @@ def _anneal(classes: Classes, tally: Tally, chart: _Map, heat: Heat) -> int:
                 _form(classes, tally, chart, point, allowance)
             elif classes.label[row] == classes.label[other]:
                 continue
-            elif kind < _RELAY:
+            elif kind < (_RELAY_SPARE if classes.size[classes.label[row]] > tally.limits.k else _RELAY):
                 _relay(classes, tally, chart, row, other, allowance)
             else:
                 _move_or_swap(classes, tally, row, other, allowance)

@@ -69,7 +69,7 @@ def _pack(value: Any, words: list[int]) -> str:
         if not value.flags.c_contiguous:
             raise TypeError("a kernel takes C-ordered arrays")
         words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
-        return f"{value.dtype.str}/{value.ndim}"
+        return f"{value.dtype.char}{value.ndim}"
     if isinstance(value, tuple):
         return f"({','.join([_pack(item, words) for item in value])})"
     if isinstance(value, float):

@@ -66,7 +66,7 @@ def subgroup_costs(
         if values is None:
             moved = np.not_equal(*groups.extremes(own))[groups.labels]
         else:
-            moved = bands.of_code[column.code_of(values)] != own
+            moved = bands.band_of(column, values) != own
         totals = (bands.total(), bands.total(per_row), bands.total(moved & groups.kept), bands.total(~groups.kept))
         costs += [
             SubgroupCost(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cohortveil.groups.jit import inlined, kernel
-from cohortveil.groups.partition import Groups
+from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import Tally, add, clear, passes
@@ -17,6 +17,14 @@ def adopt(points: Points, groups: Groups) -> Groups:
     labels = groups.labels.copy()
     _adopt(points, points.centres(groups), groups.sizes.copy(), labels)
     return Groups(labels)
+
+
+def dissolve_failing(points: Points, rule: Rule, groups: Groups) -> Groups:
+    """Share each failing group's rows out among the passing ones, and merge any that this spoils."""
+    passing = rule.passing(groups)
+    if passing.any():
+        groups = adopt(points, Groups.of(np.where(passing[groups.labels], groups.labels, SUPPRESSED)))
+    return merge_failing(points, rule, groups)[0]
 
 
 def merge_failing(points: Points, rule: Rule, groups: Groups) -> tuple[Groups, int]:

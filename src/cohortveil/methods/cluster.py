@@ -17,8 +17,9 @@ from cohortveil.groups.classes import Penalties
 from cohortveil.groups.improve import Search
 from cohortveil.groups.loss import class_centres, column_losses, row_losses
 from cohortveil.groups.partition import SUPPRESSED, Groups
-from cohortveil.groups.points import to_points
+from cohortveil.groups.points import Points, to_points
 from cohortveil.groups.recode import Recoding, Values, recode, written_step
+from cohortveil.groups.repair import dissolve_failing
 from cohortveil.groups.rule import Rule, require_possible, suppression_budget
 from cohortveil.groups.tally import OFF
 from cohortveil.methods.base import GroupingOptions, Method
@@ -48,13 +49,13 @@ class _Effort:
 
 _EFFORTS = {
     "fast": _Effort(rounds=2, per_point=100, floor=8_000_000, most_per_point=2_000),
-    "balanced": _Effort(rounds=3, per_point=360, floor=40_000_000, most_per_point=15_000),
+    "balanced": _Effort(rounds=3, per_point=260, floor=40_000_000, most_per_point=15_000),
     "best": _Effort(rounds=24, per_point=5_000, floor=800_000_000, most_per_point=800_000),
 }
 _HOT, _COLD = 0.3, 0.04
 _WORK_UNDER_T = 3  # Classes are larger, and most changes break the limit.
-_FAIRNESS_ROUNDS = 16
-_SUPPRESSION_PASSES = 8
+_FAIRNESS_PATIENCE = 4
+_ROUNDING = 1e-12
 
 
 def cluster(table: Table, options: ClusterOptions, rng: np.random.Generator) -> Recoding:
@@ -71,7 +72,7 @@ def cluster(table: Table, options: ClusterOptions, rng: np.random.Generator) -> 
     if table.rows <= exact.MOST_ROWS and not options.diversity:
         groups = _best_of_all(table, rule, prices)
     else:
-        groups = _suppress_where_cheaper(table, rule, prices, _search(table, rule, options, rng))
+        groups = _suppress_where_cheaper(table, prices, _search(table, rule, options, rng))
     if options.max_subgroup_loss:
         groups = _bound_subgroups(table, rule, options, groups, rng)
     return Recoding(groups, recode(table, groups, options.values))
@@ -134,28 +135,32 @@ def _best_of_all(table: Table, rule: Rule, prices: _Prices) -> Groups:
     )
 
 
-def _suppress_where_cheaper(table: Table, rule: Rule, prices: _Prices, groups: Groups) -> Groups:
-    """Each pass tries every class without its worst-placed row, and keeps the gains that the budget allows."""
-    budget, every = suppression_budget(table), np.arange(table.rows)
-    for _ in range(_SUPPRESSION_PASSES if budget else 0):
-        before = prices(every, groups)
-        misfit = before * (1 + 1 / rule.limits.k) - prices.of_dropping()
-        worst = np.lexsort((-misfit, groups.labels))[(~groups.kept).sum() :][groups.starts[:-1]]
-        worst = worst[groups.sizes > rule.limits.k]
-        trial = _without(groups, worst)
-        gain = groups.total(before - prices(every, trial))[groups.labels[worst]]
-        chosen = (gain > 1e-12) & rule.passing(trial)[groups.labels[worst]]
-        worst = worst[chosen][np.argsort(-gain[chosen], kind="stable")][: budget - table.people_among(~groups.kept)]
-        if not len(worst) or not _still_passes(table, trial := _without(groups, worst)):
-            break
-        groups = trial
+def _suppress_where_cheaper(table: Table, prices: _Prices, groups: Groups) -> Groups:
+    """Leave out rows that are nearer to the table's centre than to their class's, if the whole then loses less."""
+    if not (budget := suppression_budget(table)):
+        return groups
+    every, points = np.arange(table.rows), to_points(table)
+    before = prices(every, groups)
+    gain = before - prices.of_dropping()
+    misfits = np.argsort(-gain, kind="stable")[: min(budget, np.count_nonzero(gain > _ROUNDING))]
+    while len(misfits):
+        trial = _without(table, points, groups, misfits)
+        if trial and prices(every, trial).sum() < before.sum() - _ROUNDING:
+            return trial
+        misfits = misfits[: len(misfits) // 2]
     return groups
 
 
-def _without(groups: Groups, rows: Ints) -> Groups:
-    labels = groups.labels.copy()
-    labels[rows] = SUPPRESSED
-    return Groups(labels)
+def _without(table: Table, points: Points, groups: Groups, rows: Ints) -> Groups | None:
+    """The groups with these rows suppressed and the rule mended, if it can be."""
+    kept = ~np.isin(np.arange(table.rows), rows)
+    left, labels = np.flatnonzero(kept), np.full(table.rows, SUPPRESSED)
+    if not len(left):
+        return None
+    rule = Rule.of(table, kept).take(left)
+    mended = dissolve_failing(points.take(left), rule, Groups.of(groups.labels[left]))
+    labels[left] = mended.labels
+    return Groups(labels) if rule.passing(mended).all() else None
 
 
 def _bound_subgroups(
@@ -165,15 +170,16 @@ def _bound_subgroups(
     bound, search = options.max_subgroup_loss or np.inf, _searcher(table, rule, options)
     columns = [bands_of(table, column) for column in table.quasi]
     weights = [np.zeros(len(bands.names)) for bands in columns]
-    least = np.inf
-    for turn in range(_FAIRNESS_ROUNDS + 1):
+    least, stalled = np.inf, 0
+    while True:
         per_row = np.mean(column_losses(table, Recoding(groups, recode(table, groups, options.values))), axis=0)
         # A pool of a handful of people cannot be kept apart from the rest, so it is reported but not bounded.
         losses = [
             table.rows * bands.total(per_row) / bands.total() * (bands.people >= SMALL_GROUP) for bands in columns
         ]
-        least = min(least, max(loss.max() for loss in losses))
-        if least <= bound or turn == _FAIRNESS_ROUNDS:
+        worst = max(loss.max() for loss in losses)
+        least, stalled = min(least, worst), 0 if worst < 0.99 * least else stalled + 1
+        if least <= bound or stalled == _FAIRNESS_PATIENCE:
             break
         for weight, loss in zip(weights, losses, strict=True):
             weight += (loss > bound) * (1 + weight) * np.clip(3 * (loss / bound - 1), 0.25, 1.5)
@@ -184,7 +190,7 @@ def _bound_subgroups(
     if least > bound:
         raise RuleNotMet(
             f"max_subgroup_loss = {bound:g} was not reached: at best, the worst subgroup lost {least:.3g}.",
-            remedy=f"Raise it to about {1.1 * least:.2g}, lower k, or pool the smallest categories first.",
+            remedy=f"Raise it to about {1.05 * least:.3g}, lower k, or pool the smallest categories first.",
         )
     return groups
 

@@ -11,12 +11,12 @@ from cohortveil.core.progress import announce
 from cohortveil.core.spec import Number
 from cohortveil.core.threads import cores, parallel_map
 from cohortveil.groups.jit import helper, kernel
-from cohortveil.groups.partition import SUPPRESSED, Groups
+from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Codes, to_points
 from cohortveil.groups.recode import Recoding, recode
-from cohortveil.groups.repair import adopt, merge_failing
+from cohortveil.groups.repair import dissolve_failing
 from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.methods.base import GroupingOptions, Method, merged_note
+from cohortveil.methods.base import GroupingOptions, Method
 from cohortveil.table.column import Floats, Ints
 from cohortveil.table.table import Table
 
@@ -63,16 +63,13 @@ def mo_obam(table: Table, options: MoObamOptions, rng: np.random.Generator) -> R
     clusters = min(options.clusters or _DEFAULT_CLUSTERS, table.people // problem.k)
     numbers, codes = _swarm(problem, clusters, options, rng)
     found = Groups.of(_score(problem, numbers[None], codes[None])[1][table.classes])
-    passing = rule.passing(found)
-    if passing.any():
-        found = adopt(points, Groups.of(np.where(passing[found.labels], found.labels, SUPPRESSED)))
-    groups, failed = merge_failing(points, rule, found)
+    groups = dissolve_failing(points, rule, found)
     figures = {
         "clusters": groups.count,
-        "dissolved": int((~passing).sum()),
+        "dissolved": int((~rule.passing(found)).sum()),
         "information_loss": _loss(table, groups) / problem.spread,
     }
-    return Recoding(groups, recode(table, groups, options.values), figures, merged_note(failed))
+    return Recoding(groups, recode(table, groups, options.values), figures)
 
 
 def _features(table: Table) -> tuple[Floats, Ints]:

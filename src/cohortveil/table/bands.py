@@ -20,6 +20,11 @@ class Bands:
     of_row: Ints
     people: Ints
 
+    def band_of(self, column: Column, values: Floats) -> Ints:
+        """The band, before pooling, that each of these values lies in."""
+        last_codes = np.flatnonzero(np.diff(self.of_code, append=-1))
+        return self.of_code[last_codes].take(np.searchsorted(column.values[last_codes], values), mode="clip")
+
     def of_release(self, released: Table, rows: Ints) -> "Bands":
         """The same bands over a release, whose rows came from these input rows."""
         people = released.count_people(self.of_row[rows])

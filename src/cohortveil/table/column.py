@@ -92,7 +92,7 @@ def write_dates(values: pl.Series, timed: bool) -> pl.Series:
 
 def rank_values(values: Floats) -> tuple[Ints, Floats, Ints]:
     """Each row's code, each code's value, and a row that has it. NaNs share the last code."""
-    distinct, codes = np.unique(np.nan_to_num(values, nan=np.inf), return_inverse=True)
+    distinct, codes = np.unique(np.where(np.isnan(values), np.inf, values), return_inverse=True)
     rows = np.empty(len(distinct), np.int64)
     rows[codes] = np.arange(len(codes))
     return codes, values[rows], rows
@@ -110,6 +110,8 @@ def combine(codes: list[Ints]) -> Ints:
         width = int(part.max(initial=0)) + 1
         if span * width >= 2**62:
             key, span = _densify(key, span), len(key)
+            if key.max() + 1 == len(key):  # Every tuple is already distinct.
+                return key
         key, span = key * width + part, span * width
     return _densify(key, span)
 

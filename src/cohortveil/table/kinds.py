@@ -23,20 +23,22 @@ def read_column(raw: pl.Series, settings: ColumnSpec, source: Source) -> tuple[C
     cells = _blank_out(raw.str.strip_chars(), ["", *settings.missing])
     if settings.kind in ("category", "ordinal"):
         return _read_labels(cells, settings, source), None
-    measured = cells
-    if not (plain := parse_plain(cells).null_count() == cells.null_count()):
+    measured, numbers = cells, parse_plain(cells)
+    if not (plain := numbers.null_count() == cells.null_count()):
         measured = cells.set(cells.str.to_lowercase().is_in(NUMBER_BLANKS).fill_null(False), None)
     kind, note = (settings.kind, None) if settings.kind else _guess(measured.drop_nulls(), plain)
     if kind == "number":
-        return read_numbers(measured, settings, source), note
+        return read_numbers(measured, numbers, settings, source), note
     if kind == "date":
         return read_dates(measured, settings, source), note
     return _read_labels(cells, settings, source), note
 
 
-def as_category(cells: pl.Series) -> Column:
+def as_category(cells: pl.Series, sort: bool = True) -> Column:
     """Text as it stands, with nothing folded."""
-    return _encode(cells, "category", cells.filter(cells != "").unique().sort())
+    labels = cells.unique()
+    labels = labels.filter(labels != "")
+    return _encode(cells, "category", labels.sort() if sort else labels)
 
 
 def _blank_out(cells: pl.Series, blanks: list[str]) -> pl.Series:

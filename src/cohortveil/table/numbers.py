@@ -17,7 +17,8 @@ _MISSING_CODES = [sign * code for code in (99, 999, 999.9, 9999, 99999, 999999, 
 def parse_plain(cells: pl.Series) -> pl.Series:
     """Finite numbers, and null for all else. A strict cast would quote the patient's value in its exception."""
     numbers = cells.cast(pl.Float64, strict=False)
-    return pl.select(pl.when(numbers.abs() < _LARGEST).then(numbers)).to_series()
+    wild = numbers.abs() >= _LARGEST  # To polars, NaN is the largest number.
+    return numbers.set(wild.fill_null(False), None) if wild.any() else numbers
 
 
 def respell(cells: pl.Series, decimal: str) -> pl.Series:
@@ -29,9 +30,8 @@ def respell(cells: pl.Series, decimal: str) -> pl.Series:
     return pl.select(pl.when(fits & parse_plain(plain).is_not_null()).then(plain)).to_series().alias(cells.name)
 
 
-def read_numbers(cells: pl.Series, settings: ColumnSpec, source: Source) -> Column:
-    """`cells` are trimmed, and null where blank."""
-    numbers = parse_plain(cells)
+def read_numbers(cells: pl.Series, numbers: pl.Series, settings: ColumnSpec, source: Source) -> Column:
+    """`cells` are trimmed, and null where blank. `numbers` are those of them that `parse_plain` reads."""
     if settings.decimal == "," or numbers.null_count() > cells.null_count():
         plain = respell(cells, settings.decimal or _decimal_mark(cells, source))
         bad = cells.is_not_null() & plain.is_null()
@@ -80,11 +80,10 @@ def _decimal_mark(cells: pl.Series, source: Source) -> str:
 
 def _decimals(cells: pl.Series, values: Floats) -> int | None:
     """The column's own precision, if floats can count in it exactly."""
-    cell = pl.col(cells.name)
-    digits = cell.str.len_bytes().cast(pl.Int64) - cell.str.find(".", literal=True) - 1
-    if cells.str.contains_any(["e", "E"]).any():
-        exponent = cell.str.extract(r"[eE]([+-]?\d+)").cast(pl.Int64, strict=False).fill_null(0)
-        digits = cell.str.extract(r"\.(\d*)").str.len_bytes().cast(pl.Int64).fill_null(0) - exponent
-    decimals = max(int(cells.to_frame().select(digits.max()).item() or 0), 0)
+    digits = cells.str.len_bytes() - cells.str.find(".", literal=True) - 1
+    if cells.str.join().str.contains("[eE]").item():
+        exponent = cells.str.extract(r"[eE]([+-]?\d+)").cast(pl.Int64, strict=False).fill_null(0)
+        digits = cells.str.extract(r"\.(\d*)").str.len_bytes().cast(pl.Int64).fill_null(0) - exponent
+    decimals = int(digits.fill_null(0).to_numpy().max(initial=0))
     largest = np.nanmax(np.abs(values), initial=1)
     return decimals if decimals + np.log10(largest) <= _EXACT_DIGITS else None

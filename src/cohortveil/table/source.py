@@ -38,6 +38,8 @@ def clean_header(names: list[str], where: str) -> list[str]:
     header = [name.strip() or f"column_{at + 1}" for at, name in enumerate(names)]
     first: dict[str, int] = {}
     for at, name in enumerate(header):
+        if name == "*" or (name.startswith("^") and name.endswith("$")):  # polars takes these for patterns.
+            raise BadInput(f"column {at + 1} has a pattern for a name.", where=where, remedy="Rename it in the header.")
         if first.setdefault(name, at) != at:
             raise BadInput(
                 f"columns {first[name] + 1} and {at + 1} have the same name.",

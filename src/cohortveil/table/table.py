@@ -104,7 +104,7 @@ def released_table(written: pl.DataFrame, original: Table, rows: Ints) -> Table:
 
     def read(column: Column) -> Column:
         if column in original.quasi:
-            return as_category(written[column.name])
+            return as_category(written[column.name], sort=False)
         settings = ColumnSpec(type=column.kind, order=tuple(column.labels) if column.kind == "ordinal" else None)
         return read_column(written[column.name].str.replace(DEFUSED, "$1"), settings, original.source)[0]
 
