@@ -1,0 +1,183 @@
+import datetime
+import gzip
+import json
+
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import table
+
+import cohortveil
+from cohortveil.core.spec import Input
+from cohortveil.table import delimited
+
+CLEAN = "age,town\n40,Zürich\n41,Orléans\n"
+ALL_QUASI = {"roles": {"quasi": ["*"]}}
+
+
+def read(tmp_path, content, **spec):
+    (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return cohortveil.read(tmp_path / "t.csv", ALL_QUASI | spec)
+
+
+def column(cells, name="x", **settings):
+    return cohortveil.read(pl.DataFrame({name: cells}), ALL_QUASI | {"columns": {name: settings}}).quasi[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        gzip.compress(CLEAN.encode()),
+        "\n" + CLEAN.replace("\n", "\n\n"),
+        CLEAN + ",\n,\n",
+        CLEAN.replace("town", "town,"),
+        CLEAN.replace("\n", ",\n"),
+        ' age ,"town"\n"40","Zürich"\n41,Orléans\n',
+        "age,town\n1,40,Zürich\n2,41,Orléans\n",
+    ],
+)
+def test_the_same_table_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content).cells.to_dict(as_series=False) == {
+        "age": ["40", "41"],
+        "town": ["Zürich", "Orléans"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "place"),
+    [
+        ("a,b\n1,2\nCANARY\n5,6\n", "line 3: 1 fields"),
+        ("a,b\n1,2\n3,4,CANARY\n", "line 3: 3 fields"),
+        ("a,b\n1,2\n3,4,\n", "line 3: 3 fields"),
+        ("a,b\n1\n3,4,CANARY\n", "line 2: 1 fields"),
+        ('a,b\n"x\ny",2\n\nCANARY\n', "line 5: 1 fields"),
+        ('a,b\n"x,y"\n3,4\n', "line 2: 1 fields"),
+        ('a,b\n1,"CANARY\n3,4\n', "line 2: a quoted cell"),
+        ("a,b, a\n1,2,3\n", "columns 1 and 3"),
+        ("a,*\n1,2\n", "column 2 has a pattern"),
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        (b"PK\x03\x04\0\0CANARY", "not text"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+    ],
+)
+def test_a_broken_file_is_located_and_never_quoted(tmp_path, content, place):
+    with pytest.raises(cohortveil.BadInput, match=place) as error:
+        read(tmp_path, content)
+    assert "CANARY" not in str(error.value)
+
+
+@given(st.lists(st.sampled_from(["a", ",", ",", '"', "\n", "\n", "\r\n", "\r", " ", '"b,"', "1,2\n"]), max_size=12))
+def test_the_fast_reader_agrees_with_the_careful_one_or_stands_back(pieces):
+    data = ("x,y\n" + "".join(pieces)).encode()
+    fast = delimited._read_regular(data, ",", "t")
+    if fast is not None and fast.height:
+        assert fast.equals(delimited._read_irregular(data, ",", "t", []))
+
+
+def test_csv_spectrum(shared):
+    for expected in sorted((shared / "data/formats/csv").glob("*.json")):
+        cells = delimited.read_delimited(expected.with_suffix(".csv"), Input()).cells
+        assert cells.to_dicts() == json.loads(expected.read_text()), expected.name
+
+
+def test_support2_has_a_header_one_name_short(shared):
+    found = cohortveil.read(shared / "data/support2/support2.csv.gz", {"roles": {"quasi": ["age"], "keep": ["*"]}})
+    assert (found.cells.shape, found.quasi[0].numbers[0]) == ((9105, 47), 62.84998)
+    assert "one name short" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "values"),
+    [
+        (["40", " 42 ", "?", "NA", "", "."], {}, [40, 42, None, None, None, None]),
+        (["40", "42", "999.0"], {"missing": [999]}, [40, 42, None]),
+        (["40", "42", "999"], {"bounds": [0, 1000]}, [40, 42, 999]),
+        (["3,5", "1.200,25", "7"], {}, [3.5, 1200.25, 7]),
+        (["1,200.5", "3"], {}, [1200.5, 3]),
+        (["1,200", "3"], {"decimal": ","}, [1.2, 3]),
+        (["1e-3", "-2"], {}, [0.001, -2]),
+    ],
+)
+def test_numbers(cells, settings, values):
+    assert pl.Series(column(cells, **settings).numbers).fill_nan(None).to_list() == values
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("x", ["02139", "2139"]),
+        ("x", ["250.1", "250.10", "428", "401", "V57"]),
+        ("zip", ["10027", "68504"]),
+        ("x", ["1", "a"]),
+    ],
+)
+def test_codes_are_not_numbers_and_the_steward_is_told(name, cells):
+    found = cohortveil.read(pl.DataFrame({name: cells}), ALL_QUASI)
+    assert (found.quasi[0].kind, len(found.quasi[0].labels)) == ("category", len(cells))
+    assert "read as categories" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings"),
+    [
+        (["2020-04-03", "2020-12-25"], {}),
+        (["03/04/2020", "25/12/2020"], {}),
+        (["4/3/2020", "12/25/2020"], {}),
+        (["03.04.2020", "25.12.2020"], {}),
+        (["03-Apr-2020", "25-Dec-2020"], {}),
+        (["2020-04-03 00:00:00", "2020-12-25"], {}),
+        (["03/04/20", "25/12/20"], {"format": "%d/%m/%y"}),
+    ],
+)
+def test_dates(cells, settings):
+    assert column(cells, **settings).text().to_list() == ["2020-04-03", "2020-12-25"]
+
+
+def test_ordinals_sort_by_their_numbers():
+    labels = ["<5", "[5-10)", "[10-15)", "[100-105)", ">105"]
+    assert column(labels[::-1], type="ordinal").labels.to_list() == labels
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "message"),
+    [
+        (["61", "CANARY"], {"type": "number"}, "row 1 .*not a number"),
+        (["61", "inf"], {"type": "number"}, "not a number"),
+        ([*"123456789", "CANARY"], {}, "row 9 .*not a number"),
+        (["40", "42", "?", "999"], {}, "row 3 .*code for missing"),
+        (["1,200", "3"], {}, "thousands or decimals"),
+        (["03/04/2020", "05/06/2020"], {}, "day first or month first"),
+        (["2020-01-01", "2020-02-30"], {}, "row 1 .*not a date"),
+        (["03/04/20", "25/12/20"], {}, "not a date"),
+        (["low", "CANARY"], {"type": "ordinal"}, "no natural place"),
+        (["low", "CANARY"], {"order": ["low", "high"]}, "row 1 .*not among"),
+    ],
+)
+def test_a_cell_that_could_be_misread_stops_the_work(cells, settings, message):
+    with pytest.raises(cohortveil.BadInput, match=message) as error:
+        column(cells, **settings)
+    assert "CANARY" not in str(error.value)
+
+
+@pytest.mark.parametrize("blank", ["_", "NA"])
+def test_a_blank_person_is_refused(blank):
+    with pytest.raises(cohortveil.BadInput, match="person is blank"):
+        cohortveil.read(table(f"who,age: a,1 / {blank},2"), {"roles": {"person": "who", "quasi": ["age"]}})
+
+
+def test_paths_polars_and_pandas_give_the_same_text(tmp_path):
+    values = {"n": [40, None], "x": [1.5, 2.25], "day": [datetime.datetime(2020, 1, 2), None], "s": ["007", None]}
+    expected = read(tmp_path, "n,x,day,s\n40,1.5,2020-01-02,007\n,2.25,,\n").cells
+    for frame in (pl.DataFrame(values), pd.DataFrame(values), pd.DataFrame(values).convert_dtypes()):
+        assert cohortveil.read(frame, ALL_QUASI).cells.equals(expected)

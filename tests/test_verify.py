@@ -1,0 +1,106 @@
+"""The checker, by itself and through `verify`."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import class_passes, classes_of
+from test_methods import RULES
+from test_release import DATA, SPEC
+
+from cohortveil import Spec
+from cohortveil.check.rule import measure
+
+
+def rewrite(name, change):
+    path = Path("out", name)
+    path.write_text("".join(change(path.read_text().splitlines(keepends=True))))
+
+
+def rehash():
+    """Bring the recorded hashes into line with the files, so that only measuring can notice."""
+    digest = hashlib.sha256(Path("out/share/data.csv").read_bytes()).hexdigest()
+    rewrite("evidence/summary.json", lambda lines: json.dumps(json.loads("".join(lines)) | {"sha256": digest}))
+    manifest = json.loads(Path("out/evidence/manifest.json").read_text())
+    manifest["files"] = {name: hashlib.sha256(Path("out", name).read_bytes()).hexdigest() for name in manifest["files"]}
+    Path("out/evidence/manifest.json").write_text(json.dumps(manifest))
+
+
+def edit_a_quasi_identifier(lines):
+    row, _, rest = lines[1].split(",", 2)
+    return [lines[0], f"{row},123,{rest}", *lines[2:]]
+
+
+DAMAGE = {
+    "a quasi-identifier edited": lambda: rewrite("share/data.csv", edit_a_quasi_identifier),
+    "a kept cell edited": lambda: rewrite("share/data.csv", lambda lines: [lines[0], "9" + lines[1], *lines[2:]]),
+    "a row removed": lambda: rewrite("share/data.csv", lambda lines: lines[:-1]),
+    "the data emptied": lambda: rewrite("share/data.csv", lambda lines: []),
+    "the data removed": lambda: Path("out/share/data.csv").unlink(),
+    "the input copied in": lambda: shutil.copy("data.csv", "out/share/original.csv"),
+    "k lowered": lambda: rewrite("evidence/spec.toml", lambda lines: [x.replace("k = 4", "k = 2") for x in lines]),
+    "the report edited": lambda: rewrite("evidence/report.html", lambda lines: lines[:-1]),
+    "the manifest damaged": lambda: rewrite("evidence/manifest.json", lambda lines: lines[:3]),
+    "the row map damaged": lambda: rewrite("private/rows.csv", lambda lines: ["x\n"]),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_any_change_is_noticed(release, cli, damage):
+    release(DATA, SPEC)
+    assert cli("verify", "out").status == 0
+    DAMAGE[damage]()
+    result = cli("verify", "out", "--json")
+    assert (result.status, result.json["holds"]) == (1, False)
+
+
+def test_the_rule_is_measured_and_not_taken_from_the_hashes(release, cli):
+    release(DATA, SPEC)
+    DAMAGE["a quasi-identifier edited"]()
+    rehash()
+    assert cli("verify", "out", "--json").json["problems"][0].endswith("Every class holds at least 4 people.")
+
+
+def test_without_private_it_says_that_it_could_not_count_people(release, cli):
+    release(DATA, SPEC)
+    shutil.rmtree("out/private")
+    result = cli("verify", "out")
+    assert result.status == 0
+    assert "people could not be counted" in result.out and "at least 4 rows" in result.out
+
+
+def test_a_folder_that_is_no_release_is_bad_input(cli):
+    assert cli("verify", ".").status == 2
+
+
+ROW = st.fixed_dictionaries(
+    {
+        "who": st.integers(1, 9).map(str),
+        "q": st.sampled_from(["a", "A", ""]),
+        "dx": st.sampled_from(["a", "b", "c", ""]),
+        "flag": st.sampled_from(["0", "1", ""]),
+        "cost": st.sampled_from(["10", "20", "100", "300", ""]),
+    }
+)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@given(rows=st.lists(ROW, min_size=8, max_size=30))
+def test_the_checker_agrees_with_the_definitions(rule, rows):
+    privacy, sensitive = {"k": 2, **RULES[rule][0]}, RULES[rule][1]
+    types = {name: {"type": "category" if name == "dx" else "number"} for name in sensitive}
+    roles = {"person": "who", "quasi": ["q"], "sensitive": sensitive}
+    frame = pl.DataFrame(rows)
+    people = frame.select(released_row=pl.int_range(pl.len()) + 1, person="who")
+
+    found = measure(
+        frame.select("q", *sensitive), Spec.from_dict({"roles": roles, "privacy": privacy, "columns": types}), people
+    )
+
+    expected = all(class_passes(group, rows, privacy, sensitive, "who") for group in classes_of(rows, ["q"]))
+    assert all(check.holds for check in found.checks) == expected
