@@ -14,7 +14,9 @@ _DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def files_in(folder: Path) -> list[str]:
-    found = (path for path in folder.rglob("*") if not path.is_dir() and path.name not in _DESKTOP_LITTER)
+    found = (
+        path for path in folder.rglob("*") if path.is_symlink() or not (path.is_dir() or path.name in _DESKTOP_LITTER)
+    )
     return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
@@ -43,7 +45,10 @@ def recorded_hashes(folder: Path) -> dict[str, str] | None:
 
 
 def holds_only_a_release(folder: Path) -> bool:
-    return folder.is_dir() and set(files_in(folder)) <= {MANIFEST, *(recorded_hashes(folder) or ())}
+    """Whether removing the folder loses nothing but what cohortveil wrote, as it wrote it."""
+    hashes = recorded_hashes(folder) or {}
+    others = (name for name in files_in(folder) if name != MANIFEST)
+    return folder.is_dir() and all(name in hashes and sha256(folder / name) == hashes[name] for name in others)
 
 
 def changes(folder: Path, hashes: Mapping[str, str]) -> list[str]:

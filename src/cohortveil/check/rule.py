@@ -1,61 +1,104 @@
 """Holds a parsed release against its spec's rule."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import floor
 
 import polars as pl
 
-from cohortveil.check import sensitive
+from cohortveil.check import anatomy, histories, safe_harbor, sensitive
+from cohortveil.check.read import parse
 from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.results import Check
-from cohortveil.core.spec import Spec
+from cohortveil.core.layout import ANCESTORS, DATA, GROUP, SENSITIVE
+from cohortveil.core.results import Check, Histories
+from cohortveil.core.spec import ColumnSpec, Spec
 
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
+LINKED = "allow_linked_rows"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Measured:
-    rows: int
+    data: pl.DataFrame
+    """The data file as it was parsed."""
+    whole: pl.DataFrame
+    """The same, with any values that a second file holds dealt out among its rows."""
     k: int
     l: int | None
     t: float | None
+    linked: tuple[Histories, ...]
     checks: tuple[Check, ...]
 
 
-def measure(file: pl.DataFrame, spec: Spec, people: pl.DataFrame | None) -> Measured:
-    """`people` has each input row's `person` and `released_row` (null if suppressed). With none, rows count."""
-    roles = spec.roles
-    if sorted(file.columns) != sorted([*roles.quasi, *roles.sensitive, *roles.keep]):
+def measure(read: Callable[[str], bytes], spec: Spec, kind: str, people: pl.DataFrame | None) -> Measured:
+    """`read` gives a release's files by name. `people` has each row's `person` and `released_row` (null if suppressed).
+
+    With no `people`, rows are counted in their place.
+    """
+    spec = spec.as_released()
+    roles, data = spec.roles, parse(read(DATA), DATA)
+    file = anatomy.joined(data, parse(read(SENSITIVE), SENSITIVE), roles.sensitive[0]) if kind == "anatomy" else data
+    released = [*roles.quasi, *roles.sensitive, *roles.keep, *spec.released_identifiers]
+    if sorted(file.columns) != sorted(released + [GROUP] * (kind == "anatomy")):
         raise RuleNotMet("The file's columns are not the ones that the spec releases.")
     if file.is_empty():
         raise RuleNotMet("The file has no rows.")
     person = pl.int_range(file.height, eager=True) if people is None else _person_by_row(people, file.height)
-    keys = [f"q{at}" for at in range(len(roles.quasi))]
-    rows = pl.DataFrame(
-        [*(file[name].alias(key) for name, key in zip(roles.quasi, keys, strict=True)), person.alias("person")]
+    classes = _first_row_alike(file, roles.quasi)
+    sizes = (
+        pl.DataFrame({"class": classes, "person": person})
+        .group_by("class")
+        .agg(rows=pl.len(), people=pl.col("person").n_unique())
     )
-    classes = rows.with_row_index().select(pl.col("index").first().over(keys).alias("class"), "person")
-    k = classes.group_by("class").agg(pl.col("person").n_unique()).select(pl.col("person").min()).item()
-    counts = {name: sensitive.count_values(classes["class"], file[name], spec.column(name)) for name in roles.sensitive}
+    groups = _first_row_alike(file, [GROUP]) if kind == "anatomy" else classes
+    counts = {name: sensitive.count_values(groups, file[name], spec.column(name)) for name in roles.sensitive}
     diversity = {name: sensitive.by_class(table, floor(spec.privacy.l or 1)) for name, table in counts.items()}
     l = min((table["distinct"].to_numpy().min().item() for table in diversity.values() if table.height), default=None)
-    t = max((_closeness(table, spec, name) for name, table in counts.items()), default=None)
+    t = max((_closeness(read, file[name], groups, spec, table) for name, table in counts.items()), default=None)
+    linked = tuple(
+        histories.measure(classes, person, file[name], spec)
+        for name in histories.linking_columns(spec, people is not None)
+    )
 
     unit = "people" if roles.person and people is not None else "rows"
-    checks = []
-    if spec.privacy.k:
-        checks.append(_at_least("k", spec.privacy.k, k, f"Every class holds at least {spec.privacy.k:,} {unit}."))
-    checks += _diversity_checks(spec, counts, diversity)
+    checks = [*_class_checks(spec, sizes, linked, unit), *_diversity_checks(spec, counts, diversity, kind)]
     if spec.privacy.t is not None:
-        words = f"No class's sensitive values are further than {spec.privacy.t:g} from the whole file's."
+        words = f"No class's sensitive values are further than {spec.privacy.t:g} from the whole file's"
+        words += f", by {' or '.join(sorted({spec.t_distance(name) for name in counts}))} distance."
         checks.append(_at_most("t", spec.privacy.t, t, words))
+    if kind == "safe-harbor":
+        checks += safe_harbor.checks(file, spec)
     if people is not None:
         lost = people.filter(pl.col("released_row").is_null())["person"].n_unique() / people["person"].n_unique()
         limit = spec.privacy.max_suppression
         words = f"At most {100 * limit:g}% of {unit} were suppressed." if limit else "No row was suppressed."
         checks.append(_at_most("max_suppression", limit, lost, words))
-    return Measured(file.height, k, l, t, tuple(checks))
+    return Measured(data, file, int(sizes["people"].to_numpy().min()), l, t, linked, tuple(checks))
+
+
+def _first_row_alike(file: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    keys = pl.DataFrame([file[name].alias(f"q{at}") for at, name in enumerate(names)])
+    return keys.with_row_index().select(pl.col("index").first().over(keys.columns)).to_series()
+
+
+def _class_checks(spec: Spec, sizes: pl.DataFrame, linked: Sequence[Histories], unit: str) -> Iterator[Check]:
+    privacy, rows, people = spec.privacy, sizes["rows"].to_numpy(), sizes["people"].to_numpy()
+    if privacy.k:
+        yield _at_least("k", privacy.k, int(people.min()), f"Every class holds at least {privacy.k:,} {unit}.")
+    risk = float((rows / people).sum() / rows.sum())
+    if privacy.max_average_risk:
+        words = f"The average risk is at most {privacy.max_average_risk:g}."
+        yield _at_most("max_average_risk", privacy.max_average_risk, risk, words)
+    if privacy.kappa is not None:
+        yield _at_least(
+            "kappa", privacy.kappa, 1 - risk, f"Privacy, 1 - the average risk, is at least {privacy.kappa:g}."
+        )
+    for found in linked if privacy.k and not privacy.allow_linked_rows else ():
+        words = f'At least {privacy.k:,} {unit} share each history that "{found.column}" links.'
+        yield _at_least(LINKED, privacy.k or 1, found.k, words)
 
 
 def _person_by_row(people: pl.DataFrame, rows: int) -> pl.Series:
@@ -65,13 +108,24 @@ def _person_by_row(people: pl.DataFrame, rows: int) -> pl.Series:
     return released["person"]
 
 
-def _closeness(counts: pl.DataFrame, spec: Spec, name: str) -> float:
-    distance = sensitive.ordered_distance if spec.t_distance(name) == "ordered" else sensitive.equal_distance
-    return float(distance(counts)["t"].to_numpy().max(initial=0.0))
+def _closeness(
+    read: Callable[[str], bytes], cells: pl.Series, groups: pl.Series, spec: Spec, counts: pl.DataFrame
+) -> float:
+    if spec.t_distance(cells.name) == "hierarchical":
+        try:
+            ancestors = json.loads(read(ANCESTORS))[cells.name]
+            found = sensitive.hierarchical_distance(sensitive.count_values(groups, cells, ColumnSpec()), ancestors)
+        except (ValueError, KeyError, TypeError, StopIteration, pl.exceptions.PolarsError):
+            raise RuleNotMet("is damaged.", where=ANCESTORS) from None
+    else:
+        found = (sensitive.ordered_distance if spec.t_distance(cells.name) == "ordered" else sensitive.equal_distance)(
+            counts
+        )
+    return float(found["t"].to_numpy().max(initial=0.0))
 
 
 def _diversity_checks(
-    spec: Spec, counts: dict[str, pl.DataFrame], diversity: dict[str, pl.DataFrame]
+    spec: Spec, counts: dict[str, pl.DataFrame], diversity: dict[str, pl.DataFrame], kind: str
 ) -> Iterator[Check]:
     privacy = spec.privacy
     numbers = [name for name in counts if spec.column(name).type == "number"]
@@ -79,7 +133,10 @@ def _diversity_checks(
     def figures(field: str, names: list[str]) -> list[float]:
         return [figure for name in names for figure in diversity[name][field].to_list()]
 
-    if privacy.l is not None:
+    if privacy.l is not None and kind == "anatomy":
+        words = f"No sensitive value makes up more than 1 in {privacy.l:g} of a group."
+        yield _at_most("l", 1 / privacy.l, max(map(anatomy.best_guess, counts.values())), words)
+    elif privacy.l is not None:
         field = "entropy" if privacy.l_kind == "entropy" else "distinct"
         what = (
             f"an entropy l of at least {privacy.l:g}"

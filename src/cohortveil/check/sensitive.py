@@ -1,9 +1,12 @@
 """Diversity and closeness of one sensitive column, from a table of counts by class and value."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import polars as pl
 
-from cohortveil.core.cells import DEFUSED, natural_key
+from cohortveil.core.cells import as_before_defusing, natural_key
+from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.spec import ColumnSpec
 
 CLASS, VALUE, ROWS = pl.col("class"), pl.col("value"), pl.col("rows")
@@ -11,7 +14,7 @@ CLASS, VALUE, ROWS = pl.col("class"), pl.col("value"), pl.col("rows")
 
 def count_values(classes: pl.Series, cells: pl.Series, settings: ColumnSpec) -> pl.DataFrame:
     """Columns class, value and rows. A blank's value is null; an ordered column's values sort in its order."""
-    text = cells.str.replace(DEFUSED, "$1")
+    text = as_before_defusing(cells)
     values = _comparable(text.set(text.is_in(["", *settings.missing]), None), settings)
     return (
         pl.DataFrame({"class": classes, "value": values})
@@ -69,7 +72,39 @@ def equal_distance(counts: pl.DataFrame) -> pl.DataFrame:
     return counts.with_columns(t=surplus.clip(lower_bound=0)).group_by("class").agg(pl.col("t").sum())
 
 
+def hierarchical_distance(counts: pl.DataFrame, ancestors: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+    """Li et al.'s distance: what must cross each inner node, by its height. `ancestors` start at level 1."""
+    height = len(next(iter(ancestors.values())))
+    paths = pl.DataFrame(
+        [(value, *labels) for value, labels in ancestors.items()], [str(at) for at in range(height + 1)], orient="row"
+    )
+    rows = counts.with_columns(VALUE.fill_null("")).join(paths, left_on="value", right_on="0", coalesce=False)
+    if rows.height != counts.height:
+        raise RuleNotMet("A sensitive value is not in the hierarchy that the release recorded.")
+    costs = []
+    for level in range(1, height + 1):
+        child, node = str(level - 1), str(level)
+        children = rows.group_by("class", node, child).agg(ROWS.sum())
+        surplus = ROWS / ROWS.sum().over("class") - ROWS.sum().over(child) / ROWS.sum()
+        shares = children.with_columns(
+            surplus=surplus, own=ROWS / ROWS.sum().over("class"), all=ROWS.sum().over(node) / ROWS.sum()
+        )
+        nodes = shares.group_by("class", node).agg(
+            given=pl.col("surplus").clip(lower_bound=0).sum(), net=pl.col("own").sum() - pl.col("all").first()
+        )
+        costs.append(
+            nodes.select("class", t=pl.min_horizontal("given", pl.col("given") - pl.col("net")) * level / height)
+        )
+    return pl.concat(costs).group_by("class").agg(pl.col("t").sum())
+
+
 def ordered_distance(counts: pl.DataFrame) -> pl.DataFrame:
+    """The distance over ranks, and that between shares of blanks. The larger one is a class's t."""
+    blank_or_not = counts.group_by("class", VALUE.is_null()).agg(ROWS.sum())
+    return pl.concat([_rank_distance(counts), equal_distance(blank_or_not)])
+
+
+def _rank_distance(counts: pl.DataFrame) -> pl.DataFrame:
     """Each class's earth mover's distance from the whole file, over the ranks of the values that are not blank."""
     known = counts.drop_nulls().with_columns(rank=VALUE.rank("dense").cast(pl.Int64) - 1).sort("class", "rank")
     overall = np.cumsum(np.bincount(known["rank"], known["rows"])) / max(int(known["rows"].sum()), 1)

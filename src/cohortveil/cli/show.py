@@ -49,6 +49,11 @@ def assessment(found: Assessment) -> Iterator[str]:
             f"The class alone gives away a sensitive value for {rows_of(found.homogeneous, found.rows)}; "
             f"l = {figure(found.l)}, t = {figure(found.t)}."
         )
+    for column in sorted(found.disclosure, key=lambda column: -column.leakage)[:_SUBGROUPS_SHOWN]:
+        yield (
+            f'Guessing "{column.column}" from the class is right {percent(column.guess_accuracy, 0)} of the time, '
+            f"against {percent(column.baseline_accuracy, 0)} without the table."
+        )
     exposed = [group for group in found.subgroups if group.at_risk and group.people >= SMALL_GROUP]
     if exposed:
         yield ""
@@ -61,8 +66,10 @@ def assessment(found: Assessment) -> Iterator[str]:
 
 
 def release(made: Release) -> Iterator[str]:
+    from cohortveil.report.verdict import headline
+
     before, after, folder = made.before, made.after, made.path
-    yield f"The rule holds in the written file. {made.guarantee.statement}"
+    yield f"{headline(made.guarantee)} {made.guarantee.statement}"
     yield from (f"  {check.statement}" for check in made.guarantee.checks)
     yield ""
     yield f"Rows with a risk above 10%: {before.at_risk['0.1']:,} before, {after.at_risk['0.1']:,} now."
@@ -75,6 +82,10 @@ def release(made: Release) -> Iterator[str]:
         yield f"  - Kept by a pattern, not by name: {quoted(made.summary.kept_by_glob, most=60)}."
     if made.summary.seeded:
         yield "  - This run was seeded: anyone who has or guesses the seed can undo the shuffle."
+    if to_confirm := made.summary.method_figures.get("to_confirm"):
+        yield ""
+        yield "Before it is sent, a person must confirm:"
+        yield from (f"  - {item}" for item in to_confirm)
     if folder:
         yield ""
         yield f"For the privacy officer: {folder / REPORT if (folder / REPORT).exists() else folder / 'evidence'}"
@@ -96,6 +107,7 @@ def verification(found: Verification) -> Iterator[str]:
         return
     yield "No file has changed, and measured again, the file meets these:"
     yield from (f"  {check.statement}" for check in found.checks)
+    yield f"When it was made, it promised: {found.statement}"
     yield from _limits(found.limits)
 
 

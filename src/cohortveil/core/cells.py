@@ -1,16 +1,31 @@
-"""What the formats mean by a blank number, a defused formula, and labels that sort naturally."""
+"""What the formats mean by a blank number, a date, a defused formula, and labels that sort naturally."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 NUMBER_BLANKS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "unknown", "?", ".", "-", "--", "#n/a", "#null!"}
 )
 """In a column of numbers or dates these are blanks, in any letter case."""
 
-STARTS_LIKE_FORMULA = r"\s*[=+\-@]"
-DEFUSED = rf"^'({STARTS_LIKE_FORMULA})"
-"""A released cell that was given an apostrophe, so that no spreadsheet runs it."""
+ANY = "*"
+"""The label that covers every value."""
 
+MONTH_NAME = (
+    r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?)"
+)
+DATE_ANYWHERE = (
+    r"\b(\d{4}[-/.]\d\d?[-/.]\d\d?(\b|T)|\d\d?[-/.]\d\d?[-/.]\d{4}\b|\d\d?/\d\d?/\d\d\b"
+    rf"|(\d\d?[- ]?)?{MONTH_NAME}[- ]?(\d\d?, )?(\d{{4}}|\d\d)\b)"
+)
+"""A date finer than a year, in any usual spelling."""
+
+STARTS_LIKE_FORMULA = r"^\s*[=+\-@]"
+_HARMLESS = r"^\s*([+\-]+|[=@]|[+\-][\d.,]+([eE][+\-]?\d+)?%?)\s*$"
 _NUMBER = re.compile(r"(?:(?<![\w)\]])-)?\d+(?:,\d{3})*(?:\.\d+)?")
 _BELOW = re.compile(r"\s*(<|≤|under\b|below\b|less\b|up to\b)", re.IGNORECASE)
 _ABOVE = re.compile(r"\s*(>|over\b|above\b|more\b)(?!=)", re.IGNORECASE)
@@ -23,3 +38,13 @@ def natural_key(label: str) -> tuple[float, ...] | None:
         return None
     side = -1 if _BELOW.match(label) else 1 if _ABOVE.match(label) else 0
     return (numbers[0], side, *numbers[1:])
+
+
+def would_run(cells: "pl.Series") -> "pl.Series":
+    """Which cells a spreadsheet would take for formulas. A release gives each a leading apostrophe."""
+    return cells.str.contains(STARTS_LIKE_FORMULA) & ~cells.str.contains(_HARMLESS)
+
+
+def as_before_defusing(cells: "pl.Series") -> "pl.Series":
+    marked, bare = cells.str.starts_with("'"), cells.str.strip_prefix("'")
+    return bare.zip_with(would_run(bare), cells) if marked.any() else cells

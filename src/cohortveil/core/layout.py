@@ -10,3 +10,11 @@ SPEC = "evidence/spec.toml"
 SUMMARY = "evidence/summary.json"
 PEOPLE = "private/rows.csv"
 SEED = "private/seed.txt"
+SENSITIVE = "share/sensitive.csv"
+ANCESTORS = "evidence/ancestors.json"
+HIERARCHIES = "evidence/hierarchies"
+KEY = "private/key.txt"
+CODES = "private/codes.csv"
+
+# The columns that join the two files of an anatomy release.
+GROUP, COUNT = "group", "count"

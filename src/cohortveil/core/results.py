@@ -43,6 +43,24 @@ class Subgroup(Result):
 
 
 @dataclass(frozen=True)
+class Disclosure(Result):
+    """What the classes give away about one sensitive column."""
+
+    column: str
+    conditional_entropy: float
+    leakage: float
+    candidates: float
+    belief_distance: float
+    log_odds_rise: float | None
+    skewness: float
+    entropy_l: float
+    e: float | None
+    guess_accuracy: float
+    baseline_accuracy: float
+    breach: bool
+
+
+@dataclass(frozen=True)
 class Assessment(Result):
     """Who can be singled out. docs/figures.md defines each field."""
 
@@ -60,6 +78,8 @@ class Assessment(Result):
     unique_with_kept: int
     unique_with_column: dict[str, int]
     largest_share: float
+    privacy: float
+    disclosure: tuple[Disclosure, ...]
     subgroups: tuple[Subgroup, ...]
     notes: tuple[str, ...] = ()
 
@@ -108,6 +128,36 @@ class SubgroupCost(Result):
 
 
 @dataclass(frozen=True)
+class Distortion(Result):
+    """How far one released column is from the input's."""
+
+    column: str
+    variance_ratio: float | None
+    frequency_error: float
+    total_variation: float
+
+
+@dataclass(frozen=True)
+class Utility(Result):
+    columns: tuple[Distortion, ...]
+    generalization_height: float | None
+    generalization_cover: float | None
+    completeness: float
+    consistency: float | None
+    usefulness: float | None
+
+
+@dataclass(frozen=True)
+class Histories(Result):
+    """The sets of classes that one released column links together."""
+
+    column: str
+    histories: int
+    unique: int
+    k: int
+
+
+@dataclass(frozen=True)
 class Summary(Result):
     """A release's figures: evidence/summary.json."""
 
@@ -118,7 +168,10 @@ class Summary(Result):
     after: Assessment
     suppressed_rows: int
     suppressed_people: int
+    unsampled_rows: int
     loss: float
+    utility: Utility
+    linked: tuple[Histories, ...]
     columns: tuple[ColumnChange, ...]
     fairness: tuple[SubgroupCost, ...]
     method_figures: dict[str, Any]
@@ -136,6 +189,7 @@ class Verification(Result):
     holds: bool
     problems: tuple[str, ...]
     checks: tuple[Check, ...] = ()
+    statement: str | None = None
     people_counted: bool = False
     rows: int | None = None
     k: int | None = None

@@ -1,5 +1,6 @@
 """Gives every column of a header exactly one role, or says why it cannot."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -8,12 +9,22 @@ from cohortveil.core.spec import Roles, Spec, locate
 
 ROLES = ("identifier", "person", "quasi", "sensitive", "keep")
 
-# A setting on a column that cannot use it would be dropped in silence, so it is refused.
+# A setting or an action on a column that cannot use it would be dropped in silence, so it is refused.
 _SETTING_ROLES = {
     "truthful": ("quasi", "sensitive", "keep"),
     "weight": ("quasi",),
     "disclosing": ("sensitive",),
-    "action": ("identifier", "person"),
+    "hierarchy": ("quasi", "sensitive"),
+    "widths": ("quasi", "sensitive"),
+    "top": ("quasi", "keep"),
+    "bottom": ("quasi", "keep"),
+    "contains": ("quasi", "sensitive", "keep"),
+    "drop": ("identifier", "person"),
+    "pseudonymize": ("identifier", "person"),
+    "code": ("identifier", "person"),
+    "mask": ("identifier", "person", "keep"),
+    "pool": ("keep",),
+    "shift": ("keep",),
 }
 
 
@@ -37,7 +48,7 @@ def resolve_roles(spec: Spec, header: Sequence[str], source: str) -> Roles:
         if name not in named and (role := _role_by_glob(spec, name, globs)):
             found[name] = role
     if without := [name for name in header if name not in found]:
-        _refuse_unnamed(without, found, source)
+        _refuse_unnamed(without, found, header, source)
     _check_references(spec, found, source)
     lists = {role: tuple(name for name in found if found[name] == role) for role in ROLES if role != "person"}
     if not lists["quasi"]:
@@ -84,9 +95,10 @@ def _role_by_glob(spec: Spec, name: str, globs: list[tuple[str, str]]) -> str | 
     return next(iter(matches), None)
 
 
-def _refuse_unnamed(without: list[str], found: dict[str, str], source: str) -> None:
-    # If the spec knows none of the names, the first line may be a patient's and not a header.
-    what = f"no role for {quoted(without)}." if found else "no column has a role."
+def _refuse_unnamed(without: list[str], found: dict[str, str], header: Sequence[str], source: str) -> None:
+    what = f"no role for {quoted(without)}."
+    if not found or _may_be_a_patient(header):
+        what = f"no role for column {header.index(without[0]) + 1}; is the first line a header?"
     raise BadInput(what, where=source, remedy="Add each to identifier, quasi, sensitive or keep under [roles].")
 
 
@@ -95,16 +107,23 @@ def _check_references(spec: Spec, found: dict[str, str], source: str) -> None:
         if name not in found:
             raise _no_such_column(name, list(found), source, locate(spec, "columns"))
         for key in column.model_dump(exclude_defaults=True):
-            if found[name] not in _SETTING_ROLES.get(key, ROLES):
+            allowed = _SETTING_ROLES.get(str(column.action) if key == "action" else key, ROLES)
+            if found[name] not in allowed:
                 raise BadInput(
-                    f"has no effect on a column under {found[name]}.",
+                    f"does not apply to a column under {found[name]}.",
                     where=locate(spec, f"columns.{name}.{key}"),
-                    remedy=f"Remove it, or move the column to {' or '.join(_SETTING_ROLES[key])}.",
+                    remedy=f"Remove it, or move the column to {' or '.join(allowed)}.",
                 )
     if spec.task and spec.task.target not in found:
         raise _no_such_column(spec.task.target, list(found), source, locate(spec, "task.target"))
 
 
 def _no_such_column(name: str, header: Sequence[str], source: str, where: str) -> BadInput:
-    remedy = suggest(name, header) or "Check the spelling, and that the table's first line is its header."
+    nearest = "" if _may_be_a_patient(header) else suggest(name, header)
+    remedy = nearest or "Check the spelling, and that the table's first line is its header."
     return BadInput(f'{source} has no column "{name}".', where=where, remedy=remedy)
+
+
+def _may_be_a_patient(header: Sequence[str]) -> bool:
+    """A first line with a number or a date in it may be data, and then no error may quote it."""
+    return any(re.fullmatch(r"[-+]?\d[\d.,:/ -]*", name) for name in header)

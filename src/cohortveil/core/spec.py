@@ -4,6 +4,7 @@ import datetime
 import os
 import tomllib
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,7 @@ from cohortveil.core.settings import Settings, validate
 SPEC_VERSION = 1
 
 Kind = Literal["number", "category", "ordinal", "date"]
+BUILT_IN_HIERARCHIES: dict[str, Kind] = {"age": "number", "zip": "category", "icd9": "category", "icd10": "category"}
 
 
 def _as_texts(given: Any) -> Any:
@@ -28,6 +30,7 @@ Name = Annotated[str, AfterValidator(str.strip)]
 Texts = Annotated[tuple[Name, ...], BeforeValidator(_as_texts)]
 Count = Annotated[int, Field(strict=True, ge=1, le=10**12)]
 Number = Annotated[float, Field(strict=True)]
+Limit = Number | Annotated[datetime.date, Field(strict=True)]
 
 
 class Roles(Settings):
@@ -51,7 +54,15 @@ class ColumnSpec(Settings):
     disclosing: Texts | None = None
     truthful: bool = False
     weight: Number = Field(default=1.0, gt=0, le=1e6)
-    action: Literal["drop"] | None = None
+    hierarchy: str | None = Field(default=None, min_length=1)
+    widths: tuple[Annotated[Number, Field(gt=0, le=1e100)], ...] | None = None
+    top: Limit | None = None
+    bottom: Limit | None = None
+    action: Literal["drop", "pseudonymize", "code", "mask", "pool", "shift"] | None = None
+    show_first: int = Field(default=0, strict=True, ge=0)
+    show_last: int = Field(default=0, strict=True, ge=0)
+    pool_below: Count | None = None
+    contains: Literal["zip", "date", "age", "nothing-identifying"] | None = None
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -59,18 +70,43 @@ class ColumnSpec(Settings):
             raise ValueError("order lists a label twice")
         if self.bounds and self.bounds[0] > self.bounds[1]:
             raise ValueError("bounds should be [lowest, highest]")
-        for key, kind in _KEY_KINDS.items():
-            if getattr(self, key) is not None and self.kind != kind:
+        for key, kind in self._implied_kinds():
+            if self.kind != kind:
                 raise ValueError(f'{key} needs type = "{kind}"')
+        for key, action in (("show_first", "mask"), ("show_last", "mask"), ("pool_below", "pool")):
+            if getattr(self, key) and self.action != action:
+                raise ValueError(f'{key} needs action = "{action}"')
+        if any(
+            abs(wider / width - round(wider / width)) > 1e-9 or wider <= width
+            for width, wider in pairwise(self.widths or ())
+        ):
+            raise ValueError("each of the widths should be a multiple of the one before")
+        if (self.widths or self.pools_ends) and (self.hierarchy not in (None, "age") or self.action):
+            raise ValueError("widths, top and bottom do not go with an action or another hierarchy")
+        if self.top is not None and self.bottom is not None and self.top < self.bottom:  # type: ignore[operator]
+            raise ValueError("top should not be below bottom")
         return self
 
     @property
     def kind(self) -> Kind | None:
         """The stated type, or the one that another key implies."""
-        return self.type or next((kind for key, kind in _KEY_KINDS.items() if getattr(self, key) is not None), None)
+        return self.type or next((kind for _, kind in self._implied_kinds()), None)
 
+    @property
+    def pools_ends(self) -> bool:
+        return self.top is not None or self.bottom is not None
 
-_KEY_KINDS: dict[str, Kind] = {"order": "ordinal", "format": "date", "decimal": "number"}
+    def _implied_kinds(self) -> list[tuple[str, Kind]]:
+        implied: dict[str, Kind | None] = {
+            "order": "ordinal",
+            "format": "date",
+            "decimal": "number",
+            "hierarchy": BUILT_IN_HIERARCHIES.get(self.hierarchy or ""),
+            "action": "date" if self.action == "shift" else None,
+            "top": "date" if isinstance(self.top, datetime.date) else "number",
+            "bottom": "date" if isinstance(self.bottom, datetime.date) else "number",
+        }
+        return [(key, kind) for key, kind in implied.items() if kind and getattr(self, key) is not None]
 
 
 class Privacy(Settings):
@@ -79,9 +115,15 @@ class Privacy(Settings):
     l_kind: Literal["distinct", "entropy", "recursive"] = "distinct"
     c: Number | None = Field(default=None, gt=0)
     t: Number | None = Field(default=None, ge=0, le=1)
-    t_distance: Literal["auto", "equal", "ordered"] = "auto"
+    t_distance: Literal["auto", "equal", "ordered", "hierarchical"] = "auto"
     e: Number | None = Field(default=None, ge=0)
     no_homogeneity: bool = False
+    max_average_risk: Number | None = Field(default=None, gt=0, le=1)
+    kappa: Number | None = Field(default=None, ge=0, le=1)
+    nu: Number | None = Field(default=None, ge=0, le=1)
+    allow_linked_rows: bool = False
+    key_file: str | None = None
+    max_shift_days: int = Field(default=365, strict=True, ge=1, le=36_500)
     epsilon: Number | None = Field(default=None, gt=0)
     delta: Number | None = Field(default=None, ge=0, lt=1)
     max_suppression: Number = Field(default=0.0, ge=0, le=1)
@@ -104,7 +146,7 @@ class Privacy(Settings):
     @property
     def rules(self) -> tuple[str, ...]:
         """The keys that a release must enforce."""
-        keys = ("k", "l", "t", "e", "no_homogeneity", "epsilon", "delta", "max_rows_per_person")
+        keys = ("k", "l", "t", "e", "no_homogeneity", "max_average_risk", "epsilon", "delta", "max_rows_per_person")
         return tuple(key for key in keys if getattr(self, key) is not None and getattr(self, key) is not False)
 
 
@@ -132,6 +174,7 @@ class Input(Settings):
 
     separator: Literal[",", ";", "\t", "|"] | None = None
     encoding: str | None = None
+    row_names: bool | None = None
 
 
 class Spec(Settings):
@@ -190,6 +233,23 @@ class Spec(Settings):
         """One column's settings; the defaults if it has none."""
         return self.columns.get(name) or ColumnSpec()
 
+    @property
+    def released_identifiers(self) -> tuple[str, ...]:
+        """The identifiers, and the person column, that an action lets into the release."""
+        names = (*self.roles.identifier, *([self.roles.person] if self.roles.person else []))
+        return tuple(name for name in names if self.column(name).action not in (None, "drop"))
+
+    def as_released(self) -> Self:
+        """The spec of the written file, in which the dates, ages and ZIP codes that Safe Harbor cut are mere labels."""
+        if self.method.name != "safe-harbor":
+            return self
+        cut = {
+            name: ColumnSpec(type="category", contains=column.contains)
+            for name, column in self.columns.items()
+            if column.contains in ("date", "age", "zip")
+        }
+        return self.model_copy(update={"columns": self.columns | cut})
+
     def t_distance(self, name: str) -> str:
         """The ground distance by which t is measured in one sensitive column, once that has a type."""
         if self.privacy.t_distance != "auto":
@@ -200,6 +260,11 @@ class Spec(Settings):
 def spec_path(spec: Spec) -> Path | None:
     """The file that the spec came from, if any."""
     return spec._path
+
+
+def beside_spec(spec: Spec, name: str) -> Path:
+    """A file that the spec names, relative to the spec."""
+    return (spec._path.parent if spec._path else Path()) / name
 
 
 def locate(spec: Spec, key: str = "") -> str:

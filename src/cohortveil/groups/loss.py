@@ -16,7 +16,7 @@ def row_losses(column: Column, released: Floats, kept: Bools, rows: Ints | slice
         return _changes(column.codes, column.code_of(released), kept, rows)
     blank, blanked = column.codes == column.blank, np.isnan(released)
     errors = np.zeros(len(released))
-    if np.count_nonzero(column.counts[~np.isnan(column.values)]) > 1:
+    if column.varies:
         mean = np.nanmean(column.numbers)
         gaps = column.numbers[rows] - np.where(kept & ~blanked, released, mean)
         errors = np.where(blank[rows], 0, gaps**2) / np.nansum((column.numbers - mean) ** 2)
@@ -25,11 +25,14 @@ def row_losses(column: Column, released: Floats, kept: Bools, rows: Ints | slice
     return (errors + _changes(blank.astype(np.int64), blanked.astype(np.int64), kept, rows)) / 2
 
 
+def overall_mode(codes: Ints) -> int:
+    """A tie goes to the code that comes first in the table."""
+    return int(codes[np.argmax(np.bincount(codes)[codes])])
+
+
 def _changes(before: Ints, after: Ints, kept: Bools, rows: Ints | slice) -> Floats:
-    counts = np.bincount(before)
-    mode = before[np.argmax(counts[before])]
-    changed = before[rows] != np.where(kept, after, mode)
-    return np.asarray(changed / max(len(before) - counts.max(), 1), np.float64)
+    mode = overall_mode(before)
+    return (before[rows] != np.where(kept, after, mode)) / max(np.count_nonzero(before != mode), 1)
 
 
 def class_centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
@@ -44,14 +47,17 @@ def written_classes(table: Table, recoding: Recoding) -> Groups:
     return Groups.of(np.where(recoding.groups.kept, classes, SUPPRESSED))
 
 
-def column_losses(table: Table, recoding: Recoding) -> list[Floats]:
-    """Row losses for each quasi-identifier. A range or a label is scored as its class's mean or mode."""
+def released_values(table: Table, recoding: Recoding) -> list[Floats]:
+    """What each quasi-identifier's cells stand for. A range or a label stands for its class's mean or mode."""
     released = [recoding.columns[column.name].values for column in table.quasi]
     classes = written_classes(table, recoding) if any(values is None for values in released) else recoding.groups
     return [
-        row_losses(column, class_centres(column, classes) if values is None else values, classes.kept)
-        for column, values in zip(table.quasi, released, strict=True)
+        class_centres(c, classes) if values is None else values for c, values in zip(table.quasi, released, strict=True)
     ]
+
+
+def column_losses(table: Table, released: list[Floats], kept: Bools) -> list[Floats]:
+    return [row_losses(column, values, kept) for column, values in zip(table.quasi, released, strict=True)]
 
 
 def subgroup_costs(
@@ -59,18 +65,20 @@ def subgroup_costs(
 ) -> tuple[SubgroupCost, ...]:
     """A band's loss is on the table's scale: weighted by rows, a column's bands average to the release's loss."""
     per_row, groups = np.mean(losses, axis=0) * table.rows, recoding.groups
-    costs = []
-    for column, bands in zip(table.quasi, subgroups, strict=True):
+    costs, classes = [], None
+    for bands in subgroups:
+        column = next(column for column in table.quasi if column.name == bands.column)
         values = recoding.columns[column.name].values
         own = bands.of_code[column.codes]
         if values is None:
-            moved = np.not_equal(*groups.extremes(own))[groups.labels]
+            classes = classes or written_classes(table, recoding)
+            moved = np.not_equal(*classes.extremes(own))[classes.labels]
         else:
             moved = bands.band_of(column, values) != own
         totals = (bands.total(), bands.total(per_row), bands.total(moved & groups.kept), bands.total(~groups.kept))
         costs += [
             SubgroupCost(
-                column.name, name, int(rows), int(people), float(loss / rows), int(relabelled), int(suppressed)
+                column.name, name, int(rows), int(people), float(loss / max(rows, 1)), int(relabelled), int(suppressed)
             )
             for name, people, rows, loss, relabelled, suppressed in zip(bands.names, bands.people, *totals, strict=True)
         ]

@@ -52,7 +52,7 @@ def to_points(table: Table, values: Values = "range") -> Points:
         if column.ordered:
             labels = (column.codes == column.blank).astype(np.int64)
             weight /= 2 if labels.any() else 1
-            if np.count_nonzero(column.counts[~np.isnan(column.values)]) > 1:
+            if column.varies:
                 mean = float(np.nanmean(column.numbers))
                 filled = np.nan_to_num(column.numbers, nan=mean)
                 spread = np.sqrt(np.mean((filled - mean) ** 2))

@@ -7,14 +7,14 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from cohortveil.core.cells import ANY
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Column, Floats
+from cohortveil.table.column import Column, Floats, Ints
+from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.table import Table
 
 Values = Literal["rounded", "mean", "range"]
-
-ANY = "*"
 
 _UNDERSTATED = "It may be no one's true value, and the column's spread is understated."
 _NEAREST = {"number": "at the column's own precision", "date": "as a date", "ordinal": "as the nearest label"}
@@ -29,6 +29,10 @@ class Rewrite:
     """What was done, in words for the researcher. It never quotes the data."""
     values: Floats | None = None
     """What each cell stands for, on the scale of `Column.values`; None for ranges and labels."""
+    cover: Floats | None = None
+    """For a true cell, the share of the column's other values that it covers too."""
+    height: Floats | None = None
+    """For a hierarchy's label, its level over the hierarchy's height."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,6 +43,8 @@ class Recoding:
     columns: Mapping[str, Rewrite]
     figures: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    decided: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Settings that the method worked out and the checker needs, for the resolved spec."""
 
 
 def centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
@@ -59,7 +65,7 @@ def centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
 
 
 def _is_truthful(table: Table, column: Column, values: Values) -> bool:
-    return values == "range" or table.spec.column(column.name).truthful
+    return values == "range" or table.spec.column(column.name).truthful or column.name in table.hierarchies
 
 
 def written_step(table: Table, column: Column, values: Values) -> float:
@@ -69,8 +75,10 @@ def written_step(table: Table, column: Column, values: Values) -> float:
 
 def recode(table: Table, groups: Groups, values: Values) -> dict[str, Rewrite]:
     def rewrite(column: Column) -> Rewrite:
+        if hierarchy := table.hierarchies.get(column.name):
+            return _lowest_label(column, hierarchy, groups)
         if _is_truthful(table, column, values):
-            return _covering(column, groups)
+            return _range(column, groups) if column.ordered else exact_or_any(column, groups)
         return _typical(column, groups, exact=values == "mean")
 
     return dict(zip(table.spec.roles.quasi, parallel_map(rewrite, table.quasi), strict=True))
@@ -87,15 +95,40 @@ def _typical(column: Column, groups: Groups, exact: bool) -> Rewrite:
     return Rewrite(column.write(typical, exact).gather(at), change, typical[at])
 
 
-def _covering(column: Column, groups: Groups) -> Rewrite:
+def untouched(column: Column) -> Rewrite:
+    nothing = np.zeros(len(column.codes))
+    return Rewrite(column.text(), "Its true value.", column.numbers, nothing, nothing)
+
+
+def exact_or_any(column: Column, groups: Groups) -> Rewrite:
+    mixed = np.not_equal(*groups.extremes(column.codes))[groups.labels]
+    change = f"True: the value, or {ANY} where the row's class held several."
+    return Rewrite(column.text().set(pl.Series(mixed), ANY), change, cover=mixed * 1.0, height=mixed * 1.0)
+
+
+def labelled(column: Column, hierarchy: Hierarchy, levels: Ints) -> Rewrite:
+    """Each row's label at its level."""
+    leaves = hierarchy.leaf[column.codes]
+    where = f"at level {levels[0]} of {hierarchy.height}" if (levels == levels[0]).all() else "that covers its class"
+    change = f"True: the label {where} in the column's hierarchy, which runs from the value itself to the broadest."
+    return Rewrite(
+        hierarchy.text(levels, leaves), change, None, hierarchy.cover[levels, leaves], levels / hierarchy.height
+    )
+
+
+def _lowest_label(column: Column, hierarchy: Hierarchy, groups: Groups) -> Rewrite:
+    leaves = hierarchy.leaf[column.codes]
+    levels = np.sum([np.not_equal(*groups.extremes(nodes[leaves])) for nodes in hierarchy.nodes], axis=0)
+    return labelled(column, hierarchy, levels[groups.labels])
+
+
+def _range(column: Column, groups: Groups) -> Rewrite:
     lowest, highest = groups.extremes(column.codes)
     low, high = column.labels.gather(lowest), column.labels.gather(highest)
-    if column.ordered:
-        form = "LOW to HIGH" if column.kind == "ordinal" else "[LOW, HIGH]"
-        wide = low + " to " + high if column.kind == "ordinal" else "[" + low + ", " + high + "]"
-        wide = wide.scatter(np.flatnonzero(highest == column.blank), ANY)
-        change = f"True: the value, or the range of the row's class as {form}, or {ANY} where some of it was blank."
-    else:
-        wide = pl.repeat(ANY, groups.count, eager=True)
-        change = f"True: the value, or {ANY} where the row's class held several."
-    return Rewrite(low.zip_with(pl.Series(lowest == highest), wide).gather(np.maximum(groups.labels, 0)), change)
+    form = "LOW to HIGH" if column.kind == "ordinal" else "[LOW, HIGH]"
+    wide = low + " to " + high if column.kind == "ordinal" else "[" + low + ", " + high + "]"
+    partly_blank = (highest == column.blank) & (lowest != highest)
+    text = low.zip_with(pl.Series(lowest == highest), wide).set(pl.Series(partly_blank), ANY)
+    cover = np.where(partly_blank, 1, (highest - lowest) / max(len(column.values) - 1, 1))
+    change = f"True: the value, or the range of the row's class as {form}, or {ANY} where some of it was blank."
+    return Rewrite(text.gather(np.maximum(groups.labels, 0)), change, cover=cover[groups.labels])

@@ -21,7 +21,6 @@ _L_KINDS = {"distinct": fields.DISTINCT, "entropy": fields.ENTROPY, "recursive":
 class Rule:
     limits: Limits
     person: Ints
-    weight: Ints
     values: Ints
     columns: Ints
     slots: Floats
@@ -43,7 +42,6 @@ class Rule:
         return cls(
             limits,
             table.person if table.people < table.rows else np.zeros(0, np.int64),
-            np.ones(table.rows, np.int64),
             np.column_stack(values) if values else np.zeros((table.rows, 0), np.int64),
             np.array(columns, np.int64).reshape(-1, 6),
             np.concatenate(slots),
@@ -53,7 +51,7 @@ class Rule:
     def at_least(cls, size: int, rows: int) -> Self:
         """The rule that a group has this many rows, and no other."""
         none = np.zeros((rows, 0), np.int64)
-        return cls(Limits(size), none.ravel(), np.ones(rows, np.int64), none, none.reshape(0, 6), np.zeros((0, 5)))
+        return cls(Limits(size), none.ravel(), none, none.reshape(0, 6), np.zeros((0, 5)))
 
     @property
     def counts_rows_only(self) -> bool:
@@ -62,16 +60,17 @@ class Rule:
     def take(self, rows: Ints) -> Self:
         """The same rule over some of the rows, numbered from 0."""
         person = combine([self.person[rows]]) if len(self.person) else self.person
-        return replace(self, person=person, weight=self.weight[rows], values=self.values[rows])
+        return replace(self, person=person, values=self.values[rows])
+
+    def k_only(self) -> Self:
+        return replace(self, limits=Limits(self.limits.k), columns=self.columns[:0])
 
     def tally(self) -> Tally:
         """An empty count, for one thread."""
-        counts = np.zeros((len(self.slots), 3), np.int64)
-        visits = np.zeros((self.person.max(initial=0) + 1, 2), np.int64)
+        counts = np.zeros((len(self.slots), 2), np.int64)
+        visits = np.zeros(self.person.max(initial=0) + 1, np.int64)
         totals = np.array([0, 0, 1])
-        return Tally(
-            self.limits, self.person, self.weight, self.values, self.columns.copy(), self.slots, counts, visits, totals
-        )
+        return Tally(self.limits, self.person, self.values, self.columns.copy(), self.slots, counts, visits, totals)
 
     def passing(self, groups: Groups) -> Bools:
         passing = np.zeros(groups.count, bool)
@@ -80,7 +79,7 @@ class Rule:
 
     def figures(self, groups: Groups) -> Floats:
         """For each group and sensitive column, the fields that `tally.measure` writes."""
-        figures = np.zeros((groups.count, len(self.columns), 5))
+        figures = np.zeros((groups.count, len(self.columns), 4))
         if len(self.columns):
             measure(self.tally(), groups.order, groups.starts, figures)
         return figures[:, self.columns[:, fields.LEVELS] > 0]
@@ -91,6 +90,11 @@ def suppression_budget(table: Table) -> int:
     return floor(table.spec.privacy.max_suppression * table.people + 1e-9)
 
 
+def average_risk(table: Table, groups: Groups) -> float:
+    """The mean over released rows of 1 / the people in the row's group."""
+    return float((groups.sizes / table.count_people(groups.labels + 1)[1:]).sum() / groups.sizes.sum())
+
+
 def require_possible(table: Table) -> None:
     """Merging passing classes gives a passing class, so no partition passes unless the whole table does."""
     privacy, whole = table.spec.privacy, Groups(np.zeros(table.rows, np.int64))
@@ -98,6 +102,11 @@ def require_possible(table: Table) -> None:
         raise RuleNotMet(
             f"k = {privacy.k:,} cannot be met: the table has {table.people:,} {table.unit}.",
             remedy=f"Add patients, or lower k to {table.people:,} or less.",
+        )
+    if privacy.max_average_risk and privacy.max_average_risk * table.people < 1 - 1e-12:
+        raise RuleNotMet(
+            f"max_average_risk cannot be met: the table has {table.people:,} {table.unit}.",
+            remedy=f"Add patients, or raise it to 1/{table.people:,} or more.",
         )
     for column in table.sensitive:
         rule = Rule.of(replace(table, sensitive=(column,)))
@@ -110,7 +119,10 @@ def _explain(privacy: Privacy, column: Column, figures: Floats) -> tuple[str, st
     distinct, otherwise = int(figures[fields.DISTINCT_VALUES]), "or take the column out of sensitive."
     entropy_l = floor(100 * exp(figures[fields.ENTROPY_NATS]) + 1e-7) / 100
     if privacy.l and privacy.l_kind == "entropy" and entropy_l < privacy.l:
-        return f"has an entropy l of {entropy_l:g}", f"Lower l to {entropy_l:g} or less, {otherwise}"
+        return (
+            f"has an entropy l of {entropy_l:g}",
+            f"Lower l to {entropy_l:g} or less, or let the lattice method suppress the commonest values' classes.",
+        )
     if privacy.l and distinct < privacy.l:
         return f"has only {distinct:,} different value(s)", f"Lower l to {distinct:,} or less, {otherwise}"
     if privacy.no_homogeneity and figures[fields.HOMOGENEOUS]:
@@ -148,7 +160,16 @@ def _layers(table: Table, column: Column, released: Bools | None) -> list[tuple[
     description[fields.ORDERED_SLOTS] = known.sum() * (table.spec.t_distance(column.name) == "ordered")
     description[fields.LEVELS] = 1
     description[fields.IS_NUMBER] = column.kind == "number"
-    return [(codes, description, facts)]
+    layers = [(codes, description, facts)]
+    if table.spec.t_distance(column.name) == "hierarchical":
+        hierarchy = table.hierarchies[column.name]
+        description[fields.LEVELS] = hierarchy.height
+        for nodes in hierarchy.nodes[1:-1]:
+            ancestors = nodes[hierarchy.leaf[column.codes]]
+            shares = np.zeros((nodes.max() + 1, 5))
+            shares[:, fields.SHARE] = np.bincount(ancestors[counted], minlength=len(shares)) / counts.sum()
+            layers.append((ancestors, np.zeros(6, np.int64), shares))
+    return layers
 
 
 def disclosing(table: Table, column: Column) -> Bools:

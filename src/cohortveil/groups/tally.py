@@ -17,9 +17,8 @@ ROUNDING = 1e-10
 FIRST_SLOT, BLANK_SLOT, ORDERED_SLOTS, LEVELS, IS_NUMBER, SEEN = range(6)
 # Fields of `Tally.slots`: the table's share, the share of known values up to the slot, and the sum of those before it.
 SHARE, SHARE_UP_TO, SUM_BEFORE, VALUE, DISCLOSES = range(5)
-# Fields of `Tally.counts`, `Tally.visits` and `Tally.totals`.
-COUNT, IS_LISTED, LISTED_SLOT = range(3)
-VISITS, EPOCH = range(2)
+# Fields of `Tally.counts` and `Tally.totals`.
+COUNT, LISTED_SLOT = range(2)
 ROWS, PEOPLE, NOW = range(3)
 
 
@@ -37,8 +36,6 @@ class Tally(NamedTuple):
     limits: Limits
     person: Ints
     """Each row's person; empty where each row is one."""
-    weight: Ints
-    """How many equal rows each row stands for."""
     values: Ints
     """Each row's slot in each column."""
     columns: Ints
@@ -54,31 +51,27 @@ def clear(tally: Tally) -> None:
     for column in range(len(columns)):
         first = columns[column, FIRST_SLOT]
         for at in range(first, first + columns[column, SEEN]):
-            slot = counts[at, LISTED_SLOT]
-            counts[slot, COUNT] = counts[slot, IS_LISTED] = 0
+            counts[counts[at, LISTED_SLOT], COUNT] = 0
         columns[column, SEEN] = 0
     tally.totals[ROWS] = tally.totals[PEOPLE] = 0
-    tally.totals[NOW] += 1  # Visits of an earlier epoch no longer count.
+    tally.totals[NOW] += 1  # A person counts as seen only if `visits` holds this number.
 
 
 @inlined
-def add(tally: Tally, row: int | np.uint32, sign: int) -> None:
-    """Count a row in (1) or out (-1)."""
+def add(tally: Tally, row: int | np.uint32, weight: int) -> None:
+    """Count a row in, this many times."""
     counts, columns, visits, totals = tally.counts, tally.columns, tally.visits, tally.totals
-    weight = sign * tally.weight[row]
     totals[ROWS] += weight
     if len(tally.person):
         person = tally.person[row]
-        before = visits[person, VISITS] if visits[person, EPOCH] == totals[NOW] else 0
-        visits[person, VISITS], visits[person, EPOCH] = before + weight, totals[NOW]
-        totals[PEOPLE] += (before + weight > 0) - (before > 0)
+        totals[PEOPLE] += visits[person] != totals[NOW]
+        visits[person] = totals[NOW]
     else:
         totals[PEOPLE] += weight
     for column in range(len(columns)):
         slot = tally.values[row, column]
         counts[slot, COUNT] += weight
-        if not counts[slot, IS_LISTED]:
-            counts[slot, IS_LISTED] = 1
+        if counts[slot, COUNT] == weight:
             counts[columns[column, FIRST_SLOT] + columns[column, SEEN], LISTED_SLOT] = slot
             columns[column, SEEN] += 1
 
@@ -92,7 +85,7 @@ def fill(tally: Tally, rows: Ints, start: int, end: int) -> None:
 
 @inlined
 def seen(tally: Tally, column: int) -> tuple[int, int]:
-    """Where the column's slots in this class are listed. Some may have been counted out again."""
+    """Where the column's slots in this class are listed."""
     first = tally.columns[column, FIRST_SLOT]
     return first, first + tally.columns[column, SEEN]
 
@@ -104,7 +97,7 @@ def diversity(tally: Tally, column: int) -> tuple[int, int, int, int]:
     first, end = seen(tally, column)
     for at in range(first, end):
         slot = tally.counts[at, LISTED_SLOT]
-        if tally.counts[slot, COUNT] and slot != tally.columns[column, BLANK_SLOT]:
+        if slot != tally.columns[column, BLANK_SLOT]:
             known += tally.counts[slot, COUNT]
             distinct += 1
             lowest, highest = min(lowest, slot), max(highest, slot)
@@ -118,7 +111,7 @@ def entropy(tally: Tally, column: int, known: int) -> float:
     first, end = seen(tally, column)
     for at in range(first, end):
         slot = tally.counts[at, LISTED_SLOT]
-        if tally.counts[slot, COUNT] and slot != tally.columns[column, BLANK_SLOT]:
+        if slot != tally.columns[column, BLANK_SLOT]:
             share = tally.counts[slot, COUNT] / known
             total -= share * log(share)
     return total
@@ -188,7 +181,12 @@ def _ordered_distance(tally: Tally, column: int, known: int) -> float:
 def distance(tally: Tally, column: int, known: int) -> float:
     """The class's t. Li et al.'s hierarchical distance equals the mean total variation over the levels."""
     if tally.columns[column, ORDERED_SLOTS]:
-        return _ordered_distance(tally, column, known)
+        # Blanks have no rank, but a class with unusually few or many of them gives something away too.
+        blank = tally.columns[column, FIRST_SLOT] + tally.columns[column, ORDERED_SLOTS]
+        usual = 0.0
+        if blank < (tally.columns[column + 1, FIRST_SLOT] if column + 1 < len(tally.columns) else len(tally.slots)):
+            usual = tally.slots[blank, SHARE]
+        return max(_ordered_distance(tally, column, known), abs(1 - known / tally.totals[ROWS] - usual))
     total, levels = 0.0, tally.columns[column, LEVELS]
     for level in range(column, column + levels):
         first, end = seen(tally, level)
@@ -242,7 +240,7 @@ def mark_passing(tally: Tally, order: Ints, starts: Ints, passing: np.ndarray) -
 
 
 # Fields of the figures that `measure` writes for each class and column.
-DISTINCT_VALUES, ENTROPY_NATS, DISTANCE, HOMOGENEOUS, KNOWN_ROWS = range(5)
+DISTINCT_VALUES, ENTROPY_NATS, DISTANCE, HOMOGENEOUS = range(4)
 
 
 @kernel
@@ -256,5 +254,4 @@ def measure(tally: Tally, order: Ints, starts: Ints, figures: Floats) -> int:
                 figures[group, column, ENTROPY_NATS] = entropy(tally, column, known)
                 figures[group, column, DISTANCE] = distance(tally, column, known)
                 figures[group, column, HOMOGENEOUS] = distinct == 1 and tally.slots[lowest, DISCLOSES] > 0
-                figures[group, column, KNOWN_ROWS] = known
     return 0

@@ -4,13 +4,30 @@ from typing import Any
 
 from cohortveil.core.errors import BadInput, suggest
 from cohortveil.core.spec import Spec, locate
+from cohortveil.methods.anatomy import ANATOMY
 from cohortveil.methods.base import Method
+from cohortveil.methods.cell_suppression import CELL_SUPPRESSION
 from cohortveil.methods.cluster import CLUSTER
+from cohortveil.methods.lattice import LATTICE
 from cohortveil.methods.mdav import MDAV
 from cohortveil.methods.mo_obam import MO_OBAM
+from cohortveil.methods.mondrian import MONDRIAN
+from cohortveil.methods.noise import NOISE
+from cohortveil.methods.safe_harbor import SAFE_HARBOR
 from cohortveil.methods.zheng import ZHENG
 
-_ALL: tuple[Method[Any], ...] = (CLUSTER, MDAV, ZHENG, MO_OBAM)
+_ALL: tuple[Method[Any], ...] = (
+    CLUSTER,
+    MDAV,
+    ZHENG,
+    MO_OBAM,
+    LATTICE,
+    MONDRIAN,
+    CELL_SUPPRESSION,
+    ANATOMY,
+    NOISE,
+    SAFE_HARBOR,
+)
 METHODS = {method.name: method for method in _ALL}
 
 

@@ -1,36 +1,64 @@
 """What a method is, and what it may be asked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import wraps
+from math import ceil
 from typing import Generic, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.settings import Settings, validate
-from cohortveil.core.spec import Spec, locate
+from cohortveil.core.spec import Number, Spec, locate
+from cohortveil.groups.loss import written_classes
 from cohortveil.groups.recode import Recoding, Values
+from cohortveil.groups.rule import average_risk
 from cohortveil.table.table import Table
 
-Options = TypeVar("Options", bound=Settings)
-
-CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity"})
-"""The rules of `groups.tally`. Each also holds of a union of classes that meet it."""
+CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity", "max_average_risk"})
 
 
-class GroupingOptions(Settings):
+class Options(Settings):
+    sample: Number | None = Field(default=None, gt=0, le=1)
+    """The share of people to draw before the method runs."""
+
+
+class ClassOptions(Options):
+    permute: bool = False
+    """Whether to shuffle the sensitive values within each class."""
+
+
+class GroupingOptions(ClassOptions):
     values: Values = "rounded"
 
 
 @dataclass(frozen=True)
-class Method(Generic[Options]):
-    name: str
-    run: Callable[[Table, Options, np.random.Generator], Recoding]
-    options: type[Options]
-    meets: frozenset[str] = CLASS_RULES
-    needs: str = "k"
+class Chance:
+    search: np.random.Generator
+    """The same on every run, so that one input and spec give the same classes."""
+    secret: np.random.Generator
+    """For what an attacker must not be able to repeat. Fresh, unless the run is seeded."""
 
-    def accept(self, spec: Spec) -> Options:
+
+O = TypeVar("O", bound=Options)
+Run = Callable[[Table, O, Chance], Recoding]
+
+
+@dataclass(frozen=True)
+class Method(Generic[O]):
+    name: str
+    run: Run[O]
+    options: type[O]
+    meets: frozenset[str] = CLASS_RULES
+    needs: str | None = "k"
+    kind: str = "k-anonymity"
+    """The kind of guarantee, which decides what the checker measures."""
+    writes_labels: bool = True
+    """Whether a quasi-identifier with a hierarchy is written as its labels."""
+
+    def accept(self, spec: Spec) -> O:
         """The method's options, if it can enforce the spec's whole rule. No rule is ever dropped in silence."""
         options = validate(self.options, spec.method.model_extra or {}, locate(spec), ("method",))
         if unmet := [key for key in spec.privacy.rules if key not in self.meets]:
@@ -39,13 +67,37 @@ class Method(Generic[Options]):
                 where=locate(spec, "privacy"),
                 remedy="Remove that from the spec, or choose a method that can.",
             )
-        if self.needs not in spec.privacy.rules:
+        if self.needs and self.needs not in spec.privacy.rules:
             raise BadInput(
                 f'the method "{self.name}" needs {self.needs}.',
                 where=locate(spec, "privacy"),
                 remedy=f"Add it under [privacy], as in {self.needs} = {11 if self.needs == 'k' else 2}.",
             )
         return options
+
+
+def within_average_risk(run: Run[O]) -> Run[O]:
+    """Makes a method that knows only rules on classes meet `max_average_risk`, by the least k that does."""
+
+    @wraps(run)
+    def bounded(table: Table, options: O, chance: Chance) -> Recoding:
+        privacy = table.spec.privacy
+        if not privacy.max_average_risk:
+            return run(table, options, chance)
+        low = privacy.k or 1
+        high, best = max(low, ceil(1 / privacy.max_average_risk - 1e-9)), None
+        k = low
+        while low <= high:
+            raised = table.spec.model_copy(update={"privacy": privacy.model_copy(update={"k": k})})
+            found = run(replace(table, spec=raised), options, chance)
+            if average_risk(table, written_classes(table, found)) <= privacy.max_average_risk + 1e-12:
+                best, high = replace(found, figures={**found.figures, "k_used": k}), k - 1
+            else:
+                low = k + 1
+            k = (low + high) // 2
+        return best or found
+
+    return bounded
 
 
 def merged_note(failed: int) -> tuple[str, ...]:

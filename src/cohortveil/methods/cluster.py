@@ -15,14 +15,14 @@ from cohortveil.groups.anneal import Heat
 from cohortveil.groups.bisect import bisect
 from cohortveil.groups.classes import Penalties
 from cohortveil.groups.improve import Search
-from cohortveil.groups.loss import class_centres, column_losses, row_losses
+from cohortveil.groups.loss import class_centres, column_losses, released_values, row_losses
 from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.points import Points, to_points
 from cohortveil.groups.recode import Recoding, Values, recode, written_step
 from cohortveil.groups.repair import dissolve_failing
 from cohortveil.groups.rule import Rule, require_possible, suppression_budget
 from cohortveil.groups.tally import OFF
-from cohortveil.methods.base import GroupingOptions, Method
+from cohortveil.methods.base import Chance, GroupingOptions, Method, within_average_risk
 from cohortveil.table.bands import bands_of
 from cohortveil.table.column import Floats, Ints
 from cohortveil.table.table import Table
@@ -58,7 +58,7 @@ _FAIRNESS_PATIENCE = 4
 _ROUNDING = 1e-12
 
 
-def cluster(table: Table, options: ClusterOptions, rng: np.random.Generator) -> Recoding:
+def cluster(table: Table, options: ClusterOptions, chance: Chance) -> Recoding:
     """Microaggregation in O(n log n), with a fixed amount of work.
 
     Guarantees: every class meets the whole rule, counted in people. The loss is the least possible for up to 11 rows,
@@ -72,9 +72,9 @@ def cluster(table: Table, options: ClusterOptions, rng: np.random.Generator) -> 
     if table.rows <= exact.MOST_ROWS and not options.diversity:
         groups = _best_of_all(table, rule, prices)
     else:
-        groups = _suppress_where_cheaper(table, prices, _search(table, rule, options, rng))
+        groups = _suppress_where_cheaper(table, prices, _search(table, rule, options, chance.search))
     if options.max_subgroup_loss:
-        groups = _bound_subgroups(table, rule, options, groups, rng)
+        groups = _bound_subgroups(table, rule, options, groups, chance.search)
     return Recoding(groups, recode(table, groups, options.values))
 
 
@@ -172,7 +172,8 @@ def _bound_subgroups(
     weights = [np.zeros(len(bands.names)) for bands in columns]
     least, stalled = np.inf, 0
     while True:
-        per_row = np.mean(column_losses(table, Recoding(groups, recode(table, groups, options.values))), axis=0)
+        released = released_values(table, Recoding(groups, recode(table, groups, options.values)))
+        per_row = np.mean(column_losses(table, released, groups.kept), axis=0)
         # A pool of a handful of people cannot be kept apart from the rest, so it is reported but not bounded.
         losses = [
             table.rows * bands.total(per_row) / bands.total() * (bands.people >= SMALL_GROUP) for bands in columns
@@ -195,4 +196,4 @@ def _bound_subgroups(
     return groups
 
 
-CLUSTER = Method("cluster", cluster, ClusterOptions)
+CLUSTER = Method("cluster", within_average_risk(cluster), ClusterOptions)

@@ -14,12 +14,12 @@ from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.repair import merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import PEOPLE, Tally, add, clear
-from cohortveil.methods.base import GroupingOptions, Method, merged_note
+from cohortveil.methods.base import Chance, GroupingOptions, Method, merged_note, within_average_risk
 from cohortveil.table.column import Floats, Ints
 from cohortveil.table.table import Table
 
 
-def mdav(table: Table, options: GroupingOptions, rng: np.random.Generator) -> Recoding:
+def mdav(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     """Clusters of k people around the most distant rows, in O(n²).
 
     Guarantees: every class meets the whole rule. MDAV itself knows only k, so failing clusters are merged afterwards.
@@ -78,4 +78,4 @@ def _cluster_farthest(points: Points, pool: Pool, tally: Tally, sums: Floats, co
     pool.state[GROUPS] += 1
 
 
-MDAV = Method("mdav", mdav, GroupingOptions)
+MDAV = Method("mdav", within_average_risk(mdav), GroupingOptions)

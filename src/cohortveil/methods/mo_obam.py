@@ -16,7 +16,7 @@ from cohortveil.groups.points import Codes, to_points
 from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.repair import dissolve_failing
 from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.methods.base import GroupingOptions, Method
+from cohortveil.methods.base import Chance, GroupingOptions, Method, within_average_risk
 from cohortveil.table.column import Floats, Ints
 from cohortveil.table.table import Table
 
@@ -51,7 +51,7 @@ class _Problem(NamedTuple):
     k: int
 
 
-def mo_obam(table: Table, options: MoObamOptions, rng: np.random.Generator) -> Recoding:
+def mo_obam(table: Table, options: MoObamOptions, chance: Chance) -> Recoding:
     """Place centres to minimize information loss less lambda times the least entropy of any cluster.
 
     Guarantees: every class meets the whole rule. In the paper k is a penalty; here failing clusters are dissolved.
@@ -61,7 +61,7 @@ def mo_obam(table: Table, options: MoObamOptions, rng: np.random.Generator) -> R
     require_possible(table)
     problem, points, rule = _problem(table, options), to_points(table), Rule.of(table)
     clusters = min(options.clusters or _DEFAULT_CLUSTERS, table.people // problem.k)
-    numbers, codes = _swarm(problem, clusters, options, rng)
+    numbers, codes = _swarm(problem, clusters, options, chance.search)
     found = Groups.of(_score(problem, numbers[None], codes[None])[1][table.classes])
     groups = dissolve_failing(points, rule, found)
     figures = {
@@ -205,4 +205,4 @@ def _objectives(
     return 0
 
 
-MO_OBAM = Method("mo-obam", mo_obam, MoObamOptions)
+MO_OBAM = Method("mo-obam", within_average_risk(mo_obam), MoObamOptions)

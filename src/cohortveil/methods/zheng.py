@@ -13,14 +13,14 @@ from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.repair import adopt, merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import BLANK_SLOT, COUNT, LEVELS, PEOPLE, ROWS, Tally, add, clear, diversity
-from cohortveil.methods.base import GroupingOptions, Method, merged_note
+from cohortveil.methods.base import Chance, GroupingOptions, Method, merged_note, within_average_risk
 from cohortveil.table.column import Floats, Ints
 from cohortveil.table.table import Table
 
 _DEFAULT_L = 2
 
 
-def zheng(table: Table, options: GroupingOptions, rng: np.random.Generator) -> Recoding:
+def zheng(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     """Greedy clusters that first gather l sensitive values (2 if the spec has no l) and then k people, in O(n²).
 
     Guarantees: every class meets the whole rule; what the steps do not give is met by merging.
@@ -112,4 +112,4 @@ def _bar_the_familiar(pool: Pool, tally: Tally, wanted: Ints, barred: Floats) ->
     return lacking
 
 
-ZHENG = Method("zheng", zheng, GroupingOptions)
+ZHENG = Method("zheng", within_average_risk(zheng), GroupingOptions)

@@ -8,6 +8,7 @@ import jinja2
 
 from cohortveil.core.results import SMALL_GROUP, Subgroup, SubgroupCost, Summary
 from cohortveil.core.spec import Spec
+from cohortveil.report.verdict import headline
 from cohortveil.report.words import figure, percent
 
 _BANDS_SHOWN = 12
@@ -34,6 +35,7 @@ def render(spec: Spec, summary: Summary, facts: Mapping[str, Any]) -> str:
         spec=spec,
         summary=summary,
         facts=facts,
+        headline=headline(summary.guarantee),
         bands=bands,
         worst_band_loss=max((band.cost.loss for shown, _ in bands.values() for band in shown), default=0),
         small_group=SMALL_GROUP,

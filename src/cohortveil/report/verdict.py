@@ -1,21 +1,45 @@
 """What a release promises, and the limits that stand beside the promise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cohortveil.core.errors import quoted
-from cohortveil.core.results import Assessment, Check, Guarantee
+from cohortveil.core.results import Assessment, Check, Guarantee, Histories
 from cohortveil.core.spec import Spec
 from cohortveil.report.words import percent, rows_of
 
 _NAMED_COLUMNS = 3
+_ONE_RELEASE = "This is about one release. Two releases of the same people can be combined to learn more."
+
+_STATEMENTS = {
+    "anatomy": "A guess at a row's sensitive value from its group succeeds at most once in {l:g}.",
+    "noise": "Some quasi-identifiers have noise added. That is not differential privacy, and no bound on risk.",
+    "safe-harbor": "The steps of Safe Harbor that a program can take were taken. A person must confirm the rest.",
+}
 
 
-def guarantee(spec: Spec, checks: tuple[Check, ...], after: Assessment) -> Guarantee:
+def headline(found: Guarantee) -> str:
+    return "The rule holds in the written file." if found.kind in ("k-anonymity", "anatomy") else "No formal guarantee."
+
+
+def guarantee(
+    kind: str,
+    spec: Spec,
+    checks: tuple[Check, ...],
+    after: Assessment,
+    linked: Sequence[Histories],
+    doubts: Sequence[str],
+) -> Guarantee:
     k = spec.privacy.k or 1
-    statement = f"Someone who knows only the quasi-identifiers of one row cannot narrow it below {k:,} {after.unit}."
-    if k == 1:
-        statement = "With k = 1, the quasi-identifiers hide nobody."
-    return Guarantee("k-anonymity", statement, checks, tuple(_limits(spec, after)))
+    if kind != "k-anonymity":
+        statement, limits = _STATEMENTS[kind].format(l=spec.privacy.l), _limits_without_k(kind, after)
+    elif k == 1:
+        statement, limits = "With k = 1, the quasi-identifiers hide nobody.", _limits_of_k(spec, after)
+    else:
+        statement = (
+            f"Someone who knows only the quasi-identifiers of one row cannot narrow it below {k:,} {after.unit}."
+        )
+        limits = _limits_of_k(spec, after)
+    return Guarantee(kind, statement, checks, (*limits, *doubts, *_limits_of_tools(spec, linked), _ONE_RELEASE))
 
 
 def kept_columns_limit(found: Assessment) -> str:
@@ -29,7 +53,7 @@ def kept_columns_limit(found: Assessment) -> str:
     )
 
 
-def _limits(spec: Spec, after: Assessment) -> Iterator[str]:
+def _limits_of_k(spec: Spec, after: Assessment) -> Iterator[str]:
     yield kept_columns_limit(after)
     if not spec.roles.person:
         yield "k protects one row at a time, and counts rows: with no person column, a class could be one patient's."
@@ -40,9 +64,45 @@ def _limits(spec: Spec, after: Assessment) -> Iterator[str]:
                 f"One person holds {percent(after.largest_share, 0)} of the rows of some class, so her row is "
                 "easier to guess than k suggests, and she may supply much of the class's diversity."
             )
+    if spec.privacy.t is not None and (ranked := [n for n in spec.roles.sensitive if spec.t_distance(n) == "ordered"]):
+        yield f"t takes near values of {quoted(ranked)} to be alike. For codes that is wrong: make them categories."
     if after.homogeneous:
         yield (
             f"For {rows_of(after.homogeneous, after.rows)}, the whole class shares a sensitive value, which is then "
             "disclosed without finding the row. Setting l = 2 or no_homogeneity = true prevents that."
         )
-    yield "The promise is for this release alone. Two releases of the same people can be combined to learn more."
+
+
+def _limits_without_k(kind: str, after: Assessment) -> Iterator[str]:
+    if kind == "noise":
+        yield "The nearest row is often the right one. Noise makes rows unique, so counts of classes say little here."
+    else:
+        yield (
+            f"There is no k-anonymity: {rows_of(after.at_risk['0.1'], after.rows)} have a risk above 10%, and whether "
+            "someone is in the file shows."
+        )
+    if after.unique_with_column:
+        yield f"Quasi-identifiers and kept columns together single out {rows_of(after.unique_with_kept, after.rows)}."
+    if kind == "anatomy":
+        yield "Any column that predicts the sensitive value makes a guess better than the promise says."
+    if kind == "safe-harbor":
+        yield "Identifiers are recognized by names and patterns, which can miss some. This is no finding of compliance."
+
+
+def _limits_of_tools(spec: Spec, linked: Sequence[Histories]) -> Iterator[str]:
+    options, actions = spec.method.model_extra or {}, {column.action for column in spec.columns.values()}
+    for found in linked:
+        yield (
+            f'"{found.column}" links rows into {found.histories:,} histories, of which {found.unique:,} '
+            f"({percent(found.unique / found.histories)}) are unique by their quasi-identifiers alone."
+        )
+    if options.get("sample", 1) < 1:
+        yield "Sampling makes it unsure whether someone is in the file. It does nothing for a person known to be in it."
+    if options.get("permute"):
+        yield "Shuffling hides which row of a class has which sensitive value, and not which values the class has."
+    if "pseudonymize" in actions:
+        yield "Whoever has the key can undo the pseudonyms, and releases that share a key can be joined."
+    if "mask" in actions:
+        yield "What a mask leaves showing is as telling as any kept column."
+    if "shift" in actions:
+        yield "Intervals between shifted dates are true and can identify. One known date undoes a person's whole shift."

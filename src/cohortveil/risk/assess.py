@@ -9,20 +9,25 @@ from cohortveil.core.results import THRESHOLDS, Assessment, Subgroup
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import DISTANCE, DISTINCT_VALUES, HOMOGENEOUS
+from cohortveil.risk.disclosure import disclosure
 from cohortveil.table.bands import Bands
 from cohortveil.table.column import Bools, Ints, combine
 from cohortveil.table.table import Table
 
 
-def assess_table(table: Table, bands: Sequence[Bands]) -> Assessment:
-    """`bands` put this table's rows in subgroups; for a release they come from the original values."""
+def assess_table(table: Table, bands: Sequence[Bands], hiding: Ints | None = None) -> Assessment:
+    """`bands` put this table's rows in subgroups; for a release they come from the original values.
+
+    `hiding` are the groups that sensitive values hide in, where those are not the classes.
+    """
     classes = Groups(table.classes)
+    groups = classes if hiding is None else Groups(hiding)
     people = table.count_people(classes.labels)
     risk = 1 / people[classes.labels]
     at_risk = {threshold: risk > float(threshold) for threshold in THRESHOLDS}
-    figures = Rule.of(table, watch_sensitive=True).figures(classes)
+    figures = Rule.of(table, watch_sensitive=True).figures(groups)
     distinct = figures[:, :, DISTINCT_VALUES]
-    homogeneous = (figures[:, :, HOMOGENEOUS].sum(axis=1) > 0)[classes.labels]
+    homogeneous = (figures[:, :, HOMOGENEOUS].sum(axis=1) > 0)[groups.labels]
     unique_with_kept, unique_with_column = _singled_out(table)
     return Assessment(
         rows=table.rows,
@@ -39,8 +44,10 @@ def assess_table(table: Table, bands: Sequence[Bands]) -> Assessment:
         unique_with_kept=unique_with_kept,
         unique_with_column=unique_with_column,
         largest_share=_largest_share(table, classes.sizes),
+        privacy=float(1 - risk.mean()),
+        disclosure=tuple(filter(None, (disclosure(table, column, groups.labels) for column in table.sensitive))),
         subgroups=tuple(subgroup for column in bands for subgroup in _subgroups(column, at_risk, homogeneous)),
-        notes=table.notes,
+        notes=(*table.notes, *table.doubts),
     )
 
 
@@ -70,7 +77,8 @@ def _largest_share(table: Table, sizes: Ints) -> float:
 
 def _singled_out(table: Table) -> tuple[int, dict[str, int]]:
     """Rows that belong to one person given the quasi-identifiers and all kept columns; and given each one alone."""
-    kept = table.spec.roles.keep
+    spec = table.spec
+    kept = (*spec.roles.keep, *(name for name in spec.released_identifiers if spec.column(name).action == "mask"))
     classes = pl.Series(table.classes).hash(1)
 
     def alone(names: Sequence[str]) -> int:

@@ -1,5 +1,6 @@
 """The whole job on a generated cohort. Nobody in it is real."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,8 @@ def demo(out: Path | None, *, force: bool = False, seed: int | None = None) -> R
     """With no `out`, the release goes to a new folder in the working one. The cohort is saved too, to try things on."""
     visits, folder = cohort(), out or _unused_folder()
     require_free(folder, force)
-    return publish(draft(visits, SPEC, seed), folder, force, extras={INPUT: visits.write_csv().encode()})
+    made = draft(visits, SPEC, seed)
+    return publish(replace(made, files=made.files | {INPUT: visits.write_csv().encode()}), folder, force)
 
 
 def _unused_folder() -> Path:

@@ -1,43 +1,53 @@
-"""Runs a method and lays its result out as the file to share. Nothing here is trusted until it is checked."""
+"""Runs a method and lays its result out as the files to share. Nothing here is trusted until it is checked."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from cohortveil.core.errors import BadInput
+from cohortveil.core.layout import ANCESTORS, COUNT, DATA, GROUP, HIERARCHIES, KEY, SENSITIVE
 from cohortveil.core.progress import announce
 from cohortveil.core.spec import MethodSpec, Spec, locate
-from cohortveil.groups.recode import Recoding
+from cohortveil.groups.loss import written_classes
+from cohortveil.groups.recode import Recoding, Rewrite
 from cohortveil.methods import method_of
+from cohortveil.methods.actions import prepare_actions
+from cohortveil.methods.base import Chance, ClassOptions, Method, Options
 from cohortveil.study.inputs import SpecLike, as_spec, read
 from cohortveil.table.column import Ints
 from cohortveil.table.table import Table
 from cohortveil.table.write import defuse, to_csv
 
-_SEARCH_SEED = 0  # The same input and spec give the same classes.
+_SEARCH_SEED = 0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Draft:
+    whole: Table
+    sample: Ints
+    """The rows of `whole` that the method was given."""
     table: Table
+    """Those rows."""
     spec: Spec
     """With every column named and every option spelt out."""
+    kind: str
     recoding: Recoding
     rows: Ints
-    """The input row of each released row."""
-    data: bytes
+    """The row of `table` that each released row came from."""
+    files: dict[str, bytes]
     defused: dict[str, int]
     seed: int | None
 
     def people(self) -> pl.DataFrame:
-        """For each input row, counted from 1: whose it is, and which released row it became, if any."""
-        table, numbers = self.table, np.arange(1, self.table.rows + 1)
-        released = pl.repeat(None, table.rows, dtype=pl.Int64, eager=True).scatter(self.rows, numbers[: len(self.rows)])
-        name = self.spec.roles.person
-        person = table.cells[name].str.strip_chars() if name else numbers
-        return pl.DataFrame({"input_row": numbers, "released_row": released, "person": person})
+        """For each row that the method was given, counted from 1: whose it is, and which released row it became."""
+        numbers = np.arange(1, len(self.rows) + 1)
+        released = pl.repeat(None, self.table.rows, dtype=pl.Int64, eager=True).scatter(self.rows, numbers)
+        person = self.whole.person_names().gather(self.sample)
+        return pl.DataFrame({"input_row": self.sample + 1, "released_row": released, "person": person})
 
 
 def draft(data: Any, spec: SpecLike, seed: int | None) -> Draft:
@@ -46,17 +56,45 @@ def draft(data: Any, spec: SpecLike, seed: int | None) -> Draft:
     settings = as_spec(spec)
     method = method_of(settings)
     options = method.accept(settings)
-    table = read(data, settings)
-    _require_something_to_protect(table)
-    recoding = method.run(table, options, np.random.default_rng([_SEARCH_SEED if seed is None else seed, 0]))
+    whole = read(data, settings)
+    _require_something_to_act_on(whole, method, options)
+    search = np.random.default_rng([_SEARCH_SEED if seed is None else seed, 0])
+    chance = Chance(search, np.random.default_rng(None if seed is None else [seed, 1]))
+    sample = _sample(whole, options.sample, chance)
+    table = whole if len(sample) == whole.rows else whole.take(sample)
+    actions = prepare_actions(table)
+    recoding = method.run(table, options, chance)
 
     announce("Writing the release")
-    rows = np.random.default_rng(None if seed is None else [seed, 1]).permutation(np.flatnonzero(recoding.groups.kept))
+    rewrites = actions.finish(recoding)
+    if isinstance(options, ClassOptions) and options.permute:
+        rewrites |= _permuted(table, recoding, chance)
+    recoding = replace(recoding, columns=rewrites)
+    rows = chance.secret.permutation(np.flatnonzero(recoding.groups.kept))
     cells, defused = defuse(_released_cells(table, recoding)[rows])
-    spelt_out = MethodSpec(name=method.name, **options.model_dump(by_alias=True, exclude_none=True))
-    return Draft(
-        table, table.spec.model_copy(update={"method": spelt_out}), recoding, rows, to_csv(cells), defused, seed
+    files = (
+        _two_tables(cells, table, recoding.groups.labels[rows]) if method.kind == "anatomy" else {DATA: to_csv(cells)}
     )
+    resolved, copies = _resolved(table, method, options, recoding)
+    files |= actions.private | copies | _ancestors(table, rows)
+    return Draft(whole, sample, table, resolved, method.kind, recoding, rows, files, defused, seed)
+
+
+def _sample(table: Table, share: float | None, chance: Chance) -> Ints:
+    """All the rows of that share of the people."""
+    if share is None:
+        return np.arange(table.rows)
+    drawn = chance.secret.permutation(table.people) < max(round(share * table.people), 1)
+    return np.flatnonzero(drawn[table.person])
+
+
+def _permuted(table: Table, recoding: Recoding, chance: Chance) -> dict[str, Rewrite]:
+    """A row's sensitive values move together, to a random row of its class."""
+    classes = written_classes(table, recoding).labels
+    source = np.empty(table.rows, np.int64)
+    source[np.argsort(classes, kind="stable")] = np.lexsort((chance.secret.random(table.rows), classes))
+    change = "A true value of some row of the same class, shuffled. Its links with kept columns are broken."
+    return {column.name: Rewrite(column.text().gather(source), change) for column in table.sensitive}
 
 
 def _released_cells(table: Table, recoding: Recoding) -> pl.DataFrame:
@@ -66,21 +104,64 @@ def _released_cells(table: Table, recoding: Recoding) -> pl.DataFrame:
     return pl.DataFrame({name: columns[name] for name in table.cells.columns if name in columns})
 
 
-def _require_something_to_protect(table: Table) -> None:
-    """A rule about sensitive values holds emptily where there are none, which would be false assurance."""
-    spec = table.spec
-    for key in spec.privacy.rules:
-        columns = [column for column in table.sensitive if key != "e" or column.kind == "number"]
-        if key in ("l", "t", "e", "no_homogeneity") and not columns:
-            raise BadInput(
-                f"needs a sensitive column{' of numbers' if key == 'e' else ''}.",
-                where=locate(spec, f"privacy.{key}"),
-                remedy="List one under roles.sensitive, or remove this key.",
-            )
-    for column in table.sensitive:
-        if spec.t_distance(column.name) == "ordered" and not column.ordered:
-            raise BadInput(
-                f'"{column.name}" has no order.',
-                where=locate(spec, "privacy.t_distance"),
-                remedy='Give the column type = "ordinal", or leave t_distance out.',
-            )
+def _two_tables(cells: pl.DataFrame, table: Table, groups: Ints) -> dict[str, bytes]:
+    name = table.sensitive[0].name
+    cells = cells.with_columns(pl.Series(GROUP, groups + 1))
+    values = cells.group_by(GROUP, name).len(COUNT).sort(GROUP, name)
+    return {DATA: to_csv(cells.drop(name)), SENSITIVE: to_csv(values)}
+
+
+def _resolved(table: Table, method: Method[Any], options: Options, recoding: Recoding) -> tuple[Spec, dict[str, bytes]]:
+    """The spec for the evidence, pointing at the release's own copies of the files that it names; and those copies."""
+    spec, copies = table.spec, {}
+    changes = {name: dict(settings) for name, settings in recoding.decided.get("columns", {}).items()}
+    for at, (name, hierarchy) in enumerate(table.hierarchies.items(), start=1):
+        if hierarchy.file is not None:
+            copies[copy := f"{HIERARCHIES}/{at}.csv"] = hierarchy.file
+            changes.setdefault(name, {})["hierarchy"] = Path(copy).relative_to("evidence").as_posix()
+    spelt_out = options.model_dump(mode="json", by_alias=True, exclude_none=True) | dict(
+        recoding.decided.get("method", {})
+    )
+    update = {
+        "method": MethodSpec(name=method.name, **spelt_out),
+        "columns": spec.columns | {name: spec.column(name).model_copy(update=new) for name, new in changes.items()},
+        "privacy": spec.privacy.model_copy(update={"key_file": spec.privacy.key_file and f"../{KEY}"}),
+    }
+    return spec.model_copy(update=update), copies
+
+
+def _ancestors(table: Table, rows: Ints) -> dict[str, bytes]:
+    """What the checker needs for hierarchical t. It names only values that share/ has too."""
+    found = {}
+    for column in table.sensitive if table.spec.privacy.t_distance == "hierarchical" else ():
+        hierarchy, codes = table.hierarchies[column.name], np.unique(column.codes[rows])
+        labels = zip(*(level.gather(hierarchy.leaf[codes]) for level in hierarchy.labels[1:]), strict=True)
+        found[column.name] = dict(zip(column.labels.gather(codes), labels, strict=True))
+    return {ANCESTORS: json.dumps(found, indent=1).encode()} if found else {}
+
+
+def _require_something_to_act_on(table: Table, method: Method[Any], options: Options) -> None:
+    """A setting with nothing to act on would hold emptily or be ignored, and either is false assurance."""
+    spec, privacy = table.spec, table.spec.privacy
+    sensitive = "a sensitive column"
+    needs = {
+        f"privacy.{key}": (sensitive, bool(table.sensitive))
+        for key in ("l", "t", "no_homogeneity")
+        if key in privacy.rules
+    }
+    if privacy.e is not None:
+        needs["privacy.e"] = (f"{sensitive} of numbers", any(column.kind == "number" for column in table.sensitive))
+    if privacy.nu is not None:
+        needs["privacy.nu"] = ("a [task]", spec.task is not None)
+    if privacy.key_file:
+        keyed = any(column.action in ("pseudonymize", "shift") for column in spec.columns.values())
+        needs["privacy.key_file"] = ("a column to pseudonymize or shift", keyed)
+    if isinstance(options, ClassOptions) and options.permute:
+        needs["method.permute"] = (sensitive, bool(table.sensitive))
+    for name, column in spec.columns.items():
+        if column.pools_ends and name in spec.roles.quasi:
+            key = "top" if column.top is not None else "bottom"
+            needs[f"columns.{name}.{key}"] = ("a method that writes labels", method.writes_labels)
+    for key, (what, present) in needs.items():
+        if not present:
+            raise BadInput(f"needs {what}.", where=locate(spec, key), remedy="Give it that, or remove this key.")

@@ -80,7 +80,7 @@ def _swap_in(folder: Folder, target: Path, scratch: Path) -> None:
     aside = scratch / "old"
     if not holds_only_a_release(target):
         aside = target.with_name(f"{target.name}.replaced-{datetime.datetime.now():%Y%m%d-%H%M%S-%f}")
-        folder.notes.append(f"{target.name} held files that cohortveil did not write, so it was kept as {aside.name}.")
+        folder.notes.append(f"{target.name} held files that were added or edited, so it was kept as {aside.name}.")
     try:
         target.rename(aside)
         folder.path.rename(target)

@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from cohortveil.clinical.hierarchies import with_hierarchies
 from cohortveil.core.errors import BadInput
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Assessment
-from cohortveil.core.spec import Spec
+from cohortveil.core.spec import Spec, locate
 from cohortveil.risk.assess import assess_table
 from cohortveil.table.bands import bands_of
 from cohortveil.table.table import Table, read_table
@@ -29,7 +30,19 @@ def read(data: Any, spec: SpecLike) -> Table:
     """Read a path, a polars frame or a pandas frame against a spec. Raises `BadInput`, naming the place."""
     settings = as_spec(spec)
     announce("Reading the table")
-    return read_table(data, settings)
+    table = with_hierarchies(read_table(data, settings))
+    for column in table.sensitive:
+        distance = table.spec.t_distance(column.name)
+        if (distance == "ordered" and not column.ordered) or (
+            distance == "hierarchical" and column.name not in table.hierarchies
+        ):
+            lacking = "order" if distance == "ordered" else "hierarchy"
+            raise BadInput(
+                f'"{column.name}" has no {lacking}.',
+                where=locate(settings, "privacy.t_distance"),
+                remedy=f"Give the column its {lacking}, or leave t_distance out.",
+            )
+    return table
 
 
 def assess(data: Any, spec: SpecLike) -> Assessment:

@@ -13,10 +13,10 @@ import polars as pl
 
 import cohortveil
 from cohortveil.check.manifest import make_manifest
-from cohortveil.core.layout import DATA, DICTIONARY, MANIFEST, PEOPLE, REPORT, SEED, SPEC, SUMMARY
+from cohortveil.core.layout import DICTIONARY, MANIFEST, PEOPLE, REPORT, SEED, SPEC, SUMMARY
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Assessment, Guarantee, Summary
-from cohortveil.core.spec import Spec, spec_path
+from cohortveil.core.spec import Spec, beside_spec, spec_path
 from cohortveil.report.dictionary import dictionary
 from cohortveil.study.draft import Draft, draft
 from cohortveil.study.folder import Folder, building, require_free
@@ -75,7 +75,7 @@ class Release:
 def anonymize(data: Any, spec: SpecLike, *, seed: int | None = None) -> Release:
     """Make a release in memory, with the same check as `release`. Raises `BadInput` or `RuleNotMet`."""
     made = draft(data, spec, seed)
-    summary, file = summarize(made, made.data)
+    summary, file = summarize(made, made.files.__getitem__)
     return Release(file, summary, made.spec)
 
 
@@ -90,17 +90,17 @@ def release(
 ) -> Release:
     """Write share/, evidence/ and private/ under `out`, whole or not at all. Raises `BadInput` or `RuleNotMet`."""
     settings, path = as_spec(spec), Path(out)
-    require_free(path, force, [Path(data) if isinstance(data, str | os.PathLike) else None, spec_path(settings)])
+    named = [settings.privacy.key_file, *(column.hierarchy for column in settings.columns.values())]
+    inputs = [Path(data) if isinstance(data, str | os.PathLike) else None, spec_path(settings)]
+    require_free(path, force, [*inputs, *(beside_spec(settings, name) for name in named if name)])
     return publish(draft(data, settings, seed), path, force, report)
 
 
-def publish(
-    made: Draft, path: Path, force: bool, report: bool = True, extras: dict[str, bytes] | None = None
-) -> Release:
+def publish(made: Draft, path: Path, force: bool, report: bool = True) -> Release:
     with building(path, force) as folder:
-        for name, content in {DATA: made.data, **(extras or {})}.items():
+        for name, content in made.files.items():
             folder.write(name, content)
-        summary, file = summarize(made, (folder.path / DATA).read_bytes())
+        summary, file = summarize(made, lambda name: (folder.path / name).read_bytes())
         _write_evidence(folder, made, summary, report)
     return Release(file, replace(summary, notes=(*summary.notes, *folder.notes)), made.spec, path)
 

@@ -1,69 +1,113 @@
 """Checks a written file and gathers a release's figures from it."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from math import isclose
 
 import polars as pl
 
-from cohortveil.check.read import parse
-from cohortveil.check.rule import Measured, measure
+from cohortveil.check.rule import LINKED, Measured, measure
+from cohortveil.clinical.identifiers import looks_like
 from cohortveil.core.errors import CohortveilError, RuleNotMet
-from cohortveil.core.layout import DATA
+from cohortveil.core.layout import DATA, GROUP
 from cohortveil.core.progress import announce
-from cohortveil.core.results import Assessment, ColumnChange, Summary
+from cohortveil.core.results import Assessment, ColumnChange, SubgroupCost, Summary, Utility
 from cohortveil.core.roles import role_of
 from cohortveil.core.threads import together
-from cohortveil.groups.loss import column_losses, subgroup_costs
+from cohortveil.groups.loss import column_losses, released_values, subgroup_costs
 from cohortveil.report.verdict import guarantee
+from cohortveil.report.words import figure
 from cohortveil.risk.assess import assess_table
 from cohortveil.study.draft import Draft
 from cohortveil.table.bands import Bands, bands_of
 from cohortveil.table.column import Floats
+from cohortveil.table.kinds import as_category
 from cohortveil.table.table import released_table
+from cohortveil.utility.survey import survey_measures
+
+_ROWS_SCREENED = 300
+_REMEDIES = {
+    LINKED: "Leave that column out, or accept that its histories single people out with allow_linked_rows = true.",
+    "kappa": "Lower kappa, or set max_average_risk to 1 - kappa so that the method aims for it.",
+}
 
 
-def summarize(draft: Draft, written: bytes) -> tuple[Summary, pl.DataFrame]:
-    """The summary and the table, both from the bytes that were written. Raises `RuleNotMet` if those fail the rule."""
+def summarize(draft: Draft, read: Callable[[str], bytes]) -> tuple[Summary, pl.DataFrame]:
+    """The summary and the data, both from the bytes that were written. Raises `RuleNotMet` if those fail the rule."""
     announce("Checking the written file")
-    table, recoding = draft.table, draft.recoding
-    file = parse(written, DATA)
-    measured = measure(file, draft.spec, draft.people())
-    if failed := [check for check in measured.checks if not check.holds]:
-        raise RuleNotMet(
-            "The written file fails the rule, so nothing was released. This is not true of it: " + failed[0].statement,
-            remedy="The method is at fault, not your table. Please report it, and try another method meanwhile.",
-        )
-    bands = [bands_of(table, column) for column in table.quasi]
-    after, before, losses, digest = together(
-        lambda: _assess_release(draft, file, bands),
-        lambda: assess_table(table, bands),
-        lambda: column_losses(table, recoding),
-        lambda: hashlib.sha256(written).hexdigest(),
+    whole, table, recoding = draft.whole, draft.table, draft.recoding
+    # The bands of a column that Safe Harbor cut would name the very dates and ZIP codes that it removed.
+    cut = recoding.decided.get("columns", {})
+    bands = [bands_of(whole, column) for column in whole.quasi if column.name not in cut]
+    (measured, after), before, (losses, utility, fairness) = together(
+        lambda: _check(draft, read, bands), lambda: assess_table(whole, bands), lambda: _costs(draft, bands)
     )
-    _require_agreement(measured, after)
+    _require_useful(draft, utility)
     summary = Summary(
         method=draft.spec.method.name,
-        guarantee=guarantee(draft.spec, measured.checks, after),
+        guarantee=guarantee(draft.kind, draft.spec, measured.checks, after, measured.linked, table.doubts),
         holds=True,
         before=before,
         after=after,
-        suppressed_rows=table.rows - file.height,
+        suppressed_rows=table.rows - after.rows,
         suppressed_people=table.people_among(~recoding.groups.kept),
+        unsampled_rows=whole.rows - table.rows,
         loss=float(sum(loss.sum() for loss in losses) / len(losses)),
+        utility=utility,
+        linked=measured.linked,
         columns=_changes(draft, losses),
-        fairness=subgroup_costs(table, recoding, bands, losses),
+        fairness=fairness,
         method_figures=dict(recoding.figures),
         kept_by_glob=table.kept_by_glob,
         seeded=draft.seed is not None,
-        sha256=digest,
-        notes=(*table.notes, *recoding.notes),
+        sha256=hashlib.sha256(read(DATA)).hexdigest(),
+        notes=(*table.notes, *recoding.notes, *_warnings(draft)),
     )
-    return summary, file
+    return summary, measured.data
 
 
-def _assess_release(draft: Draft, file: pl.DataFrame, bands: list[Bands]) -> Assessment:
-    released = released_table(file, draft.table, draft.rows)
-    return assess_table(released, [column.of_release(released, draft.rows) for column in bands])
+def _check(draft: Draft, read: Callable[[str], bytes], bands: list[Bands]) -> tuple[Measured, Assessment]:
+    measured = measure(read, draft.spec, draft.kind, draft.people())
+    for check in measured.checks:
+        if not check.holds:
+            raise RuleNotMet(
+                f"Nothing was released, as this is not true of the written file: {check.statement} "
+                f"Measured: {figure(check.measured)}.",
+                remedy=_REMEDIES.get(
+                    check.rule, "The method is at fault. Please report it, and try another meanwhile."
+                ),
+            )
+    released = released_table(measured.whole, draft.spec, draft.table, draft.rows)
+    groups = as_category(measured.whole[GROUP]).codes if draft.kind == "anatomy" else None
+    after = assess_table(released, [column.take(draft.sample[draft.rows], released) for column in bands], groups)
+    _require_agreement(measured, after)
+    return measured, after
+
+
+def _costs(draft: Draft, bands: list[Bands]) -> tuple[list[Floats], Utility, tuple[SubgroupCost, ...]]:
+    table, recoding = draft.table, draft.recoding
+    released = released_values(table, recoding)
+    losses = column_losses(table, released, recoding.groups.kept)
+    sampled = bands if table is draft.whole else [column.take(draft.sample, table) for column in bands]
+    return losses, survey_measures(table, recoding, released), subgroup_costs(table, recoding, sampled, losses)
+
+
+def _require_useful(draft: Draft, utility: Utility) -> None:
+    nu, found = draft.spec.privacy.nu, utility.usefulness
+    if nu is not None and (found is None or found < nu):
+        why = "cannot be measured" if found is None else f"is {found:.3f}"
+        raise RuleNotMet(
+            f"Nothing was released: nu is {nu:g}, and the release's usefulness {why}.",
+            remedy="Lower nu or relax the rule. It needs a task of two outcomes that the quasi-identifiers predict.",
+        )
+
+
+def _warnings(draft: Draft) -> Iterator[str]:
+    spec = draft.spec
+    for name in (*spec.roles.keep, *spec.roles.sensitive):
+        as_written = name not in draft.recoding.columns and not spec.column(name).contains
+        if as_written and (kind := looks_like(draft.table.cells[name], most=_ROWS_SCREENED)):
+            yield f'"{name}" is released as written, and looks like {kind}. If it is, list it under identifier.'
 
 
 def _require_agreement(measured: Measured, after: Assessment) -> None:
@@ -78,6 +122,8 @@ def _changes(draft: Draft, losses: list[Floats]) -> tuple[ColumnChange, ...]:
     roles, rewrites = role_of(draft.spec.roles), draft.recoding.columns
     lost = {name: float(loss.sum()) for name, loss in zip(draft.spec.roles.quasi, losses, strict=True)}
     unchanged = {"keep": "As written.", "sensitive": "Its true value. Blanks, spaces and spellings are made uniform."}
+    if draft.kind == "anatomy":
+        unchanged["sensitive"] = f'Moved to sensitive.csv, which counts its true values for each "{GROUP}" of rows.'
     changes = []
     for name in draft.table.cells.columns:
         change = rewrites[name].change if name in rewrites else unchanged.get(roles[name], "Left out.")

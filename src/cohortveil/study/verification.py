@@ -15,6 +15,7 @@ from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Verification
 from cohortveil.core.spec import Spec
+from cohortveil.methods import method_of
 
 _NOT_COUNTED = "Without private/, people could not be counted: the hashes and the rows were checked, and no more."
 
@@ -34,8 +35,8 @@ def verify(folder: str | os.PathLike[str]) -> Verification:
     try:
         spec = Spec.load(path / SPEC)
         people = _read_people(path / PEOPLE) if (path / PEOPLE).exists() else None
-        measured = measure(parse(read_bytes(path / DATA), DATA), spec, people)
-        limits = _recorded_limits(path, hashes[DATA], measured)
+        measured = measure(lambda name: read_bytes(path / name), spec, method_of(spec).kind, people)
+        statement, limits = _recorded_verdict(path, hashes[DATA], measured)
     except CohortveilError as error:
         return Verification(False, (*problems, str(error).partition("\n")[0]))
     problems += [f"Not true of the file: {check.statement}" for check in measured.checks if not check.holds]
@@ -44,8 +45,9 @@ def verify(folder: str | os.PathLike[str]) -> Verification:
         holds=not problems,
         problems=tuple(problems),
         checks=measured.checks,
+        statement=statement,
         people_counted=counted,
-        rows=measured.rows,
+        rows=measured.data.height,
         k=measured.k if counted or not spec.roles.person else None,
         l=measured.l,
         t=measured.t,
@@ -61,16 +63,14 @@ def _read_people(file: Path) -> pl.DataFrame:
         raise RuleNotMet("is damaged.", where=PEOPLE) from None
 
 
-def _recorded_limits(path: Path, digest: str, measured: Measured) -> tuple[str, ...]:
-    """The limits that stand beside the verdict, provided that the summary is of this very file."""
+def _recorded_verdict(path: Path, digest: str, measured: Measured) -> tuple[str, tuple[str, ...]]:
+    """The promise and its limits, provided that the summary is of this very file."""
     try:
         summary = json.loads(read_bytes(path / SUMMARY))
-        limits, recorded = (
-            tuple(map(str, summary["guarantee"]["limits"])),
-            (summary["sha256"], summary["after"]["rows"]),
-        )
+        verdict = str(summary["guarantee"]["statement"]), tuple(map(str, summary["guarantee"]["limits"]))
+        recorded = (summary["sha256"], summary["after"]["rows"])
     except (ValueError, KeyError, TypeError):
         raise RuleNotMet("is damaged.", where=SUMMARY) from None
-    if recorded != (digest, measured.rows):
+    if recorded != (digest, measured.data.height):
         raise RuleNotMet(f"describes another file than {DATA}.", where=SUMMARY)
-    return limits
+    return verdict

@@ -25,10 +25,9 @@ class Bands:
         last_codes = np.flatnonzero(np.diff(self.of_code, append=-1))
         return self.of_code[last_codes].take(np.searchsorted(column.values[last_codes], values), mode="clip")
 
-    def of_release(self, released: Table, rows: Ints) -> "Bands":
-        """The same bands over a release, whose rows came from these input rows."""
-        people = released.count_people(self.of_row[rows])
-        return replace(self, of_row=self.of_row[rows], people=np.pad(people, (0, len(self.names) - len(people))))
+    def take(self, rows: Ints, part: Table) -> "Bands":
+        """The same bands over a sample or a release, whose rows are these."""
+        return replace(self, of_row=self.of_row[rows], people=part.count_people(self.of_row[rows], len(self.names)))
 
     def total(self, per_row: Floats | Bools | None = None) -> Floats:
         """The sum of a figure over each band's rows; with no figure, the number of rows."""
@@ -38,7 +37,7 @@ class Bands:
 def bands_of(table: Table, column: Column) -> Bands:
     """No name gives away a minimum, a maximum or a value that only a few people have."""
     if column.kind in ("number", "date"):
-        of_code, names = _quartile_bands(column)
+        of_code, names = _quartile_bands(table, column)
     else:
         of_code, names = np.arange(len(column.labels)), column.labels.replace("", BLANK).to_list()
     of_row = of_code[column.codes]
@@ -51,7 +50,7 @@ def bands_of(table: Table, column: Column) -> Bands:
     return Bands(column.name, [*(names[band] for band in named), SMALL_GROUPS][: len(people)], of_code, of_row, people)
 
 
-def _quartile_bands(column: Column) -> tuple[Ints, list[str]]:
+def _quartile_bands(table: Table, column: Column) -> tuple[Ints, list[str]]:
     """[min, Q1], (Q1, Q3] and (Q3, max]. A quartile is the least value with that share of rows at or below it."""
     known = ~np.isnan(column.values)
     below = np.cumsum(column.counts * known)
@@ -59,4 +58,9 @@ def _quartile_bands(column: Column) -> tuple[Ints, list[str]]:
     codes = np.arange(len(known))
     low, high = column.labels[first], column.labels[third]
     names = [f"up to {low}", f"over {low}, up to {high}", f"over {high}", BLANK]
+    if not column.counts[third + 1 : known.sum()].any():  # The third quartile is the maximum.
+        names[1] = f"over {low}"
+    extreme = not column.counts[:first].any() or not column.counts[first + 1 : known.sum()].any()
+    if extreme and table.people_among(column.codes == first) < SMALL_GROUP:
+        names = ["lowest quarter", "middle half", "highest quarter", BLANK]
     return np.where(known, (codes > first).astype(np.int64) + (codes > third), 3), names

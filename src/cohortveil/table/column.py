@@ -50,6 +50,11 @@ class Column:
     def counts(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.values))
 
+    @property
+    def varies(self) -> bool:
+        """Whether there are two different values; in an ordered column, not counting the blank."""
+        return bool(np.count_nonzero(self.counts[~np.isnan(self.values)] if self.ordered else self.counts) > 1)
+
     def take(self, rows: Ints) -> "Column":
         return replace(self, codes=self.codes[rows])
 

@@ -18,7 +18,17 @@ _DAYS = [
     *(mark.join(parts) for mark in "-/." for parts in (("%Y", "%m", "%d"), ("%d", "%m", "%Y"), ("%m", "%d", "%Y"))),
     *("%Y%m%d", "%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%B %d, %Y"),
 ]
-_TIMES = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.fZ", "T%H:%M:%S%.f%:z", " %H:%M", "T%H:%M", " %I:%M %p"]
+_TIMES = [
+    "",
+    " %H:%M:%S%.f",
+    "T%H:%M:%S%.f",
+    "T%H:%M:%S%.fZ",
+    "T%H:%M:%S%.f%:z",
+    " %H:%M:%S%.f%:z",
+    " %H:%M",
+    "T%H:%M",
+    " %I:%M %p",
+]
 _YEAR_1000 = -30_610_224_000  # In seconds. An earlier year is a two-digit one, whose century is unknown.
 
 

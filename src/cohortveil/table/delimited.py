@@ -36,7 +36,7 @@ def read_delimited(path: Path, settings: Input) -> Text:
 
     cells = _read_regular(data, separator, name)
     if cells is None:
-        cells = _read_irregular(data, separator, name, notes)
+        cells = _read_irregular(data, separator, name, notes, settings.row_names)
     filled = _filled_rows(cells)
     if len(filled) < cells.height:
         notes.append(f"Empty rows left out: {cells.height - len(filled):,}.")
@@ -47,9 +47,19 @@ def read_delimited(path: Path, settings: Input) -> Text:
         # Only an error asks, so the lines are counted only then.
         return f"line {_header_and_rows(data, separator, name)[1][filled[row]][0]}"
 
-    used = Input.model_validate(
-        {"separator": None if separator == "," else separator, "encoding": None if encoding == "utf-8" else encoding}
-    )
+    if (cells.to_series() == cells.columns[0]).any() and cells.width > 1:
+        again = cells.select(pl.all_horizontal(pl.col(column) == column for column in cells.columns)).to_series()
+        if again.any():
+            raise BadInput(
+                "the header is repeated, and would count as a patient.",
+                where=f"{name}, {place(again.arg_true()[0])}",
+                remedy="Remove that line.",
+            )
+    guessed = {
+        "separator": None if separator == "," else separator,
+        "encoding": None if encoding == "utf-8" else encoding,
+    }
+    used = settings.model_copy(update=guessed)
     return Text(cells, Source(name, place, path, hashlib.sha256(raw).hexdigest(), used), tuple(notes))
 
 
@@ -144,16 +154,27 @@ def _header_and_rows(data: bytes, separator: str, name: str) -> tuple[list[str],
     return header, [found[at] for at in written[1:]]
 
 
-def _read_irregular(data: bytes, separator: str, name: str, notes: list[str]) -> pl.DataFrame:
+def _read_irregular(
+    data: bytes, separator: str, name: str, notes: list[str], row_names: bool | None = None
+) -> pl.DataFrame:
     header, rows = _header_and_rows(data, separator, name)
     require_rows(len(rows), name)
     widths = {len(fields) for _, fields in rows}
     width = len(header)
     while width > 1 and not header[width - 1].strip() and not any("".join(f[width - 1 :]).strip() for _, f in rows):
         width -= 1
-    if widths == {len(header) + 1} and not any(fields[-1].strip() for _, fields in rows):
+    one_over = widths == {len(header) + 1}
+    trailing = one_over and not row_names and not any(fields[-1].strip() for _, fields in rows)
+    named = one_over and (_has_row_names(rows) if row_names is None else row_names)
+    if trailing and named:
+        raise BadInput(
+            "every row has one field more than the header: a row name at its start, or an empty field at its end.",
+            where=name,
+            remedy="Say which, with row_names = true or row_names = false under [input].",
+        )
+    if trailing:
         notes.append("Every row ends with a separator; the empty field after it was left out.")
-    elif widths == {len(header) + 1} and _has_row_names(rows):
+    elif named:
         notes.append("The header is one name short, as R writes it. The first field, a row name, was left out.")
         rows = [(line, fields[1:]) for line, fields in rows]
     elif len(widths) > 1 or not width <= min(widths) <= len(header):
@@ -171,14 +192,16 @@ def _read_irregular(data: bytes, separator: str, name: str, notes: list[str]) ->
 
 
 def _has_row_names(rows: list[Record]) -> bool:
-    return len(rows) > 1 and len({fields[0] for _, fields in rows}) == len(rows)
+    """R's own are the rows' numbers. Any others must be declared, as a wrong guess would shift every column."""
+    names = [fields[0].strip() for _, fields in rows]
+    return len(set(names)) == len(names) > 1 and all(name.isdigit() for name in names) and "1" in names
 
 
 def _filled_rows(cells: pl.DataFrame) -> np.ndarray:
     """All rows but a spreadsheet's empty ones. A row of blanks is a patient unless some column is never blank."""
     every = np.arange(cells.height)
-    if cells.width < 2 or not (cells.to_series() == "").any():
+    if cells.width < 2 or not (cells.to_series().str.strip_chars() == "").any():
         return every
-    blank = cells.select(pl.all() == "")
+    blank = cells.select(pl.all().str.strip_chars() == "")
     empty = blank.select(pl.all_horizontal(pl.all())).to_series()
     return every if min(blank.sum().row(0)) > empty.sum() else every[~empty.to_numpy()]

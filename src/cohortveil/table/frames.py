@@ -27,7 +27,7 @@ def read_frame(frame: Any) -> Text:
 
 def _from_pandas(column: Any) -> pl.Series:
     if column.dtype.kind in "iufbM" and type(column.dtype).__module__.startswith("numpy"):
-        return pl.Series(column.to_numpy())
+        return pl.Series(column.to_numpy(dtype="M8[us]" if column.dtype.kind == "M" else None))
     # Object columns may mix types, and a library's complaint about that would quote a cell.
     return pl.Series(
         [None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)], dtype=pl.String

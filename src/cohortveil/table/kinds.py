@@ -13,9 +13,10 @@ from cohortveil.table.dates import LOOKS_LIKE_DATE, read_dates
 from cohortveil.table.numbers import parse_plain, read_numbers, respell
 from cohortveil.table.source import Source
 
-_CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips", "icd", "diag", "dx", "code", "id"}
+_CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips", "icd", "diag", "diagnosis", "dx", "code", "id"}
 _COUNT_WORDS = {"age", "count", "days", "n", "num", "number", "time", "year", "years"}
 _MOSTLY = 0.8
+_TIME_UNIT = r"\b(min|h|d|w|mo|y)(?:utes?|ours?|rs?|ays?|eeks?|ks?|nths?|ears?|s)?\b"
 
 
 def read_column(raw: pl.Series, settings: ColumnSpec, source: Source) -> tuple[Column, str | None]:
@@ -26,6 +27,13 @@ def read_column(raw: pl.Series, settings: ColumnSpec, source: Source) -> tuple[C
     measured, numbers = cells, parse_plain(cells)
     if not (plain := numbers.null_count() == cells.null_count()):
         measured = cells.set(cells.str.to_lowercase().is_in(NUMBER_BLANKS).fill_null(False), None)
+    if (
+        settings.hierarchy
+        and not settings.kind
+        and numbers.null_count() > measured.null_count()
+        and not measured.str.contains(LOOKS_LIKE_DATE).all()
+    ):
+        return _read_labels(cells, settings, source), None  # The file lists the values, so there is nothing to guess.
     kind, note = (settings.kind, None) if settings.kind else _guess(measured.drop_nulls(), plain)
     if kind == "number":
         return read_numbers(measured, numbers, settings, source), note
@@ -39,6 +47,11 @@ def as_category(cells: pl.Series, sort: bool = True) -> Column:
     labels = cells.unique()
     labels = labels.filter(labels != "")
     return _encode(cells, "category", labels.sort() if sort else labels)
+
+
+def name_words(name: str) -> list[str]:
+    """`zipCode_3` is zip and code."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _blank_out(cells: pl.Series, blanks: list[str]) -> pl.Series:
@@ -57,10 +70,10 @@ def _guess(cells: pl.Series, plain: bool) -> tuple[Kind, str | None]:
         )
     if len(text) > len(cells) / 2:
         return ("date" if text.str.contains(LOOKS_LIKE_DATE).sum() >= _MOSTLY * len(cells) else "category"), None
-    words = set(re.findall(r"[a-z]+", cells.name.lower()))
+    words = {"code" if word.endswith("code") else word for word in name_words(cells.name)}
     if (
         (words & _CODE_WORDS and not words & _COUNT_WORDS)
-        or cells.str.contains(r"^0\d").any()
+        or cells.str.contains(r"^0\d|^\d{16}").any()
         or text.str.contains(r"^[A-Z]\d[\d.]*$").any()
     ):
         return (
@@ -84,6 +97,8 @@ def _read_labels(cells: pl.Series, settings: ColumnSpec, source: Source) -> Colu
         keys = {label: natural_key(label) for label in sorted(present)}
         holders = {key: label for label, key in keys.items()}
         strange = {label for label, key in keys.items() if key is None or holders[key] != label}
+        if len({unit for label in keys for unit in re.findall(_TIME_UNIT, label.lower())}) > 1:
+            strange = set(keys)  # 6 months is less than 2 years.
         order = sorted(keys, key=lambda label: keys[label] or ())
         problem = "this label has no natural place among the others."
         remedy = "List the labels from lowest to highest as order = [...], and any blanks under missing."

@@ -11,7 +11,6 @@ from cohortveil.table.source import Source
 _LARGEST = 1e100  # Its square must still be a float.
 _EXACT_DIGITS = 15
 _GROUPING = " '\u00a0\u202f"
-_MISSING_CODES = [sign * code for code in (99, 999, 999.9, 9999, 99999, 999999, 9999999) for sign in (1, -1)]
 
 
 def parse_plain(cells: pl.Series) -> pl.Series:
@@ -50,21 +49,6 @@ def read_numbers(cells: pl.Series, numbers: pl.Series, settings: ColumnSpec, sou
     codes, distinct, rows = rank_values(values)
     labels = cells.gather(rows).scatter(np.flatnonzero(np.isnan(distinct)), "")
     return Column(cells.name, "number", codes, labels, distinct, _decimals(cells, distinct))
-
-
-def refuse_missing_code(column: Column, settings: ColumnSpec, source: Source) -> None:
-    """A lone 999 far beyond the other values is a code for missing more often than not, and must not be averaged."""
-    known = column.values[~np.isnan(column.values)]
-    low, high = settings.bounds or (np.inf, -np.inf)
-    for code, rest in ((len(known) - 1, known[:-1]), (0, known[1:])):
-        if not len(rest) or known[code] not in _MISSING_CODES or low <= known[code] <= high:
-            continue
-        if np.abs(rest - known[code]).min() > 3 * np.abs(rest).max() and (code or known[code] < 0):
-            raise BadInput(
-                "this value is all nines and far from the rest, like a code for missing.",
-                where=source.locate(column.name, int(np.argmax(column.codes == code))),
-                remedy="List it under missing for this column or, if it is real, give bounds that include it.",
-            )
 
 
 def _decimal_mark(cells: pl.Series, source: Source) -> str:

@@ -1,7 +1,8 @@
 """A table read against its spec: every column has a role, and those that matter have a type."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cohortveil.core.cells import DEFUSED, NUMBER_BLANKS
+from cohortveil.core.cells import NUMBER_BLANKS, as_before_defusing
 from cohortveil.core.errors import BadInput
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import ColumnSpec, Input, Spec
 from cohortveil.core.threads import parallel_map
 from cohortveil.table.column import Bools, Column, Ints, combine, rank_labels
 from cohortveil.table.delimited import read_delimited
+from cohortveil.table.doubts import check_quasi, sensitive_doubts
 from cohortveil.table.frames import read_frame
+from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.kinds import as_category, read_column
-from cohortveil.table.numbers import refuse_missing_code
 from cohortveil.table.source import Source, Text
 
 
@@ -33,8 +35,11 @@ class Table:
     sensitive: tuple[Column, ...]
     person: Ints
     """Each row's person, from 0. Without a person column, the row's own number."""
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
     kept_by_glob: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Reasons why l may be less than it seems."""
 
     def __repr__(self) -> str:
         return f"<Table of {self.rows:,} rows and {self.cells.width} columns>"
@@ -60,12 +65,23 @@ class Table:
     def people_among(self, rows: Bools) -> int:
         return len(np.unique(self.person[rows]))
 
-    def count_people(self, labels: Ints) -> Ints:
-        """The number of people under each label."""
+    def count_people(self, labels: Ints, at_least: int = 0) -> Ints:
+        """The number of people under each label, for `at_least` so many labels."""
         if self.people == self.rows:
-            return np.bincount(labels)
+            return np.bincount(labels, minlength=at_least)
         pairs = np.sort(labels * self.people + self.person)
-        return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // self.people)
+        return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // self.people, minlength=at_least)
+
+    def person_names(self) -> pl.Series:
+        """Whose each row is, as the input has it; without a person column, the row's number from 1."""
+        name = self.spec.roles.person
+        return self.cells[name].str.strip_chars() if name else pl.int_range(1, self.rows + 1, eager=True)
+
+    def take(self, rows: Ints) -> "Table":
+        quasi, sensitive = (tuple(column.take(rows) for column in role) for role in (self.quasi, self.sensitive))
+        source = replace(self.source, place=lambda row: self.source.place(int(rows[row])))
+        person = combine([self.person[rows]])
+        return replace(self, cells=self.cells[rows], source=source, quasi=quasi, sensitive=sensitive, person=person)
 
 
 def read_text(data: Any, settings: Input) -> Text:
@@ -82,8 +98,9 @@ def read_table(data: Any, spec: Spec) -> Table:
     columns = [column for column, _ in read]
     quasi, sensitive = columns[: len(roles.quasi)], columns[len(roles.quasi) :]
     for column in quasi:
-        if column.kind == "number":
-            refuse_missing_code(column, spec.column(column.name), source)
+        check_quasi(column, spec.column(column.name), source)
+    doubts = [doubt for column in sensitive for doubt in sensitive_doubts(column, spec.column(column.name), source)]
+    person, merged = _read_people(cells, spec, source)
     typed = {column.name: spec.column(column.name).model_copy(update={"type": column.kind}) for column in columns}
     return Table(
         cells=cells,
@@ -93,30 +110,39 @@ def read_table(data: Any, spec: Spec) -> Table:
         source=source,
         quasi=tuple(quasi),
         sensitive=tuple(sensitive),
-        person=_read_people(cells, spec, source),
+        person=person,
+        doubts=tuple(doubts),
         kept_by_glob=tuple(name for name in roles.keep if name not in spec.roles.keep),
-        notes=(*text.notes, *(note for _, note in read if note)),
+        notes=(*text.notes, *(note for _, note in read if note), *merged),
     )
 
 
-def released_table(written: pl.DataFrame, original: Table, rows: Ints) -> Table:
+def released_table(written: pl.DataFrame, spec: Spec, original: Table, rows: Ints) -> Table:
     """A release as its reader sees it: quasi-identifiers are bare text. `rows` are the input rows, in its order."""
+
+    spec = spec.as_released()
 
     def read(column: Column) -> Column:
         if column in original.quasi:
             return as_category(written[column.name], sort=False)
-        settings = ColumnSpec(type=column.kind, order=tuple(column.labels) if column.kind == "ordinal" else None)
-        return read_column(written[column.name].str.replace(DEFUSED, "$1"), settings, original.source)[0]
+        kind = spec.column(column.name).type
+        settings = ColumnSpec(type=kind, order=tuple(column.labels) if kind == "ordinal" else None)
+        return read_column(as_before_defusing(written[column.name]), settings, original.source)[0]
 
     columns = parallel_map(read, [*original.quasi, *original.sensitive])
     quasi, sensitive = tuple(columns[: len(original.quasi)]), tuple(columns[len(original.quasi) :])
-    return Table(written, original.spec, original.source, quasi, sensitive, combine([original.person[rows]]))
+    hierarchies = {
+        new.name: replace(ladder, leaf=ladder.leaf[rank_labels(new.labels, old.labels)])
+        for new, old in zip(sensitive, original.sensitive, strict=True)
+        if spec.t_distance(new.name) == "hierarchical" and (ladder := original.hierarchies[new.name])
+    }
+    return Table(written, spec, original.source, quasi, sensitive, combine([original.person[rows]]), hierarchies)
 
 
-def _read_people(cells: pl.DataFrame, spec: Spec, source: Source) -> Ints:
+def _read_people(cells: pl.DataFrame, spec: Spec, source: Source) -> tuple[Ints, list[str]]:
     name = spec.roles.person
     if name is None:
-        return np.arange(cells.height)
+        return np.arange(cells.height), []
     ids = cells[name].str.strip_chars()
     blank = ids.str.to_lowercase().is_in(NUMBER_BLANKS) | ids.is_in(spec.column(name).missing)
     if blank.any():
@@ -125,4 +151,8 @@ def _read_people(cells: pl.DataFrame, spec: Spec, source: Source) -> Ints:
             where=source.locate(name, blank.arg_true()[0]),
             remedy="Fill in who each row belongs to, or remove those rows.",
         )
-    return rank_labels(ids, ids.unique(maintain_order=True))
+    # Counting two people as one errs on the safe side; counting one as two does not.
+    folded = ids.str.to_lowercase().str.strip_suffix(".0")
+    people = folded.unique(maintain_order=True)
+    note = f'Values of "{name}" that differ only in letter case or a final ".0" are counted as one person.'
+    return rank_labels(folded, people), [note] if len(people) < ids.n_unique() else []

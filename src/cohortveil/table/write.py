@@ -4,18 +4,15 @@ import io
 
 import polars as pl
 
-from cohortveil.core.cells import STARTS_LIKE_FORMULA
-
-_STARTS_LIKE_FORMULA = "^" + STARTS_LIKE_FORMULA
-_HARMLESS = r"^\s*([+\-]+|[=@]|[+\-][\d.,]+([eE][+\-]?\d+)?%?)\s*$"
+from cohortveil.core.cells import STARTS_LIKE_FORMULA, would_run
 
 
 def defuse(cells: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     """An apostrophe before each cell that would run as a formula, and how many each column got."""
-    suspects = cells.select(pl.all().str.contains(_STARTS_LIKE_FORMULA).any()).row(0)
+    suspects = cells.select(pl.all().str.contains(STARTS_LIKE_FORMULA).any()).row(0)
     counts = {}
     for column in (cells[name] for name, suspect in zip(cells.columns, suspects, strict=True) if suspect):
-        runs = column.str.contains(_STARTS_LIKE_FORMULA) & ~column.str.contains(_HARMLESS)
+        runs = would_run(column)
         if runs.any():
             counts[column.name] = int(runs.sum())
             cells = cells.with_columns(("'" + column).zip_with(runs, column).alias(column.name))

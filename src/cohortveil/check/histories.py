@@ -1,0 +1,25 @@
+"""Where a released column links rows, the classes of those rows together are a history, which k does not cover."""
+
+import polars as pl
+
+from cohortveil.core.results import Histories
+from cohortveil.core.spec import Spec
+
+
+def linking_columns(spec: Spec, people_known: bool) -> list[str]:
+    """What a mask links can be told only by knowing whose each row is."""
+    masks_too = people_known and spec.roles.person is not None
+    return [name for name in spec.released_identifiers if masks_too or spec.column(name).action != "mask"]
+
+
+def measure(classes: pl.Series, person: pl.Series, link: pl.Series, spec: Spec) -> Histories:
+    rows = pl.DataFrame({"class": classes, "person": person, "link": link})
+    if spec.column(link.name).action == "mask":  # At worst, it links each person's rows that share it.
+        rows = rows.with_columns(link=pl.concat_str("link", pl.col("person").cast(pl.String), separator=" "))
+    # A row with no link is a history by itself.
+    rows = rows.with_columns(alone=pl.when(pl.col("link") == "").then(pl.int_range(pl.len())))
+    history = pl.col("class").sort().cast(pl.String).str.join(" ").alias("history")
+    found = rows.group_by("link", "alone").agg(history, "person").group_by("history")
+    sharing = found.agg(links=pl.len(), people=pl.col("person").explode().n_unique())
+    links, people = sharing["links"].to_numpy(), sharing["people"].to_numpy()
+    return Histories(link.name, int(links.sum()), int((links == 1).sum()), int(min(links.min(), people.min())))

@@ -1,0 +1,32 @@
+"""Looks in a written file for what Safe Harbor's steps should have removed."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from cohortveil.core.cells import DATE_ANYWHERE
+from cohortveil.core.results import Check
+from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL
+from cohortveil.core.spec import Spec
+
+
+def checks(file: pl.DataFrame, spec: Spec) -> Iterator[Check]:
+    options = spec.method.model_extra or {}
+    last = options["reference_year"] - OLDEST
+    restricted = [area.zfill(3) for area in options["restricted_zips"]]
+    dates = ages = zips = 0
+    for name in (*spec.roles.quasi, *spec.roles.sensitive, *spec.roles.keep):
+        cells, contains = file[name].filter(file[name] != ""), spec.column(name).contains
+        if contains == "date":
+            year = cells.str.extract(r"^(\d{4})$").cast(pl.Int64).fill_null(last)
+            dates += int(((year <= last) & (cells != EARLY_YEARS.format(last))).sum())
+        elif contains == "age":
+            first_number = cells.str.extract(r"([0-9]+(?:\.[0-9]+)?)").cast(pl.Float64).fill_null(OLDEST)
+            ages += int(((first_number >= OLDEST) & (cells != OLDEST_LABEL)).sum())
+        elif contains == "zip":
+            zips += int((~cells.str.contains(r"^\d{3}$") | (cells.is_in(restricted) & (cells != "000"))).sum())
+        elif contains is None:
+            dates += int(cells.str.contains(DATE_ANYWHERE).sum())
+    yield Check("dates", 0, dates, not dates, f"No date is finer than a year, and years up to {last} are pooled.")
+    yield Check("ages", 0, ages, not ages, "In columns of ages, those over 89 are pooled.")
+    yield Check("zips", 0, zips, not zips, "In columns of ZIP codes, only three digits of unrestricted areas are left.")

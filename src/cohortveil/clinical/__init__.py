@@ -1,0 +1,1 @@
+"""Clinical knowledge: codes, their hierarchies, and what identifies a patient."""

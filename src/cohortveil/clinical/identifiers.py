@@ -1,0 +1,91 @@
+"""Signs, in a column's name or cells, that it identifies a patient directly or is free text. Signs, not proof."""
+
+import re
+
+import polars as pl
+
+from cohortveil.table.kinds import name_words
+
+KINDS = (
+    "names",
+    "places smaller than a state",
+    "dates other than years, and ages over 89",
+    "telephone numbers",
+    "fax numbers",
+    "e-mail addresses",
+    "social security numbers",
+    "medical record numbers",
+    "health plan numbers",
+    "account numbers",
+    "certificate and licence numbers",
+    "vehicle identifiers",
+    "device identifiers",
+    "web addresses",
+    "IP addresses",
+    "biometric identifiers",
+    "full-face images",
+    "other unique numbers and codes",
+)
+"""The 18 kinds of 45 CFR 164.514(b)(2)(i), in its order."""
+FREE_TEXT = "free text"
+
+_BY_NAME = {
+    KINDS[5]: r"e ?mail",
+    KINDS[13]: r"url|website",
+    KINDS[14]: r"ip|ipv",
+    KINDS[0]: r"^(name|first|last|maiden)$|initials"
+    r"|(first|last|full|given|family|middle|maiden|patient|pt|sur|fore|[fl]) ?name",
+    KINDS[1]: r"address|street|city|town|county|birthplace|precinct|tract|fips|lat|lon|lng|latitude|longitude",
+    KINDS[3]: r"phone|telephone|mobile|tel",
+    KINDS[4]: r"fax",
+    KINDS[6]: r"ssn|social security",
+    KINDS[7]: r"mrn|(record|patient|subject|chart|encounter|visit) ?(id|no|nbr|num|number)",
+    KINDS[8]: r"(member|beneficiary|policy|subscriber|insurance) ?(id|no|num|number)",
+    KINDS[9]: r"account|acct|iban",
+    KINDS[10]: r"licen[cs]e|certificate|passport|drivers",
+    KINDS[11]: r"vin|plate|vehicle",
+    KINDS[12]: r"serial|udi|device ?id",
+    KINDS[15]: r"fingerprint|voiceprint|biometric",
+    KINDS[16]: r"photo|photograph",
+    FREE_TEXT: r"notes?|comments?|remarks?|narrative|free ?text",
+}
+_BY_CELL = {
+    KINDS[5]: r"[\w.+-]+@[\w-]+\.\w",
+    KINDS[6]: r"\b\d{3}-\d\d-\d{4}\b",
+    KINDS[3]: r"\b\d{3}\)?[-. ]\d{3}[-. ]\d{4}\b|^\+\d[\d -]{8,}$",
+    KINDS[13]: r"https?://|\bwww\.",
+    KINDS[14]: r"\b(\d{1,3}\.){3}\d{1,3}\b",
+    KINDS[1]: r"(?i)^\d+ .*\b(street|st|avenue|ave|road|rd|lane|ln|drive|blvd|apt|suite)\b",
+}
+_FEWEST_TO_JUDGE = 20
+_MOSTLY_DISTINCT = 0.5
+
+
+def looks_like(cells: pl.Series, most: int | None = None) -> str | None:
+    """One of `KINDS`, or `FREE_TEXT`. With `most`, only about that many rows are read."""
+    words = " ".join(name_words(cells.name))
+    if named := [kind for kind, pattern in _BY_NAME.items() if re.search(rf"\b({pattern})\b", words)]:
+        return named[0]
+    filled = cells.gather_every(1 + len(cells) // most) if most else cells
+    filled = filled.filter(filled != "")
+    distinct = filled.unique()
+    text = distinct.to_list()
+    if all(len(cell) < 6 for cell in text):
+        return None
+    if distinct.str.contains("|".join(f"(?:{pattern})" for pattern in _BY_CELL.values())).any():
+        return next(kind for kind, pattern in _BY_CELL.items() if distinct.str.contains(pattern).any())
+    # A list of labels repeats itself. Prose, names and numbers that identify do not.
+    seldom = filled.filter(filled.is_unique())
+    if seldom.str.contains(r"(\S+\s+){3}\S").sum() > len(filled) / 10:
+        return FREE_TEXT
+    if len(filled) >= _FEWEST_TO_JUDGE and len(distinct) > len(filled) / 10:
+        if (
+            distinct.str.contains(r"^\p{Lu}[\p{Ll}'-]+\d*,? \p{Lu}[\p{Ll}'-]+\d*$").sum()
+            > _MOSTLY_DISTINCT * len(distinct)
+            > 10
+        ):
+            return KINDS[0]
+        coded = distinct.str.contains(r"^[\w-]{6,}$") & distinct.str.contains(r"\d{5}|\d[a-fA-F]\d|\d[a-fA-F]{2}")
+        if coded.all():
+            return KINDS[17]
+    return None

@@ -1,0 +1,150 @@
+"""What a spec can ask for a single column, whatever the method: pseudonyms, codes, masks, pooling and date shifts."""
+
+import hmac
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.errors import BadInput
+from cohortveil.core.files import read_bytes
+from cohortveil.core.layout import CODES, KEY
+from cohortveil.core.results import SMALL_GROUP
+from cohortveil.core.spec import ColumnSpec, beside_spec, locate
+from cohortveil.groups.recode import Recoding, Rewrite
+from cohortveil.table.column import SECONDS_A_DAY, Bools, Column
+from cohortveil.table.intervals import pool_ends
+from cohortveil.table.kinds import as_category, read_column
+from cohortveil.table.table import Table
+
+OTHER = "(other)"
+_MASK = "***"
+_KEY_BYTES, _SHORTEST_KEY = 32, 16
+_HEX_DIGITS = 24
+_PREFIX = "x"  # So that no spreadsheet takes a code for a number.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Actions:
+    """Made before the method runs, so that a bad key or cell stops the work early."""
+
+    table: Table
+    rewrites: dict[str, Rewrite] = field(default_factory=dict)
+    private: dict[str, bytes] = field(default_factory=dict)
+    """Files for private/."""
+
+    def finish(self, recoding: Recoding) -> dict[str, Rewrite]:
+        """The method's columns and these. Rare values are counted now, among the rows that are released."""
+        table, rewrites = self.table, dict(self.rewrites)
+        for name, settings in table.spec.columns.items():
+            if settings.action == "pool":
+                rewrites[name] = _pool(table, name, recoding.groups.kept)
+        if twice := [name for name in rewrites if name in recoding.columns]:
+            raise BadInput(
+                "the method and the column's own settings would both change it.",
+                where=locate(table.spec, f"columns.{twice[0]}"),
+                remedy="Remove its action, top and bottom.",
+            )
+        return {**recoding.columns, **rewrites}
+
+
+def prepare_actions(table: Table) -> Actions:
+    spec, actions = table.spec, Actions(table)
+    asked = {settings.action for settings in spec.columns.values()}
+    if asked & {"pseudonymize", "shift"}:
+        actions.private[KEY] = _key(table)
+    codes = []
+    for name, settings in spec.columns.items():
+        if settings.action == "pseudonymize":
+            text = _each_value(table, name, partial(_pseudonym, actions.private[KEY]))
+            actions.rewrites[name] = Rewrite(text, "A keyed pseudonym. Equal values have equal pseudonyms.")
+        elif settings.action == "code":
+            text = _each_value(table, name, lambda _: _PREFIX + secrets.token_hex(_HEX_DIGITS // 2))
+            actions.rewrites[name] = Rewrite(
+                text, "A random code, new for this release. Equal values have equal codes."
+            )
+            pairs = pl.DataFrame({"value": table.cells[name].str.strip_chars(), "code": text}).filter(text != "")
+            codes.append(pairs.unique(maintain_order=True).insert_column(0, pl.lit(name).alias("column")))
+        elif settings.action == "mask":
+            actions.rewrites[name] = _mask(table, name, settings)
+        elif settings.action == "shift":
+            actions.rewrites[name] = _shift(table, name, actions.private[KEY])
+        elif settings.pools_ends and name in spec.roles.keep:
+            column = _typed(table, name, settings)
+            text = pool_ends(column, settings, column.labels).gather(column.codes)
+            actions.rewrites[name] = Rewrite(text, "Its true value, but the highest or lowest values are pooled.")
+    if codes:
+        actions.private[CODES] = pl.concat(codes).write_csv().encode()
+    return actions
+
+
+def _key(table: Table) -> bytes:
+    if table.spec.privacy.key_file is None:
+        return secrets.token_hex(_KEY_BYTES).encode()
+    path = beside_spec(table.spec, table.spec.privacy.key_file)
+    key = read_bytes(path).strip()
+    if len(key) < _SHORTEST_KEY:
+        raise BadInput(
+            f"a key needs at least {_SHORTEST_KEY} bytes.",
+            where=str(path),
+            remedy=f"Name the {KEY} of an earlier release, or leave key_file out to get a new key.",
+        )
+    return key
+
+
+def _keyed(key: bytes, purpose: str, value: str) -> bytes:
+    return hmac.digest(key, f"{purpose}\0{value}".encode(), "sha256")
+
+
+def _pseudonym(key: bytes, value: str) -> str:
+    return _PREFIX + _keyed(key, "pseudonym", value).hex()[:_HEX_DIGITS]
+
+
+def _labels(table: Table, name: str) -> Column:
+    return read_column(
+        table.cells[name], ColumnSpec(type="category", missing=table.spec.column(name).missing), table.source
+    )[0]
+
+
+def _typed(table: Table, name: str, settings: ColumnSpec) -> Column:
+    return read_column(table.cells[name], settings, table.source)[0]
+
+
+def _each_value(table: Table, name: str, change: Callable[[str], str]) -> pl.Series:
+    """Blanks stay blank."""
+    column = _labels(table, name)
+    return pl.Series([label and change(label) for label in column.labels]).gather(column.codes)
+
+
+def _mask(table: Table, name: str, settings: ColumnSpec) -> Rewrite:
+    first, last = settings.show_first, settings.show_last
+
+    def masked(value: str) -> str:
+        return value[:first] + _MASK + value[len(value) - last :] if len(value) > first + last else _MASK
+
+    return Rewrite(_each_value(table, name, masked), f"Masked, but for its first {first} and last {last} characters.")
+
+
+def _shift(table: Table, name: str, key: bytes) -> Rewrite:
+    """Each person has one shift, never zero, for all her dates. The same key gives the same shift again."""
+    column, reach = _typed(table, name, table.spec.column(name)), table.spec.privacy.max_shift_days
+    people = as_category(table.person_names().cast(pl.String), sort=False)
+    draws = (
+        np.array([int.from_bytes(_keyed(key, "shift", person)[:7]) for person in people.labels]) % (2 * reach) - reach
+    )
+    days = (draws + (draws >= 0))[people.codes]
+    change = (
+        f"Shifted by up to {reach:,} days, alike for all of one person's shifted dates, so their intervals are true."
+    )
+    return Rewrite(column.write(column.numbers + days * (SECONDS_A_DAY if column.timed else 1)), change)
+
+
+def _pool(table: Table, name: str, released: Bools) -> Rewrite:
+    column, least = _labels(table, name), table.spec.column(name).pool_below or table.spec.privacy.k or SMALL_GROUP
+    people = table.count_people(np.where(released, column.codes + 1, 0), len(column.values) + 1)[1:]
+    rare = (people < least) & ~np.isnan(column.values)
+    change = f"As written, but values that fewer than {least:,} {table.unit} have are {OTHER}."
+    return Rewrite(table.cells[name].set(pl.Series(rare[column.codes]), OTHER), change)

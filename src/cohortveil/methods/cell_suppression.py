@@ -1,0 +1,51 @@
+"""Cell suppression: each cell keeps its exact value or becomes `*`."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from math import comb
+
+import numpy as np
+
+from cohortveil.core.progress import announce
+from cohortveil.groups.partition import SUPPRESSED, Groups
+from cohortveil.groups.points import to_points
+from cohortveil.groups.recode import Recoding, exact_or_any
+from cohortveil.groups.repair import merge_failing
+from cohortveil.groups.rule import Rule, require_possible
+from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
+from cohortveil.table.column import combine
+from cohortveil.table.table import Table
+
+_MOST_PATTERNS = 70  # For each number of hidden columns.
+
+
+def cell_suppression(table: Table, options: ClassOptions, chance: Chance) -> Recoding:
+    """Rows form classes with no cell hidden if they can, then with one, and so on. Greedy, not optimal.
+
+    Guarantees: every class meets the whole rule, with `*` a value like any other and never a wildcard.
+    Assumes: an attacker knows one row's quasi-identifiers and no other column.
+    Leaves open: a hidden cell is likely to have held a rare value.
+    """
+    require_possible(table)
+    announce("Choosing cells to hide")
+    rule, labels = Rule.of(table), np.full(table.rows, SUPPRESSED)
+    for shown in _patterns(table):
+        if not len(left := np.flatnonzero(labels == SUPPRESSED)):
+            break
+        found = Groups(combine([np.zeros_like(left), *(table.quasi[at].codes[left] for at in shown)]))
+        placed = rule.take(left).passing(found)[found.labels] | (not shown)
+        labels[left[placed]] = labels.max() + 1 + found.labels[placed]
+    groups, _ = merge_failing(to_points(table), rule, Groups.of(labels))
+    return Recoding(groups, {column.name: exact_or_any(column, groups) for column in table.quasi})
+
+
+def _patterns(table: Table) -> Iterator[tuple[int, ...]]:
+    """Which columns to show. Those of most weight, and then of fewest values, are the last to go."""
+    quasi = table.quasi
+    order = sorted(range(len(quasi)), key=lambda at: (-table.spec.column(quasi[at].name).weight, len(quasi[at].values)))
+    for shown in range(len(order), -1, -1):
+        among = len(order) if comb(len(order), shown) <= _MOST_PATTERNS else shown + 1
+        yield from combinations(order[:among], shown)
+
+
+CELL_SUPPRESSION = Method("cell-suppression", within_average_risk(cell_suppression), ClassOptions, writes_labels=False)

@@ -1,0 +1,224 @@
+"""Full-domain generalization: one level of its hierarchy for each column, and whole classes suppressed."""
+
+from dataclasses import dataclass, replace
+from itertools import permutations
+from math import prod
+from typing import Literal
+
+import numpy as np
+
+from cohortveil.core.errors import RuleNotMet
+from cohortveil.core.progress import announce
+from cohortveil.core.spec import Count
+from cohortveil.groups import lattice as search
+from cohortveil.groups.lattice import Lattice, Walk, walk_on
+from cohortveil.groups.loss import class_centres, overall_mode, row_losses
+from cohortveil.groups.partition import SUPPRESSED, Groups
+from cohortveil.groups.points import to_points
+from cohortveil.groups.recode import Recoding, labelled
+from cohortveil.groups.rule import Rule, average_risk, require_possible, suppression_budget
+from cohortveil.groups.tally import OFF
+from cohortveil.methods.base import Chance, ClassOptions, Method
+from cohortveil.table.column import Column, Ints, combine
+from cohortveil.table.hierarchy import Hierarchy
+from cohortveil.table.intervals import generate
+from cohortveil.table.table import Table
+
+_METRICS = {"loss": search.ARX_LOSS, "discernibility": search.DISCERNIBILITY, "squared-error": search.SQUARED_ERROR}
+_MOST_EXCHANGES = 10
+
+
+class LatticeOptions(ClassOptions):
+    metric: Literal["loss", "discernibility", "squared-error"] = "loss"
+    max_nodes: Count = 200_000
+
+
+def lattice(table: Table, options: LatticeOptions, chance: Chance) -> Recoding:
+    """The best feasible node: proven so up to `max_nodes` nodes, and the end of a local search beyond.
+
+    Guarantees: every released class meets the whole rule, and every cell is true.
+    Assumes: an attacker knows one row's quasi-identifiers and no other column.
+    Leaves open: that the release is the least generalization that passes can itself tell an attacker something.
+    """
+    if not suppression_budget(table) or table.people < (table.spec.privacy.k or 1):
+        require_possible(table)
+    announce("Searching the lattice")
+    found = _Search.of(table, options.metric)
+    top = np.array([hierarchy.height for hierarchy in found.hierarchies])
+    nodes = prod(int(height) + 1 for height in top)
+    optimal = nodes <= options.max_nodes
+    found.explore(np.zeros_like(top), top) if optimal else _descend(found, top)
+    if not np.isfinite(found.walk.best[0]) or not (groups := found.settle(found.walk.best_levels)):
+        require_possible(table)
+        raise RuleNotMet(
+            "No generalization was found that meets the rule.", remedy="Relax it, or raise max_suppression."
+        )
+
+    levels = {column.name: int(level) for column, level in zip(found.columns, found.walk.best_levels, strict=True)}
+    rewrites = {
+        column.name: labelled(column, hierarchy, np.full(table.rows, levels[column.name]))
+        for column, hierarchy in zip(found.columns, found.hierarchies, strict=True)
+    }
+    score = found.score(found.walk.best_levels, groups)
+    figures = {
+        "levels": {name: levels[name] for name in table.spec.roles.quasi},
+        "score": float(np.expm1(score))
+        if options.metric == "loss"
+        else score / (table.rows * len(top) if options.metric == "squared-error" else 1),
+        "optimal": optimal,
+        "nodes": nodes,
+    }
+    note = (
+        f"The lattice has {nodes:,} nodes, more than max_nodes, so the search was heuristic: it is not proven optimal."
+    )
+    return Recoding(groups, rewrites, figures, () if optimal else (note,))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Search:
+    table: Table
+    columns: list[Column]
+    hierarchies: list[Hierarchy]
+    rule: Rule
+    item_rule: Rule
+    lattice: Lattice
+    walk: Walk
+
+    @classmethod
+    def of(cls, table: Table, metric: str) -> "_Search":
+        # Columns with many values go first, where rolling them up saves most.
+        columns = sorted(table.quasi, key=lambda column: -len(column.values))
+        hierarchies = [table.hierarchies.get(c.name) or generate(c, table.spec.column(c.name)) for c in columns]
+        rule = Rule.of(table)
+        seen = [*rule.values.T, *([rule.person] if len(rule.person) else [])]
+        item_of_row = combine([table.classes, *seen])
+        rows = np.zeros(item_of_row.max() + 1, np.int64)
+        rows[item_of_row] = np.arange(table.rows)
+        seen += [table.classes] if metric == "squared-error" else []
+        problem = _lattice(table, columns, hierarchies, rows, [codes[rows] for codes in seen], _METRICS[metric])
+        return cls(
+            table, columns, hierarchies, rule, rule.take(rows), problem, _walk(problem, np.bincount(item_of_row))
+        )
+
+    def explore(self, low: Ints, high: Ints) -> bool:
+        """Search all the nodes between these levels. Returns whether one was the best so far."""
+        walk, before = self.walk, self.walk.best[0]
+        walk.low[:], walk.high[:], walk.levels[0], walk.state[search.DEPTH] = low, high, low[0] - 1, 0
+        tallies = self.item_rule.tally(), self.item_rule.k_only().tally()
+        while (outcome := walk_on(self.lattice, walk, *tallies)) != search.DONE:
+            if outcome == search.PAUSED:
+                announce("Searching the lattice", int(walk.levels[0]), int(high[0]) + 1)
+            elif (groups := self.settle(walk.levels)) and (score := self.score(walk.levels, groups)) < walk.best[0]:
+                walk.best[0], walk.best_levels[:] = score, walk.levels
+        return bool(walk.best[0] < before)
+
+    def settle(self, levels: Ints) -> Groups | None:
+        """A node's released classes, if it is feasible. Suppression moves t's yardstick, so it goes on until stable."""
+        table = self.table
+        ladders = zip(self.columns, self.hierarchies, levels, strict=True)
+        groups = Groups(combine([ladder.nodes[level][ladder.leaf][column.codes] for column, ladder, level in ladders]))
+        rule = self.rule
+        while not (passing := rule.passing(groups)).all():
+            groups = Groups.of(np.where(passing[groups.labels], groups.labels, SUPPRESSED))
+            if not groups.count or table.people_among(~groups.kept) > self.lattice.budget:
+                return None
+            rule = Rule.of(table, groups.kept) if rule.limits.t != OFF else rule
+        return groups if average_risk(table, groups) <= self.lattice.most_risk else None
+
+    def score(self, levels: Ints, groups: Groups) -> float:
+        """As the kernel scores a node."""
+        rows, total = self.table.rows, 0.0
+        if self.lattice.metric == search.DISCERNIBILITY:
+            return float((groups.sizes**2).sum() + rows * (~groups.kept).sum())
+        for at, (column, ladder) in enumerate(zip(self.columns, self.hierarchies, strict=True)):
+            if self.lattice.metric == search.ARX_LOSS:
+                cover = np.where(groups.kept, ladder.cover[levels[at]][ladder.leaf][column.codes], 1).mean()
+                total += self.lattice.column_weights[at] * np.log1p(cover)
+            else:
+                loss = row_losses(column, class_centres(column, groups), groups.kept).sum()
+                total += self.table.spec.column(column.name).weight * rows * loss
+        return float(total)
+
+
+def _lattice(
+    table: Table, columns: list[Column], hierarchies: list[Hierarchy], rows: Ints, seen: list[Ints], metric: int
+) -> Lattice:
+    leaves = np.array([ladder.leaf[column.codes[rows]] for column, ladder in zip(columns, hierarchies, strict=True)])
+    rest = [combine(seen) if seen else np.zeros(len(rows), np.int64)]
+    for later in leaves[:0:-1]:
+        rest.insert(0, combine([rest[0], later]))
+    shape = (len(columns), max(ladder.height for ladder in hierarchies) + 1)
+    first, mean_cover, used = np.zeros(shape, np.int64), np.zeros(shape), 0
+    for at, (column, ladder) in enumerate(zip(columns, hierarchies, strict=True)):
+        first[at, : ladder.height + 1] = used + np.arange(ladder.height + 1) * ladder.nodes.shape[1]
+        mean_cover[at, : ladder.height + 1] = (ladder.cover[:, ladder.leaf] * column.counts).sum(axis=1) / table.rows
+        used += ladder.nodes.size
+    scored = table if metric == search.SQUARED_ERROR else replace(table, quasi=())
+    points, weights = to_points(scored), np.array([table.spec.column(column.name).weight for column in columns])
+    known = [column.codes[rows] != column.blank for column in scored.quasi if column.ordered and column.varies]
+    return Lattice(
+        leaves=leaves,
+        first=first,
+        nodes=np.concatenate([ladder.nodes.ravel() for ladder in hierarchies]),
+        cover=np.concatenate([ladder.cover.ravel() for ladder in hierarchies]),
+        mean_cover=mean_cover,
+        column_weights=weights / weights.sum(),
+        rest=np.array(rest),
+        points=points.take(rows),
+        known=np.array(known, bool).reshape(-1, len(rows)).T.copy(),
+        overall_modes=np.array([overall_mode(codes) for codes in points.codes.T], np.int64),
+        metric=metric,
+        rows=table.rows,
+        budget=suppression_budget(table),
+        most_risk=(table.spec.privacy.max_average_risk or 1) + 1e-12,
+    )
+
+
+def _walk(problem: Lattice, weights: Ints) -> Walk:
+    columns, items = problem.leaves.shape
+    room = max(items, len(problem.nodes), problem.points.codes.max(initial=0)) + 1
+
+    def zeros(*shape: int) -> Ints:
+        return np.zeros(shape, np.int64)
+
+    walk = Walk(
+        low=zeros(columns),
+        high=zeros(columns),
+        levels=zeros(columns),
+        best_levels=zeros(columns),
+        best=np.array([np.inf]),
+        items=zeros(columns + 1, items),
+        weights=zeros(columns + 1, items),
+        starts=zeros(columns + 1, items + 1),
+        classes=zeros(columns + 1),
+        passing=np.zeros(items, bool),
+        sorted_places=zeros(items),
+        marks=zeros(room, 2),
+        present=zeros(room),
+        lost=zeros(items),
+        state=zeros(3),
+    )
+    walk.items[0], walk.weights[0], walk.starts[0, 1], walk.classes[0] = np.arange(items), weights, items, 1
+    return walk
+
+
+def _descend(found: _Search, top: Ints) -> None:
+    """From the top, take the best step down while there is one; then trade a step down for a step up."""
+    down = np.eye(len(top), dtype=np.int64)
+
+    def improves(candidates: list[Ints]) -> bool:
+        tried = [
+            found.explore(levels, levels) for levels in candidates if (levels >= 0).all() and (levels <= top).all()
+        ]
+        return any(tried)
+
+    if not found.explore(top, top):
+        return
+    for _ in range(_MOST_EXCHANGES):
+        while improves([found.walk.best_levels - steps * step for step in down for steps in range(1, top.max() + 1)]):
+            pass
+        if not improves([found.walk.best_levels - step + other for step, other in permutations(down, 2)]):
+            break
+
+
+LATTICE = Method("lattice", lattice, LatticeOptions)

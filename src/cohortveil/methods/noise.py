@@ -1,0 +1,49 @@
+"""Plain noise, as in the survey of Gál et al. It is not differential privacy."""
+
+import numpy as np
+from pydantic import Field
+
+from cohortveil.core.errors import BadInput
+from cohortveil.core.spec import Number, locate
+from cohortveil.groups.partition import Groups
+from cohortveil.groups.recode import Recoding, Rewrite, untouched
+from cohortveil.methods.base import Chance, Method, Options
+from cohortveil.table.column import Column
+from cohortveil.table.table import Table
+
+
+class NoiseOptions(Options):
+    scale: Number = Field(default=0.25, gt=0, le=100)
+
+
+def noise(table: Table, options: NoiseOptions, chance: Chance) -> Recoding:
+    """Add normal noise to each quasi-identifier that is a number, a date or an ordinal, unless it is truthful.
+
+    Guarantees: nothing formal.
+    Leaves open: the nearest row is often the right one, and categories, blanks and all other columns are exact.
+    """
+    noised = [c for c in table.quasi if c.ordered and c.varies and not table.spec.column(c.name).truthful]
+    if not noised:
+        raise BadInput(
+            "no quasi-identifier is a number, date or ordinal that noise may change.",
+            where=locate(table.spec, "method.name"),
+            remedy="Choose another method.",
+        )
+    rewrites = {c.name: _noised(table, c, options.scale) if c in noised else untouched(c) for c in table.quasi}
+    return Recoding(Groups(table.classes), rewrites)
+
+
+def _noised(table: Table, column: Column, scale: float) -> Rewrite:
+    # Never seeded: whoever knew the seed could subtract the noise.
+    values = column.numbers + np.random.default_rng().normal(0, scale * np.nanstd(column.numbers), table.rows)
+    if column.decimals is not None:
+        values = np.round(values, column.decimals)
+    bounds = (0, np.nanmax(column.values)) if column.kind == "ordinal" else table.spec.column(column.name).bounds
+    values = np.clip(values, *bounds) if bounds and column.kind != "date" else values
+    change = (
+        f"The true value plus normal noise of {scale:g} times the column's standard deviation. Spread is overstated."
+    )
+    return Rewrite(column.write(values), change, values)
+
+
+NOISE = Method("noise", noise, NoiseOptions, meets=frozenset(), needs=None, kind="noise", writes_labels=False)

@@ -1,0 +1,188 @@
+"""The steps of HIPAA's Safe Harbor, 45 CFR 164.514(b)(2), that a program can take, and a list of those it cannot."""
+
+import datetime
+from typing import Any
+
+import polars as pl
+
+from cohortveil.clinical.identifiers import FREE_TEXT, KINDS, looks_like
+from cohortveil.core.cells import DATE_ANYWHERE, MONTH_NAME, NUMBER_BLANKS, natural_key
+from cohortveil.core.errors import BadInput
+from cohortveil.core.roles import role_of
+from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS
+from cohortveil.core.spec import Count, Texts, locate
+from cohortveil.groups.partition import Groups
+from cohortveil.groups.recode import Recoding, Rewrite, untouched
+from cohortveil.methods.base import Chance, Method, Options
+from cohortveil.table.dates import read_dates
+from cohortveil.table.kinds import name_words
+from cohortveil.table.table import Table
+
+_CLEAR = "nothing-identifying"
+_YEAR = (
+    r"^(\d{4})(?:[-/.]\d\d?(?:[-/.]\d\d?)?(?:[ T].*)?|(?:0[1-9]|1[0-2])[0-3]\d)?$"
+    rf"|^\d\d?[-/. ]?(?:\d\d?[-/.]|{MONTH_NAME}[- ]?)(\d{{4}})\b"
+    rf"|^{MONTH_NAME}[- ](?:\d\d?, )?(\d{{4}})\b"
+)
+_CHANGES = {
+    "date": "The year alone. Years that could imply an age over 89 are pooled.",
+    "age": f"As written, but ages over 89 are {OLDEST_LABEL}.",
+    "zip": "The first three digits, or 000 where that area has few people.",
+}
+_ALWAYS_CONFIRM = (
+    "No kept column holds any of the 18 kinds, of the patient or of relatives, employers or household members.",
+    "You do not know of any way in which what is left could identify someone, alone or with other information.",
+    "The list of restricted ZIP areas matches the current census.",
+    "No age, taken with the years in the same or a linked row, implies an age over 89.",
+)
+
+
+class SafeHarborOptions(Options):
+    reference_year: Count | None = None
+    restricted_zips: Texts = RESTRICTED_ZIPS
+
+
+def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Recoding:
+    """Cut ZIP codes to three digits and dates to years, and pool ages over 89, in every released column.
+
+    Guarantees: nothing formal. Safe Harbor does not give k-anonymity.
+    Assumes: the spec lists the direct identifiers. A column that looks like one, or like free text, stops the work.
+    Leaves open: the items of the checklist, which only a person can confirm.
+    """
+    spec, roles = table.spec, role_of(table.spec.roles)
+    _refuse_derived_codes(table)
+    released = [name for name in table.cells.columns if roles[name] in ("quasi", "sensitive", "keep")]
+    cells = {name: _filled(table, name) for name in released}
+    found = {name: spec.column(name).contains or _recognize(table, cells[name]) for name in released}
+    years = {name: _years(table, cells[name]) for name in released if found[name] == "date"}
+    latest = (int(column.fill_null(0).to_numpy().max()) for column in years.values())
+    reference = options.reference_year or max([datetime.date.today().year, *latest])
+
+    rewrites = {column.name: untouched(column) for column in table.quasi}
+    for name, kind in found.items():
+        if kind == "date":
+            last = reference - OLDEST
+            text = years[name].cast(pl.String).set((years[name] <= last).fill_null(False), EARLY_YEARS.format(last))
+        elif kind == "age":
+            text = _ages(table, cells[name])
+        elif kind == "zip":
+            text = _zip_areas(table, cells[name], options.restricted_zips)
+        else:
+            continue
+        rewrites[name] = Rewrite(text.fill_null(""), _CHANGES[kind])
+    changed = {name: {"contains": kind} for name, kind in found.items() if kind in _CHANGES}
+    figures = {"checklist": _checklist(table, found), "to_confirm": _to_confirm(table, found)}
+    return Recoding(
+        Groups(table.classes), rewrites, figures, decided={"method": {"reference_year": reference}, "columns": changed}
+    )
+
+
+def _refuse_derived_codes(table: Table) -> None:
+    for name, settings in table.spec.columns.items():
+        if settings.action in ("pseudonymize", "mask", "shift"):
+            raise BadInput(
+                "Safe Harbor allows nothing derived from an identifier: no keyed hash, masked number or shifted date.",
+                where=locate(table.spec, f"columns.{name}.action"),
+                remedy='Use action = "code" for a random code, or remove the action.',
+            )
+
+
+def _filled(table: Table, name: str) -> pl.Series:
+    cells = table.cells[name].str.strip_chars()
+    return cells.set(cells.str.to_lowercase().is_in(NUMBER_BLANKS) | cells.is_in(table.spec.column(name).missing), None)
+
+
+def _recognize(table: Table, cells: pl.Series) -> str | None:
+    settings, words = table.spec.column(cells.name), set(name_words(cells.name))
+    filled = cells.drop_nulls()
+    has_years = bool(filled.str.contains(r"^(18|19|20|21)\d\d(\d{4}|-\d\d)?$").all()) and len(filled) > 0
+    if settings.hierarchy == "zip" or words & {"zip", "zipcode", "postcode", "postal"}:
+        return "zip"
+    if settings.hierarchy == "age" or "age" in words:
+        return "age"
+    suspect = looks_like(cells.fill_null(""))
+    if suspect != FREE_TEXT and (
+        settings.type == "date"
+        or filled.str.contains(DATE_ANYWHERE).any()
+        or (
+            has_years
+            and (words & {"year", "yob", "dob", "birth", "born", "birthyear", "date", "month"} or len(filled[0]) > 4)
+        )
+    ):
+        return "date"
+    if not suspect and len(filled) and filled.str.contains(r"^\d{5}(-\d{4})?$").all():
+        suspect = "ZIP codes"
+    if not suspect and words & {"dob", "birthdate", "date", "datetime", "timestamp"} and len(filled):
+        suspect = "dates in a spelling that is not known"
+    if suspect:
+        raise BadInput(
+            f"looks like {suspect}, which Safe Harbor does not let through.",
+            where=table.source.locate(cells.name),
+            remedy=f'List it under identifier. Or say what it holds: contains = "zip", "date", "age" or "{_CLEAR}".',
+        )
+    return None
+
+
+def _require(table: Table, cells: pl.Series, read: pl.Series, what: str) -> pl.Series:
+    unread = cells.is_not_null() & read.is_null()
+    if unread.any():
+        raise BadInput(
+            f"not {what}.",
+            where=table.source.locate(cells.name, unread.arg_true()[0]),
+            remedy=f'Correct the cell or list it under missing, or give the column contains = "{_CLEAR}".',
+        )
+    return read
+
+
+def _years(table: Table, cells: pl.Series) -> pl.Series:
+    settings = table.spec.column(cells.name)
+    text = read_dates(cells, settings, table.source).text() if settings.format else cells
+    years = text.str.extract_groups(_YEAR).struct.unnest().select(pl.coalesce(pl.all())).to_series().cast(pl.Int64)
+    return _require(table, cells, years, "a date with a four-digit year (if it is a date, give the column a format)")
+
+
+def _ages(table: Table, cells: pl.Series) -> pl.Series:
+    """A band counts by its lower end, and ">89" as 90."""
+    keys = {label: natural_key(label) for label in cells.drop_nulls().unique()}
+    old = {label: key[0] >= OLDEST or key[:2] == (OLDEST - 1, 1) for label, key in keys.items() if key}
+    pooled = _require(table, cells, cells.replace_strict(old, default=None, return_dtype=pl.Boolean), "an age in years")
+    return cells.set(pooled.fill_null(False), OLDEST_LABEL)
+
+
+def _zip_areas(table: Table, cells: pl.Series, restricted: tuple[str, ...]) -> pl.Series:
+    areas = cells.str.extract(r"^([0-9]{3})(?:[0-9]{2}(?:[- ]?[0-9]{4})?)?$")
+    _require(table, cells, areas, "a ZIP code of three, five or nine digits (leading zeros may have been lost)")
+    return areas.set(areas.is_in([area.zfill(3) for area in restricted]).fill_null(False), "000")
+
+
+def _checklist(table: Table, found: dict[str, str | None]) -> list[dict[str, Any]]:
+    roles = role_of(table.spec.roles)
+    done: dict[str, list[str]] = {kind: [] for kind in KINDS}
+    for name, role in roles.items():
+        if role in ("identifier", "person"):
+            kind, coded = looks_like(table.cells[name], most=500), table.spec.column(name).action == "code"
+            done[kind if kind in done else KINDS[-1]].append(f"{name}: {'random codes' if coded else 'left out'}")
+        elif found[name] in _CHANGES:
+            what = {"zip": "three digits", "date": "years", "age": "pooled over 89"}[str(found[name])]
+            done[KINDS[1 if found[name] == "zip" else 2]].append(f"{name}: {what}")
+    return [{"kind": kind, "done": steps} for kind, steps in done.items()]
+
+
+def _to_confirm(table: Table, found: dict[str, str | None]) -> list[str]:
+    vouched = [
+        f'"{name}" identifies nobody: the spec says so, and it was not checked.'
+        for name in found
+        if found[name] == _CLEAR
+    ]
+    return [*vouched, *_ALWAYS_CONFIRM]
+
+
+SAFE_HARBOR = Method(
+    "safe-harbor",
+    safe_harbor,
+    SafeHarborOptions,
+    meets=frozenset(),
+    needs=None,
+    kind="safe-harbor",
+    writes_labels=False,
+)

@@ -1,0 +1,107 @@
+"""A column's ladder of ever broader true labels: from a file in ARX's layout, or generated."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.cells import ANY
+from cohortveil.core.errors import BadInput
+from cohortveil.core.files import as_utf8, read_bytes
+from cohortveil.table.column import Column, Floats, Ints, rank_labels
+from cohortveil.table.delimited import guess_separator, records
+from cohortveil.table.numbers import parse_plain
+from cohortveil.table.source import Source
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Hierarchy:
+    labels: tuple[pl.Series, ...]
+    """For each level from 0, each leaf's label. The last level has one label."""
+    leaf: Ints
+    """The leaf of each of the column's codes."""
+    file: bytes | None = None
+    """The file as it was read, for the evidence."""
+
+    @classmethod
+    def over(cls, column: Column, levels: list[pl.Series]) -> "Hierarchy":
+        """From each code's label at each level below `*`. A blank stays blank until then."""
+        blanks = np.flatnonzero(np.isnan(column.values))
+        below = (level.clone().scatter(blanks, "") for level in levels)
+        return cls((*below, pl.repeat(ANY, len(column.values), eager=True)), np.arange(len(column.values)))
+
+    @property
+    def height(self) -> int:
+        return len(self.labels) - 1
+
+    @cached_property
+    def nodes(self) -> Ints:
+        """For each level and leaf, a number for its label."""
+        return np.array([rank_labels(level, level.unique(maintain_order=True)) for level in self.labels])
+
+    @cached_property
+    def cover(self) -> Floats:
+        """For each level and leaf, the share of the other leaves that its label covers too."""
+        others = max(self.nodes.shape[1] - 1, 1)
+        return np.array([(np.bincount(nodes)[nodes] - 1) / others for nodes in self.nodes])
+
+    def text(self, levels: Ints, leaves: Ints) -> pl.Series:
+        return pl.concat([level.rename("") for level in self.labels]).gather(levels * len(self.labels[0]) + leaves)
+
+
+def read_hierarchy(path: Path, column: Column, cells: pl.Series, source: Source) -> Hierarchy:
+    """One line for each value: the value, then its labels up to the broadest. `cells` are the column as written."""
+    raw, name = read_bytes(path), str(path)
+    paths = _read_tree(as_utf8(raw, name)[0], name, column.name)
+    if len({labels[-1] for labels in paths}) > 1 or len(paths[0]) == 1:
+        paths = [(*labels, ANY) for labels in paths]
+    if column.blank >= 0 and all(labels[0] for labels in paths):
+        paths.append(("",) * (len(paths[0]) - 1) + paths[0][-1:])
+    leaf = _match(column, cells, [labels[0] for labels in paths])
+    lacking = (leaf < 0) & (column.counts > 0)
+    if lacking.any():
+        raise BadInput(
+            f"{path.name} lacks this value (values that it lacks: {lacking.sum():,}).",
+            where=source.locate(column.name, int(np.argmax(lacking[column.codes]))),
+            remedy="Add a line for each to the hierarchy, or list those that are blanks under missing.",
+        )
+    return Hierarchy(tuple(pl.Series(level) for level in zip(*paths, strict=True)), np.maximum(leaf, 0), raw)
+
+
+def _read_tree(data: bytes, name: str, column: str) -> list[tuple[str, ...]]:
+    found = [(line, [field.strip() for field in fields]) for line, fields in records(data, guess_separator(data), name)]
+    found = [(line, labels) for line, labels in found if any(labels)]
+    if not found:
+        raise BadInput(f'the hierarchy of "{column}" is empty.', where=name, remedy="Give each value a line.")
+    while all(not labels[-1] for _, labels in found):  # A separator ends every line.
+        found = [(line, labels[:-1]) for line, labels in found]
+    parents: dict[tuple[int, str], tuple[str, int]] = {}
+    for line, labels in found:
+        if len(labels) != len(found[0][1]) or (labels[0] and not all(labels)):
+            raise BadInput(
+                f'in the hierarchy of "{column}", this line lacks a label or has one too many.',
+                where=f"{name}, line {line}",
+                remedy="Give every line the same number of labels; a label may be repeated.",
+            )
+        for level in range(len(labels) - 1):
+            parent, first = parents.setdefault((level, labels[level]), (labels[level + 1], line))
+            if parent != labels[level + 1]:
+                raise BadInput(
+                    f'the hierarchy of "{column}" is not a tree: the same label in field {level + 1} has two parents.',
+                    where=f"{name}, lines {first} and {line}",
+                    remedy=f"Give both lines the same label in field {level + 2}.",
+                )
+    return list(dict.fromkeys(tuple(labels) for _, labels in found))
+
+
+def _match(column: Column, cells: pl.Series, leaves: list[str]) -> Ints:
+    """Each code's leaf, or -1: by its plain text, else as it was written, else by its number."""
+    by_text: dict[str | float, int] = {text: at for at, text in enumerate(leaves)}
+    if column.kind == "number":
+        by_text |= {number: at for at, number in enumerate(parse_plain(pl.Series(leaves))) if number is not None}
+    rows = np.zeros(len(column.values), np.int64)
+    rows[column.codes] = np.arange(len(column.codes))
+    spellings = zip(column.labels, cells.gather(rows).str.strip_chars(), column.values.tolist(), strict=True)
+    return np.array([next((by_text[key] for key in keys if key in by_text), -1) for keys in spellings])

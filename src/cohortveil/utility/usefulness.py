@@ -1,0 +1,75 @@
+"""The survey's relative usefulness, RV: how much of a model's skill at the task survives the release."""
+
+import numpy as np
+
+from cohortveil.core.spec import ColumnSpec, Kind
+from cohortveil.table.column import Bools, Column, Floats, Ints
+from cohortveil.table.kinds import read_column
+from cohortveil.table.table import Table
+
+_BINS = 10
+_FOLDS = 5
+
+
+def usefulness(table: Table, released: list[Floats], kept: Bools) -> float | None:
+    """(AUROC from the release - 0.5) / (AUROC from the input - 0.5), within [0, 1].
+
+    The model is naive Bayes on the quasi-identifiers, scored on the true rows of held-out people. None without a task
+    of two outcomes, or where the input itself does no better than chance.
+    """
+    if not (task := table.spec.task):
+        return None
+    settings = table.spec.column(task.target)
+    kind: Kind = "number" if settings.type == "number" else "category"
+    target = read_column(
+        table.cells[task.target],
+        ColumnSpec(type=kind, decimal=settings.decimal, missing=settings.missing),
+        table.source,
+    )[0]
+    known = target.codes != target.blank
+    if not task.positive and np.count_nonzero(~np.isnan(target.values)) != 2:
+        return None
+    outcome = target.among(task.positive)[target.codes] if task.positive else target.codes == 1
+    features = [
+        (column, values) for column, values in zip(table.quasi, released, strict=True) if column.name != task.target
+    ]
+    positives, negatives = int(outcome[known].sum()), int((~outcome[known]).sum())
+    if not (features and positives and negatives):
+        return None
+    fold = np.random.default_rng(0).integers(_FOLDS, size=table.people)[table.person]
+    true = [_bins(column, column.numbers) for column, _ in features]
+    before = _auroc(_held_out_scores(true, true, outcome, known, fold)[known], outcome[known])
+    if before - 0.5 <= 2 * np.sqrt((positives + negatives + 1) / (12 * positives * negatives)):
+        return None
+    trained = [_bins(column, values) for column, values in features]
+    after = _auroc(_held_out_scores(trained, true, outcome, known & kept, fold)[known], outcome[known])
+    return float(np.clip((after - 0.5) / (before - 0.5), 0, 1))
+
+
+def _bins(column: Column, values: Floats) -> Ints:
+    if not column.ordered:
+        return column.code_of(values)
+    below = np.cumsum(column.counts) - column.counts
+    return np.where(
+        np.isnan(values), _BINS, np.minimum(below * _BINS // len(values), _BINS - 1)[column.code_of(values)]
+    )
+
+
+def _held_out_scores(train: list[Ints], test: list[Ints], outcome: Bools, usable: Bools, fold: Ints) -> Floats:
+    """Each row's log-likelihood ratio under a model of the other folds."""
+    scores = np.zeros(len(outcome))
+    for seen, asked in zip(train, test, strict=True):
+        width = int(max(seen.max(), asked.max())) + 1
+        counts = np.bincount((fold * 2 + outcome) * width + seen, usable, _FOLDS * 2 * width).reshape(_FOLDS, 2, width)
+        others = counts.sum(axis=0) - counts
+        # Shrinking towards the base rate leaves a value that was never seen with no say.
+        base = (others.sum(axis=2, keepdims=True) + 1) / (others.sum(axis=(1, 2), keepdims=True) + 2)
+        odds = np.log(others / base + 2)
+        scores += (odds[:, 1] - odds[:, 0])[fold, asked]
+    return scores
+
+
+def _auroc(scores: Floats, outcome: Bools) -> float:
+    _, rank = np.unique(scores.round(9), return_inverse=True)
+    positives, negatives = np.bincount(rank, outcome), np.bincount(rank, ~outcome)
+    return float((positives * (np.cumsum(negatives) - negatives / 2)).sum() / (positives.sum() * negatives.sum()))
