@@ -88,10 +88,11 @@ def distance(cells, everyone, ordered):
         mine, overall = Counter(cells), Counter(everyone)
         return sum(abs(mine[value] / len(cells) - count / len(everyone)) for value, count in overall.items()) / 2
     mine, overall = (Counter(float(cell) for cell in group if cell) for group in (cells, everyone))
+    blanks = abs(cells.count("") / len(cells) - everyone.count("") / len(everyone))
     if not mine or len(overall) == 1:
-        return 0.0
+        return blanks
     gaps = [mine[value] / mine.total() - overall[value] / overall.total() for value in sorted(overall)]
-    return sum(map(abs, accumulate(gaps))) / (len(overall) - 1)
+    return max(blanks, sum(map(abs, accumulate(gaps))) / (len(overall) - 1))
 
 
 def class_passes(group, everyone, privacy, sensitive, person=None):

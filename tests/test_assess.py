@@ -92,3 +92,19 @@ def test_small_bands_are_pooled_and_no_band_names_an_extreme():
         ("over 43, up to 73", 30),
         ("over 73", 15),
     ]
+
+
+def test_a_band_does_not_name_one_persons_maximum():
+    frame = pl.DataFrame({"who": [*range(24), *[77] * 20], "income": [*range(100, 124), *[987654] * 20]})
+    assert "987654" not in str(assess(frame, quasi=["income"], person="who").to_dict())
+
+
+def test_a_flag_of_one_or_blank_has_a_t():
+    frame = pl.DataFrame({"q": [0] * 4 + [1] * 36, "flag": ["1"] * 4 + [""] * 36})
+    assert assess(frame, quasi=["q"], sensitive=["flag"]).t == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("disclosing", [["yes"], ["No", "yes"], ["positive"]])
+def test_a_disclosing_value_that_matches_nothing_is_refused(disclosing):
+    with pytest.raises(cohortveil.BadInput, match="protect nothing"):
+        assess(table("q,s: 1,Yes / 2,No"), {"s": {"disclosing": disclosing}}, quasi=["q"], sensitive=["s"])

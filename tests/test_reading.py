@@ -39,7 +39,7 @@ def column(cells, name="x", **settings):
         CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode()),
         "\n" + CLEAN.replace("\n", "\n\n"),
-        CLEAN + ",\n,\n",
+        CLEAN + ",\n , \n",
         CLEAN.replace("town", "town,"),
         CLEAN.replace("\n", ",\n"),
         ' age ,"town"\n"40","Zürich"\n41,Orléans\n',
@@ -65,6 +65,9 @@ def test_the_same_table_however_it_was_saved(tmp_path, content):
         ('a,b\n1,"CANARY\n3,4\n', "line 2: a quoted cell"),
         ("a,b, a\n1,2,3\n", "columns 1 and 3"),
         ("a,*\n1,2\n", "column 2 has a pattern"),
+        ("a,b\n1,CANARY,\n2,x,\n", "row_names = true"),
+        ("a,b\nx,CANARY,1\ny,z,2\n", "line 2: 3 fields"),
+        ("a,b\n1,2\na,b\n", "line 3: the header is repeated"),
         ("", "empty"),
         ("a,b\n", "no rows"),
         (b"PK\x03\x04\0\0CANARY", "not text"),
@@ -120,6 +123,8 @@ def test_numbers(cells, settings, values):
         ("x", ["250.1", "250.10", "428", "401", "V57"]),
         ("zip", ["10027", "68504"]),
         ("x", ["1", "a"]),
+        ("x", ["10939881000119105", "10939881000119104"]),
+        ("REASONCODE", ["444814009", "10509002"]),
     ],
 )
 def test_codes_are_not_numbers_and_the_steward_is_told(name, cells):
@@ -156,6 +161,11 @@ def test_ordinals_sort_by_their_numbers():
         (["61", "inf"], {"type": "number"}, "not a number"),
         ([*"123456789", "CANARY"], {}, "row 9 .*not a number"),
         (["40", "42", "?", "999"], {}, "row 3 .*code for missing"),
+        (["40", "42", "998", "999"], {}, "code for missing"),
+        (["140", "142", "260", "999"], {}, "code for missing"),
+        (["2020-01-01", "9999-12-31"], {}, "code for missing"),
+        (["1e-200", "3e-200"], {}, "too small"),
+        (["6 months", "2 years"], {"type": "ordinal"}, "no natural place"),
         (["1,200", "3"], {}, "thousands or decimals"),
         (["03/04/2020", "05/06/2020"], {}, "day first or month first"),
         (["2020-01-01", "2020-02-30"], {}, "row 1 .*not a date"),
@@ -181,3 +191,24 @@ def test_paths_polars_and_pandas_give_the_same_text(tmp_path):
     expected = read(tmp_path, "n,x,day,s\n40,1.5,2020-01-02,007\n,2.25,,\n").cells
     for frame in (pl.DataFrame(values), pd.DataFrame(values), pd.DataFrame(values).convert_dtypes()):
         assert cohortveil.read(frame, ALL_QUASI).cells.equals(expected)
+
+
+@pytest.mark.parametrize(
+    "moments", [pd.to_datetime([datetime.date(2020, 1, 2)]), pd.to_datetime(["2020-01-02"], utc=True)]
+)
+def test_pandas_dates_of_any_unit_or_zone(moments):
+    assert cohortveil.read(pd.DataFrame({"x": moments}), ALL_QUASI).quasi[0].text().to_list() == ["2020-01-02"]
+
+
+def test_two_spellings_of_an_id_are_one_person():
+    found = cohortveil.read(
+        table("who,age: 1001,1 / 1001.0,2 / ab7,3 / AB7,4"), {"roles": {"person": "who", "quasi": ["age"]}}
+    )
+    assert found.people == 2 and "one person" in found.notes[0]
+
+
+@pytest.mark.parametrize("quasi", ["female", "canary"])
+def test_a_first_line_that_may_be_a_patient_is_never_quoted(tmp_path, quasi):
+    with pytest.raises(cohortveil.BadInput) as error:
+        read(tmp_path, "CANARY,female,1961-03-04\nx,male,1970-01-01\n", roles={"quasi": [quasi]})
+    assert "CANARY" not in str(error.value)

@@ -250,3 +250,17 @@ def test_help_imports_no_heavy_library():
 
 def test_a_mistyped_flag_is_bad_input(cli):
     assert cli("release", "data.csv", "--spek", "x").status == 2
+
+
+@pytest.mark.parametrize("pair", [("HIV", "hiv"), ("flu", "?"), ("1", "999"), ("Sj\u00f6gren", "Sjo\u0308gren")])
+def test_diversity_that_may_be_false_is_said_beside_the_verdict(pair):
+    spec = {"roles": {"quasi": ["q"], "sensitive": ["s"]}, "privacy": {"k": 2, "l": 2}}
+    made = cohortveil.anonymize(pl.DataFrame({"q": 1, "s": pair}), spec)
+    assert any("counts towards l" in limit for limit in made.guarantee.limits)
+
+
+def test_force_keeps_a_release_that_was_edited(release, tmp_path):
+    release(DATA, SPEC)
+    (tmp_path / "out/share/dictionary.md").write_text("mine")
+    release(DATA, SPEC, "--force")
+    assert [path.read_text() for path in tmp_path.glob("out.replaced-*/share/dictionary.md")] == ["mine"]

@@ -17,7 +17,7 @@ ROLES = 'roles.quasi = ["age", "sex"]\nroles.sensitive = ["dx"]\n'
         (ROLES + 'privacy.k = 2\nmethod.efort = "fast"', 'method.efort: unknown key.\nDid you mean "effort"?'),
         (ROLES + 'privacy.k = 2\nmethod.name = "mdva"', 'Did you mean "mdav"?'),
         (ROLES + 'privacy.k = 2\ncolumns.agee.type = "number"', 'no column "agee".\nDid you mean "age"?'),
-        (ROLES + "privacy.k = 2\ncolumns.dx.weight = 2", "columns.dx.weight: has no effect"),
+        (ROLES + "privacy.k = 2\ncolumns.dx.weight = 2", "columns.dx.weight: does not apply"),
         (ROLES + "privacy.k = 0", "privacy.k: should be greater than or equal to 1"),
         (ROLES + "privacy.k = true", "privacy.k: should be a valid integer"),
         (ROLES + "privacy.k = 2\nprivacy.t = nan", "privacy.t"),

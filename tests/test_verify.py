@@ -43,6 +43,7 @@ DAMAGE = {
     "the data emptied": lambda: rewrite("share/data.csv", lambda lines: []),
     "the data removed": lambda: Path("out/share/data.csv").unlink(),
     "the input copied in": lambda: shutil.copy("data.csv", "out/share/original.csv"),
+    "private/ linked in": lambda: Path("out/share/more").symlink_to("../private"),
     "k lowered": lambda: rewrite("evidence/spec.toml", lambda lines: [x.replace("k = 4", "k = 2") for x in lines]),
     "the report edited": lambda: rewrite("evidence/report.html", lambda lines: lines[:-1]),
     "the manifest damaged": lambda: rewrite("evidence/manifest.json", lambda lines: lines[:3]),
@@ -98,9 +99,8 @@ def test_the_checker_agrees_with_the_definitions(rule, rows):
     frame = pl.DataFrame(rows)
     people = frame.select(released_row=pl.int_range(pl.len()) + 1, person="who")
 
-    found = measure(
-        frame.select("q", *sensitive), Spec.from_dict({"roles": roles, "privacy": privacy, "columns": types}), people
-    )
+    spec = Spec.from_dict({"roles": roles, "privacy": privacy, "columns": types})
+    found = measure(lambda name: frame.select("q", *sensitive).write_csv().encode(), spec, "k-anonymity", people)
 
     expected = all(class_passes(group, rows, privacy, sensitive, "who") for group in classes_of(rows, ["q"]))
     assert all(check.holds for check in found.checks) == expected

@@ -1,0 +1,104 @@
+import dataclasses
+import re
+
+import polars as pl
+import pytest
+
+import cohortveil
+from cohortveil.groups.recode import untouched
+from cohortveil.methods import METHODS
+from cohortveil.study import demo
+
+METHOD = {"name": "safe-harbor", "reference_year": 2026}
+
+
+def through(name, cells, role="keep", settings=None, **method):
+    frame = pl.DataFrame({"row": range(len(cells)), name: cells})
+    spec = {"roles": {"quasi": ["row"]}, "columns": {name: settings or {}}, "method": METHOD | method}
+    spec["roles"][role] = [*spec["roles"].get(role, []), name]
+    return cohortveil.anonymize(frame, spec).data.sort(pl.col("row").cast(int))[name].to_list()
+
+
+@pytest.mark.parametrize("role", ["quasi", "sensitive", "keep"])
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("zip", ["02139-4307", "03601", "", "10027"], ["021", "000", "", "100"]),
+        ("age", ["89", "90", "104", "89.5"], ["89", "90+", "90+", "89.5"]),
+        ("ageGroup", ["[80-90)", "[90-100)", ">89"], ["[80-90)", "90+", "90+"]),
+        ("x", ["2014-07-03", "1936-12-31", "1937-01-01"], ["2014", "1936 or earlier", "1937"]),
+        ("birth_year", ["1920", "1980"], ["1936 or earlier", "1980"]),
+    ],
+)
+def test_the_rules_values(name, cells, expected, role):
+    assert through(name, cells, role) == expected
+
+
+def test_dates_in_any_spelling_become_years():
+    cells = ["03/04/2020", "2019-01-02 10:30:00", "3 March 2018", "Mar 3, 2017", "03JAN2016", "20150102"]
+    assert through("x", cells) == ["2020", "2019", "2018", "2017", "2016", "2015"]
+
+
+def test_the_list_of_small_areas_can_be_replaced():
+    assert through("zip", ["02139", "03601"], restricted_zips=["021"]) == ["000", "036"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "message"),
+    [
+        ("x", ["CANARY@example.org"], "e-mail"),
+        ("x", ["999-49-3983"], "social security"),
+        ("x", ["(617) 555-0100"], "telephone"),
+        ("x", ["02139", "10027"], "ZIP"),
+        ("x", ["CANARY came in on 2020-01-02 with her son"], "free text"),
+        ("x", ["since 2020-01-02"], "not a date"),
+        ("x", ["03/04/20"], "four-digit year"),
+        ("x", [f"MR{700000 + at}" for at in range(30)], "unique numbers"),
+        ("last_name", ["CANARY"], "names"),
+        ("county", ["CANARY"], "places"),
+        ("zip", ["2139"], "leading zeros"),
+    ],
+)
+def test_what_it_cannot_make_safe_stops_the_work_until_someone_vouches(name, cells, message):
+    with pytest.raises(cohortveil.BadInput, match=message) as error:
+        through(name, cells)
+    assert "CANARY" not in str(error.value)
+    assert through(name, cells, settings={"contains": "nothing-identifying"}) == cells
+
+
+@pytest.mark.parametrize(
+    ("role", "action"), [("identifier", "pseudonymize"), ("identifier", "mask"), ("keep", "shift")]
+)
+def test_nothing_derived_from_an_identifier_qualifies(role, action):
+    with pytest.raises(cohortveil.BadInput, match="nothing derived"):
+        through("x", ["2020-01-01"], role, {"action": action})
+
+
+@pytest.mark.parametrize(("name", "cell"), [("zip", "02139"), ("age", "93"), ("x", "2020-01-02")])
+def test_the_checker_finds_what_a_broken_method_left(monkeypatch, name, cell):
+    method = METHODS["safe-harbor"]
+
+    def run(table, options, chance):
+        return dataclasses.replace(
+            method.run(table, options, chance), columns={c.name: untouched(c) for c in table.quasi}
+        )
+
+    monkeypatch.setitem(METHODS, "safe-harbor", dataclasses.replace(method, run=run))
+    with pytest.raises(cohortveil.RuleNotMet):
+        through(name, [cell], "quasi")
+
+
+def test_the_demo_cohort_leaves_no_identifier(tmp_path):
+    visits = demo.cohort()
+    columns = {"patient_id": {"action": "code"}}
+    made = cohortveil.release(
+        visits, {"roles": demo.SPEC["roles"], "columns": columns, "method": METHOD}, tmp_path / "out"
+    )
+    text = " ".join(path.read_text() for part in ("share", "evidence") for path in (tmp_path / "out" / part).iterdir())
+    created = re.search(r'"created": "(.{10})', text)[1]
+    words = set(re.findall(r"[\w.-]+", text.replace(created, "")))
+
+    for name in ("patient_id", "name", "phone", "visit_id", "birth_date", "admitted", "postcode"):
+        assert not words & {word for cell in visits[name].cast(pl.String) for word in cell.split()}, name
+    assert len(made.summary.method_figures["checklist"]) == 18 and "a person must confirm" in text
+    assert made.data["patient_id"].n_unique() == 3000 and cohortveil.verify(tmp_path / "out").holds
