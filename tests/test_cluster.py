@@ -117,7 +117,7 @@ def test_the_worst_subgroup_can_be_bounded():
 
     frame = cohort(8, rows=1000)
     plain = cohortveil.anonymize(frame, cohort_spec({"k": 8}, effort="fast"))
-    bound = 0.95 * worst(plain)
+    bound = 0.85 * worst(plain)
     fair = cohortveil.anonymize(frame, cohort_spec({"k": 8}, effort="fast", max_subgroup_loss=bound))
 
     assert worst(fair) <= bound

@@ -32,6 +32,7 @@ _LUCK = -np.log((np.arange(1024) + 0.5) / 1024)  # Quantiles of the exponential:
 _DISSOLVE, _FORM, _RELAY_SPARE, _RELAY = 14, 18, 230, 850
 _MOST_SWAPS = 12
 _FEWEST_NEIGHBOURS = 8
+_ACROSS_CATEGORIES = 0.02
 _TINY = 1e-12
 
 
@@ -66,8 +67,13 @@ def anneal(points: Points, point: Ints, rule: Rule, penalties: Penalties, labels
     if distinct == 1:
         return labels
     # A point's neighbours must reach beyond its own class.
-    near, distances = nearest(points.take(starts[:-1]), max(_FEWEST_NEIGHBOURS, 3 + distinct // int(labels.max() + 1)))
+    places, wanted = points.take(starts[:-1]), max(_FEWEST_NEIGHBOURS, 3 + distinct // int(labels.max() + 1))
+    near, distances = nearest(places, wanted)
     reach = distances.mean(axis=1, dtype=np.float64) + _TINY
+    if penalties.extra.any():
+        # Rows whose errors count extra may do better in company of another category, and need more heat to get there.
+        near = np.hstack([near, nearest(places._replace(prices=places.prices * _ACROSS_CATEGORIES), wanted)[0]])
+        reach *= 1 + penalties.extra[starts[:-1]]
     visits = np.cumsum(np.sqrt(np.sqrt(reach)))
     agenda = np.searchsorted(visits, np.linspace(0, visits[-1], 3 * distinct, endpoint=False))
     chart = _Map(

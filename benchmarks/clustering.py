@@ -1,0 +1,64 @@
+"""The clustering methods beside the baseline and sdcMicro."""
+
+from typing import Any
+
+from harness import DIABETES_CATEGORIES, DIABETES_NUMBERS, SHARED, Bench, beside, heading, line, shared_spec
+
+EFFORTS = ("fast", "balanced", "best")
+
+
+def against_baseline(bench: Bench, name: str, spec: dict[str, Any], ks: list[int], *columns: list[str]) -> None:
+    data = bench.workload(name)
+    heading(f"The {name} workload", "Run", "k", "Loss", "Seconds", "Time over the baseline's at k = 5", "Peak MB")
+    baselines = {k: bench.baseline(data, k, *columns) for k in ks}
+    for k in ks:
+        beside("baseline", k, baselines[k], baselines[5])
+        for effort in EFFORTS:
+            beside(f"`{effort}`", k, bench.ours(data, spec, {"k": k}, effort=effort), baselines[5])
+        if k == 5:
+            beside("`balanced`, with the report", k, bench.ours(data, spec, {"k": k}, report=True), baselines[5])
+        beside("sdcMicro", k, bench.sdcmicro(data, k, *columns), baselines[5])
+
+
+def diabetes(bench: Bench) -> None:
+    spec = shared_spec("diabetes-benchmark.toml")
+    against_baseline(bench, "diabetes", spec, [5, 10], DIABETES_NUMBERS, DIABETES_CATEGORIES)
+
+
+def continuous(bench: Bench) -> None:
+    numbers = [f"x{at}" for at in range(8)]
+    spec = {"roles": {"quasi": numbers, "keep": ["row"]}, "method": {"values": "mean"}}
+    against_baseline(bench, "continuous", spec, [5], numbers, [])
+
+
+def casc(bench: Bench) -> None:
+    heading("The CASC files", "File", "k", "sdcMicro", "`mdav`", "`balanced`", "`best`", "Seconds at `best`")
+    for name, keep in {"census": [], "tarragona": [], "eia": ["UTILNAME", "STATE", "YEAR", "MONTH"]}.items():
+        data = SHARED / f"data/casc/{name}.csv"
+        numbers = [column for column in data.read_text().partition("\n")[0].split(",") if column not in keep]
+        spec = {"roles": {"quasi": numbers, "keep": keep}, "method": {"values": "mean"}}
+        for k in (3, 5, 10):
+            methods = ({"name": "mdav"}, {"effort": "balanced"}, {"effort": "best"})
+            runs = [bench.ours(data, spec, {"k": k}, **method) for method in methods]
+            losses = [
+                f"{each.result['loss']:.3%}" if each else "" for each in (bench.sdcmicro(data, k, numbers, []), *runs)
+            ]
+            line(name, k, *losses, f"{runs[-1].seconds:.0f}")
+
+
+def methods(bench: Bench) -> None:
+    heading("Wei's three methods and ours", "Table", "Method", "Loss", "Homogeneous rows", "Seconds")
+    tables = {
+        "adult, k = 5, l = 2": ("adult/adult_complete.csv.gz", "adult-clustering.toml"),
+        "diabetes, k = 11, l = 2": ("diabetes130/diabetic_data.csv.gz", "diabetes.toml"),
+    }
+    for label, (data, spec) in tables.items():
+        for name in ("cluster", "mdav", "zheng", "mo-obam"):
+            found = bench.ours(SHARED / "data" / data, shared_spec(spec), {}, name=name)
+            line(
+                label,
+                f"`{name}`",
+                f"{found.result['loss']:.3%}",
+                found.result["after"]["homogeneous"],
+                f"{found.seconds:.1f}",
+            )
