@@ -1,5 +1,6 @@
 """What every suite needs: our runs, the baseline's and the peers', and Markdown tables."""
 
+import compileall
 import shutil
 import statistics
 import subprocess
@@ -65,7 +66,8 @@ class Bench:
         return folder / "bin/python"
 
     def warm_up(self) -> None:
-        """Compile every kernel, so that no timed run does."""
+        """Compile the modules and every kernel, so that no timed run does."""
+        compileall.compile_dir(HERE.parent / "src", quiet=1)
         data = SHARED / "data/casc/census.csv"
         for name in ("cluster", "mdav", "zheng", "mo-obam", "lattice", "mondrian"):
             self.ours(

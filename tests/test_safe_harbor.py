@@ -27,6 +27,11 @@ def through(name, cells, role="keep", settings=None, **method):
         ("age", ["89", "90", "104", "89.5"], ["89", "90+", "90+", "89.5"]),
         ("ageGroup", ["[80-90)", "[90-100)", ">89"], ["[80-90)", "90+", "90+"]),
         ("x", ["2014-07-03", "1936-12-31", "1937-01-01"], ["2014", "1936 or earlier", "1937"]),
+        ("BIRTHYR", ["1921.0", "1950.0"], ["1936 or earlier", "1950"]),
+        ("ageatdx", ["95", "40"], ["90+", "40"]),
+        ("age_group", ["70 or Older", "0 to 17"], ["70 or Older", "0 to 17"]),
+        ("age_dx_date", ["2014-07-03"], ["2014"]),
+        ("pat_zipcd", ["02139.0"], ["021"]),
         ("birth_year", ["1920", "1980"], ["1936 or earlier", "1980"]),
     ],
 )
@@ -35,8 +40,18 @@ def test_the_rules_values(name, cells, expected, role):
 
 
 def test_dates_in_any_spelling_become_years():
-    cells = ["03/04/2020", "2019-01-02 10:30:00", "3 March 2018", "Mar 3, 2017", "03JAN2016", "20150102"]
-    assert through("x", cells) == ["2020", "2019", "2018", "2017", "2016", "2015"]
+    cells = [
+        "03/04/2020",
+        "2019-01-02 10:30:00",
+        "3 March 2018",
+        "Mar 3, 2017",
+        "03JAN2016",
+        "20150102",
+        "06/2014",
+        "July 3rd, 2013",
+        "201207031022",
+    ]
+    assert through("x", cells) == ["2020", "2019", "2018", "2017", "2016", "2015", "2014", "2013", "2012"]
 
 
 def test_the_list_of_small_areas_can_be_replaced():
@@ -56,6 +71,20 @@ def test_the_list_of_small_areas_can_be_replaced():
         ("x", [f"MR{700000 + at}" for at in range(30)], "unique numbers"),
         ("last_name", ["CANARY"], "names"),
         ("county", ["CANARY"], "places"),
+        ("age", ["50, call 617-555-1234"], "not an age"),
+        ("age", ["1.02e2"], "not an age"),
+        ("age", ["<95"], "not an age"),
+        ("x", ["15-03-17"], "four-digit year"),
+        ("x", ["20170823", "0"], "not a date"),
+        ("x", ["2017-08-23", "9999-12-31"], "not a date"),
+        ("x", ["2017-08-23 CANARY"], "not a date"),
+        ("birth_month", ["3"], "parts of dates"),
+        ("x", ["02139", "10027", "XXXXX"], "ZIP"),
+        ("x", ["pain"] * 40 + ["CANARY drove him from Boston"], "free text"),
+        ("x", ["(617)555-1075"], "telephone"),
+        ("x", [f"SMITH, {letter}NN" for letter in "ABCDEFGHIJKLMNOPQRSTUVW"], "names"),
+        ("row_id", [str(number) for number in range(30)], "unique numbers"),
+        ("zip", ["501", "02139"], "leading zeros"),
         ("zip", ["2139"], "leading zeros"),
     ],
 )
@@ -102,3 +131,14 @@ def test_the_demo_cohort_leaves_no_identifier(tmp_path):
         assert not words & {word for cell in visits[name].cast(pl.String) for word in cell.split()}, name
     assert len(made.summary.method_figures["checklist"]) == 18 and "a person must confirm" in text
     assert made.data["patient_id"].n_unique() == 3000 and cohortveil.verify(tmp_path / "out").holds
+
+
+def test_two_digit_years_are_refused():
+    with pytest.raises(cohortveil.BadInput, match="two digits"):
+        through("x", ["05-08-31"], settings={"format": "%d-%m-%y"})
+
+
+def test_an_unused_hierarchy_stays_out_of_the_evidence(release, tmp_path):
+    (tmp_path / "h.csv").write_text("02139;*\n")
+    release("zip\n02139\n", 'roles.quasi = ["zip"]\ncolumns.zip.hierarchy = "h.csv"\nmethod.name = "safe-harbor"')
+    assert not (tmp_path / "out/evidence/hierarchies").exists() and cohortveil.verify("out").holds

@@ -23,6 +23,8 @@ ROLES = 'roles.quasi = ["age", "sex"]\nroles.sensitive = ["dx"]\n'
         (ROLES + "privacy.k = 2\nprivacy.t = nan", "privacy.t"),
         (ROLES + "privacy.k = 2\nprivacy.l = 1.5", "whole number"),
         (ROLES + "privacy.k = 2\nprivacy.e = 1", "needs a sensitive column of numbers"),
+        (ROLES + 'privacy.k = 2\ncolumns.age.contains = "age"', 'needs the method "safe-harbor"'),
+        (ROLES + "privacy.k = 2\ncolumns.dx.truthful = true\nmethod.permute = true", "none that is truthful"),
         (ROLES + "version = 2", "later cohortveil"),
         (ROLES, "needs k"),
         (ROLES + "privacy.k = ", "not valid TOML"),

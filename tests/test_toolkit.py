@@ -50,6 +50,13 @@ def test_verify_measures_both_files_of_an_anatomy(release, cli):
     ("data", "extra", "status", "message"),
     [
         (values(*"aaab"), "", 1, "Lower l to 1"),
+        (
+            "id,age,dx\np,1,a\np,1,a\nq,2,b\nr,3,c\n",
+            'roles.identifier = ["id"]\ncolumns.id.action = "code"',
+            1,
+            "several rows",
+        ),
+        (values(*"aabb"), 'columns.age.hierarchy = "age"', 2, "writes labels"),
         (values(*"aabb"), "privacy.k = 2", 2, 'cannot enforce "k"'),
         ("who,age,dx\np,1,a\np,1,a\nq,2,b\nr,3,c\n", 'roles.person = "who"', 1, "several rows"),
     ],

@@ -25,7 +25,7 @@ def checks(file: pl.DataFrame, spec: Spec) -> Iterator[Check]:
             ages += int(((first_number >= OLDEST) & (cells != OLDEST_LABEL)).sum())
         elif contains == "zip":
             zips += int((~cells.str.contains(r"^\d{3}$") | (cells.is_in(restricted) & (cells != "000"))).sum())
-        elif contains is None:
+        if contains in (None, "age"):
             dates += int(cells.str.contains(DATE_ANYWHERE).sum())
     yield Check("dates", 0, dates, not dates, f"No date is finer than a year, and years up to {last} are pooled.")
     yield Check("ages", 0, ages, not ages, "In columns of ages, those over 89 are pooled.")

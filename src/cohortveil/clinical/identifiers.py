@@ -52,17 +52,18 @@ _BY_NAME = {
 _BY_CELL = {
     KINDS[5]: r"[\w.+-]+@[\w-]+\.\w",
     KINDS[6]: r"\b\d{3}-\d\d-\d{4}\b",
-    KINDS[3]: r"\b\d{3}\)?[-. ]\d{3}[-. ]\d{4}\b|^\+\d[\d -]{8,}$",
+    KINDS[3]: r"\b\d{3}(\) ?|[-. ])\d{3}[-. ]\d{4}\b|^\+\d[\d -]{8,}$",
     KINDS[13]: r"https?://|\bwww\.",
     KINDS[14]: r"\b(\d{1,3}\.){3}\d{1,3}\b",
     KINDS[1]: r"(?i)^\d+ .*\b(street|st|avenue|ave|road|rd|lane|ln|drive|blvd|apt|suite)\b",
 }
+_FULL_NAME = r"^\p{Lu}[\p{L}'-]+\d*,?( \p{Lu}[\p{L}'-]*\d*\.?){1,2}$"
 _FEWEST_TO_JUDGE = 20
 _MOSTLY_DISTINCT = 0.5
 
 
 def looks_like(cells: pl.Series, most: int | None = None) -> str | None:
-    """One of `KINDS`, or `FREE_TEXT`. With `most`, only about that many rows are read."""
+    """One of `KINDS`, or `FREE_TEXT`. With `most`, about that many rows are read, and a stray sentence passes."""
     words = " ".join(name_words(cells.name))
     if named := [kind for kind, pattern in _BY_NAME.items() if re.search(rf"\b({pattern})\b", words)]:
         return named[0]
@@ -70,20 +71,18 @@ def looks_like(cells: pl.Series, most: int | None = None) -> str | None:
     filled = filled.filter(filled != "")
     distinct = filled.unique()
     text = distinct.to_list()
+    if words.split()[-1:] == ["id"] and len(text) == len(filled) >= _FEWEST_TO_JUDGE:
+        return KINDS[17]
     if all(len(cell) < 6 for cell in text):
         return None
     if distinct.str.contains("|".join(f"(?:{pattern})" for pattern in _BY_CELL.values())).any():
         return next(kind for kind, pattern in _BY_CELL.items() if distinct.str.contains(pattern).any())
     # A list of labels repeats itself. Prose, names and numbers that identify do not.
     seldom = filled.filter(filled.is_unique())
-    if seldom.str.contains(r"(\S+\s+){3}\S").sum() > len(filled) / 10:
+    if seldom.str.contains(r"(\S+\s+){3}\S").sum() > (len(filled) / 10 if most else 0):
         return FREE_TEXT
     if len(filled) >= _FEWEST_TO_JUDGE and len(distinct) > len(filled) / 10:
-        if (
-            distinct.str.contains(r"^\p{Lu}[\p{Ll}'-]+\d*,? \p{Lu}[\p{Ll}'-]+\d*$").sum()
-            > _MOSTLY_DISTINCT * len(distinct)
-            > 10
-        ):
+        if distinct.str.contains(_FULL_NAME).sum() > _MOSTLY_DISTINCT * len(distinct) > 10:
             return KINDS[0]
         coded = distinct.str.contains(r"^[\w-]{6,}$") & distinct.str.contains(r"\d{5}|\d[a-fA-F]\d|\d[a-fA-F]{2}")
         if coded.all():

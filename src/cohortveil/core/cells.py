@@ -19,8 +19,9 @@ MONTH_NAME = (
     r"|nov(?:ember)?|dec(?:ember)?)"
 )
 DATE_ANYWHERE = (
-    r"\b(\d{4}[-/.]\d\d?[-/.]\d\d?(\b|T)|\d\d?[-/.]\d\d?[-/.]\d{4}\b|\d\d?/\d\d?/\d\d\b"
-    rf"|(\d\d?[- ]?)?{MONTH_NAME}[- ]?(\d\d?, )?(\d{{4}}|\d\d)\b)"
+    r"\b(\d{4}[-/.]\d\d?[-/.]\d\d?(\b|T)|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)\b|[01]?\d/(19|20)\d\d\b"
+    rf"|(\d\d?[- ]?)?{MONTH_NAME}[- ]?(\d\d?(st|nd|rd|th)?,? )?(\d{{4}}|\d\d)\b)"
+    r"|^(19|20)\d\d(-(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[0-3]\d(T?\d{4}(\d\d)?)?(\.0)?)$"
 )
 """A date finer than a year, in any usual spelling."""
 

@@ -16,6 +16,7 @@ from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.spec import ColumnSpec, beside_spec, locate
 from cohortveil.groups.recode import Recoding, Rewrite
 from cohortveil.table.column import SECONDS_A_DAY, Bools, Column
+from cohortveil.table.doubts import check_quasi
 from cohortveil.table.intervals import pool_ends
 from cohortveil.table.kinds import as_category, read_column
 from cohortveil.table.table import Table
@@ -131,6 +132,7 @@ def _mask(table: Table, name: str, settings: ColumnSpec) -> Rewrite:
 def _shift(table: Table, name: str, key: bytes) -> Rewrite:
     """Each person has one shift, never zero, for all her dates. The same key gives the same shift again."""
     column, reach = _typed(table, name, table.spec.column(name)), table.spec.privacy.max_shift_days
+    check_quasi(column, table.spec.column(name), table.source)  # A date that stands for "never" cannot be shifted.
     people = as_category(table.person_names().cast(pl.String), sort=False)
     draws = (
         np.array([int.from_bytes(_keyed(key, "shift", person)[:7]) for person in people.labels]) % (2 * reach) - reach

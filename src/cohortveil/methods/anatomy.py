@@ -66,7 +66,8 @@ def _require_fit(table: Table) -> None:
         raise BadInput(
             "anatomy writes a column of this name.", where=table.source.locate(clash[0]), remedy="Rename it."
         )
-    if table.people < table.rows:
+    links = (table.cells[name].str.strip_chars() for name in spec.released_identifiers)
+    if table.people < table.rows or any(link.filter(link != "").is_duplicated().any() for link in links):
         raise RuleNotMet(
             "Anatomy cannot protect people who have several rows: the value that their groups share is theirs.",
             remedy="Keep one row for each person, or use a method that forms classes.",

@@ -49,7 +49,7 @@ class _Effort:
 
 _EFFORTS = {
     "fast": _Effort(rounds=2, per_point=100, floor=8_000_000, most_per_point=2_000),
-    "balanced": _Effort(rounds=3, per_point=280, floor=28_000_000, most_per_point=15_000),
+    "balanced": _Effort(rounds=3, per_point=260, floor=26_000_000, most_per_point=15_000),
     "best": _Effort(rounds=24, per_point=5_000, floor=800_000_000, most_per_point=800_000),
 }
 _HOT, _COLD = 0.3, 0.04

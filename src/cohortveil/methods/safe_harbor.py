@@ -1,6 +1,7 @@
 """The steps of HIPAA's Safe Harbor, 45 CFR 164.514(b)(2), that a program can take, and a list of those it cannot."""
 
 import datetime
+import re
 from typing import Any
 
 import polars as pl
@@ -19,11 +20,17 @@ from cohortveil.table.kinds import name_words
 from cohortveil.table.table import Table
 
 _CLEAR = "nothing-identifying"
+_TIME = r"(?:[ T]\d\d?:\d\d[\d:.+\- APMZ]*)?"
 _YEAR = (
-    r"^(\d{4})(?:[-/.]\d\d?(?:[-/.]\d\d?)?(?:[ T].*)?|(?:0[1-9]|1[0-2])[0-3]\d)?$"
-    rf"|^\d\d?[-/. ]?(?:\d\d?[-/.]|{MONTH_NAME}[- ]?)(\d{{4}})\b"
-    rf"|^{MONTH_NAME}[- ](?:\d\d?, )?(\d{{4}})\b"
+    rf"^([12][01789]\d\d)(?:[-/.]\d\d?(?:[-/.]\d\d?)?{_TIME}|(?:(?:0[1-9]|1[0-2])[0-3]\d(?:T?\d{{4,6}})?)?(?:\.0)?)$"
+    rf"|^(?:\d\d?[-/. ]?)?(?:\d\d?[-/.]|{MONTH_NAME}[- ]?(?:\d\d?(?:st|nd|rd|th)?,? )?)([12][01789]\d\d){_TIME}$"
 )
+_YEARS = r"\d{1,3}(?:\.\d+)?"
+_AGE = (
+    rf"(?i)^[\[(]?(?:[<>]=?|under|over)? ?{_YEARS}(?: ?(?:-|,|to) ?{_YEARS})?[\])+]?"
+    r" ?(?:y|yrs?|years?)?(?: ?(?:or|and) (?:older|over))?$"
+)
+_MOST = 0.5
 _CHANGES = {
     "date": "The year alone. Years that could imply an age over 89 are pooled.",
     "age": f"As written, but ages over 89 are {OLDEST_LABEL}.",
@@ -71,9 +78,17 @@ def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Rec
             continue
         rewrites[name] = Rewrite(text.fill_null(""), _CHANGES[kind])
     changed = {name: {"contains": kind} for name, kind in found.items() if kind in _CHANGES}
+    future = (
+        f"Some dates are in the future, so ages are reckoned as of {reference}. If that is wrong, set reference_year."
+    )
+    notes = (future,) if reference > datetime.date.today().year and not options.reference_year else ()
     figures = {"checklist": _checklist(table, found), "to_confirm": _to_confirm(table, found)}
     return Recoding(
-        Groups(table.classes), rewrites, figures, decided={"method": {"reference_year": reference}, "columns": changed}
+        Groups(table.classes),
+        rewrites,
+        figures,
+        notes,
+        decided={"method": {"reference_year": reference}, "columns": changed},
     )
 
 
@@ -93,27 +108,25 @@ def _filled(table: Table, name: str) -> pl.Series:
 
 
 def _recognize(table: Table, cells: pl.Series) -> str | None:
-    settings, words = table.spec.column(cells.name), set(name_words(cells.name))
-    filled = cells.drop_nulls()
-    has_years = bool(filled.str.contains(r"^(18|19|20|21)\d\d(\d{4}|-\d\d)?$").all()) and len(filled) > 0
-    if settings.hierarchy == "zip" or words & {"zip", "zipcode", "postcode", "postal"}:
-        return "zip"
-    if settings.hierarchy == "age" or "age" in words:
-        return "age"
+    """What a column holds. Where that is unclear but worrying, the work stops."""
+    settings, words, filled = table.spec.column(cells.name), " ".join(name_words(cells.name)), cells.drop_nulls()
     suspect = looks_like(cells.fill_null(""))
-    if suspect != FREE_TEXT and (
-        settings.type == "date"
-        or filled.str.contains(DATE_ANYWHERE).any()
-        or (
-            has_years
-            and (words & {"year", "yob", "dob", "birth", "born", "birthyear", "date", "month"} or len(filled[0]) > 4)
-        )
-    ):
+
+    def mostly(pattern: str) -> bool:
+        return bool(filled.str.contains(pattern).sum() > _MOST * len(filled))
+
+    if settings.kind == "date" or (suspect != FREE_TEXT and filled.str.contains(DATE_ANYWHERE).any()):
         return "date"
-    if not suspect and len(filled) and filled.str.contains(r"^\d{5}(-\d{4})?$").all():
+    if settings.hierarchy == "zip" or re.search(r"zip|zcta|post ?(al|code)", words):
+        return "zip"
+    if settings.hierarchy == "age" or re.search(r"\bage(?!n)", words):
+        return "age"
+    if re.search(r"birth|born|\b(dob|yob|date)|year|yr", words) and mostly(r"^[12][0189]\d\d(\.0)?$"):
+        return "date"
+    if not suspect and mostly(r"^\d{5}(-\d{4})?$"):
         suspect = "ZIP codes"
-    if not suspect and words & {"dob", "birthdate", "date", "datetime", "timestamp"} and len(filled):
-        suspect = "dates in a spelling that is not known"
+    if not suspect and len(filled) and re.search(r"birth|born|\b(dob|yob|date|timestamp|month\b)|date\b", words):
+        suspect = "dates, or parts of dates"
     if suspect:
         raise BadInput(
             f"looks like {suspect}, which Safe Harbor does not let through.",
@@ -136,22 +149,34 @@ def _require(table: Table, cells: pl.Series, read: pl.Series, what: str) -> pl.S
 
 def _years(table: Table, cells: pl.Series) -> pl.Series:
     settings = table.spec.column(cells.name)
+    if "%y" in (settings.format or ""):
+        raise BadInput(
+            "a year of two digits cannot show who is over 89.",
+            where=table.source.locate(cells.name),
+            remedy="Export the dates with four-digit years, or list the column under identifier.",
+        )
     text = read_dates(cells, settings, table.source).text() if settings.format else cells
     years = text.str.extract_groups(_YEAR).struct.unnest().select(pl.coalesce(pl.all())).to_series().cast(pl.Int64)
-    return _require(table, cells, years, "a date with a four-digit year (if it is a date, give the column a format)")
+    return _require(table, cells, years, "a date with a four-digit year, in a usual spelling or the column's format")
 
 
 def _ages(table: Table, cells: pl.Series) -> pl.Series:
-    """A band counts by its lower end, and ">89" as 90."""
-    keys = {label: natural_key(label) for label in cells.drop_nulls().unique()}
-    old = {label: key[0] >= OLDEST or key[:2] == (OLDEST - 1, 1) for label, key in keys.items() if key}
+    """A band counts by its lower end, and ">89" as 90. "<95" could be either, so it is no age."""
+    keys = {label: natural_key(label) for label in cells.drop_nulls().unique() if re.search(_AGE, label, re.ASCII)}
+    old = {
+        label: key[0] >= OLDEST or key[:2] == (OLDEST - 1, 1)
+        for label, key in keys.items()
+        if key and not (key[0] >= OLDEST and key[1] < 0)
+    }
     pooled = _require(table, cells, cells.replace_strict(old, default=None, return_dtype=pl.Boolean), "an age in years")
     return cells.set(pooled.fill_null(False), OLDEST_LABEL)
 
 
 def _zip_areas(table: Table, cells: pl.Series, restricted: tuple[str, ...]) -> pl.Series:
-    areas = cells.str.extract(r"^([0-9]{3})(?:[0-9]{2}(?:[- ]?[0-9]{4})?)?$")
-    _require(table, cells, areas, "a ZIP code of three, five or nine digits (leading zeros may have been lost)")
+    # Among longer codes, one of three digits has lost its leading zeros.
+    rest = "" if (cells.str.len_chars() == 3).all() else r"[0-9]{2}(?:[- ]?[0-9]{4}|\.0)?"
+    areas = cells.str.extract(rf"^([0-9]{{3}}){rest}$")
+    _require(table, cells, areas, "a ZIP code as long as the others (leading zeros may have been lost)")
     return areas.set(areas.is_in([area.zfill(3) for area in restricted]).fill_null(False), "000")
 
 

@@ -85,6 +85,8 @@ def _limits_without_k(kind: str, after: Assessment) -> Iterator[str]:
         yield f"Quasi-identifiers and kept columns together single out {rows_of(after.unique_with_kept, after.rows)}."
     if kind == "anatomy":
         yield "Any column that predicts the sensitive value makes a guess better than the promise says."
+        if after.unit == "rows":
+            yield "Each row is taken to be another person. If one has several, the value that her groups share is hers."
     if kind == "safe-harbor":
         yield "Identifiers are recognized by names and patterns, which can miss some. This is no finding of compliance."
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from cohortveil.core.results import THRESHOLDS, Assessment, Subgroup
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import DISTANCE, DISTINCT_VALUES, HOMOGENEOUS
 from cohortveil.risk.disclosure import disclosure
+from cohortveil.risk.kept import singled_out
 from cohortveil.table.bands import Bands
 from cohortveil.table.column import Bools, Ints, combine
 from cohortveil.table.table import Table
@@ -28,7 +28,7 @@ def assess_table(table: Table, bands: Sequence[Bands], hiding: Ints | None = Non
     figures = Rule.of(table, watch_sensitive=True).figures(groups)
     distinct = figures[:, :, DISTINCT_VALUES]
     homogeneous = (figures[:, :, HOMOGENEOUS].sum(axis=1) > 0)[groups.labels]
-    unique_with_kept, unique_with_column = _singled_out(table)
+    unique_with_kept, unique_with_column = singled_out(table, classes)
     return Assessment(
         rows=table.rows,
         people=table.people,
@@ -73,21 +73,3 @@ def _largest_share(table: Table, sizes: Ints) -> float:
         return float(1 / sizes.min())
     visit = combine([table.classes, table.person])
     return float((np.bincount(visit)[visit] / sizes[table.classes]).max())
-
-
-def _singled_out(table: Table) -> tuple[int, dict[str, int]]:
-    """Rows that belong to one person given the quasi-identifiers and all kept columns; and given each one alone."""
-    spec = table.spec
-    kept = (*spec.roles.keep, *(name for name in spec.released_identifiers if spec.column(name).action == "mask"))
-    classes = pl.Series(table.classes).hash(1)
-
-    def alone(names: Sequence[str]) -> int:
-        # 64-bit hashes stand in for the tuples. At ten million rows, one collision has a chance of 3 in a million.
-        key = table.cells.select(map(pl.selectors.by_name, names)).hash_rows() ^ classes if names else classes
-        if table.people == table.rows:
-            return int(key.is_unique().sum())
-        found = pl.DataFrame({"key": key, "person": table.person}).group_by("key")
-        return int(found.agg(pl.len() * (pl.col("person").min() == pl.col("person").max()))["len"].sum())
-
-    together = alone(kept)
-    return together, {name: alone([name]) if len(kept) > 1 else together for name in kept}

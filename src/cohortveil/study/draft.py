@@ -11,13 +11,14 @@ import polars as pl
 from cohortveil.core.errors import BadInput
 from cohortveil.core.layout import ANCESTORS, COUNT, DATA, GROUP, HIERARCHIES, KEY, SENSITIVE
 from cohortveil.core.progress import announce
-from cohortveil.core.spec import MethodSpec, Spec, locate
+from cohortveil.core.spec import MethodSpec, Spec
 from cohortveil.groups.loss import written_classes
 from cohortveil.groups.recode import Recoding, Rewrite
 from cohortveil.methods import method_of
 from cohortveil.methods.actions import prepare_actions
 from cohortveil.methods.base import Chance, ClassOptions, Method, Options
 from cohortveil.study.inputs import SpecLike, as_spec, read
+from cohortveil.study.settings import require_something_to_act_on
 from cohortveil.table.column import Ints
 from cohortveil.table.table import Table
 from cohortveil.table.write import defuse, to_csv
@@ -57,7 +58,7 @@ def draft(data: Any, spec: SpecLike, seed: int | None) -> Draft:
     method = method_of(settings)
     options = method.accept(settings)
     whole = read(data, settings)
-    _require_something_to_act_on(whole, method, options)
+    require_something_to_act_on(whole, method, options)
     search = np.random.default_rng([_SEARCH_SEED if seed is None else seed, 0])
     chance = Chance(search, np.random.default_rng(None if seed is None else [seed, 1]))
     sample = _sample(whole, options.sample, chance)
@@ -116,7 +117,9 @@ def _resolved(table: Table, method: Method[Any], options: Options, recoding: Rec
     spec, copies = table.spec, {}
     changes = {name: dict(settings) for name, settings in recoding.decided.get("columns", {}).items()}
     for at, (name, hierarchy) in enumerate(table.hierarchies.items(), start=1):
-        if hierarchy.file is not None:
+        if hierarchy.file is not None and name in spec.roles.quasi and not method.writes_labels:
+            changes.setdefault(name, {})["hierarchy"] = None  # It was not used, and it may list patients' values.
+        elif hierarchy.file is not None:
             copies[copy := f"{HIERARCHIES}/{at}.csv"] = hierarchy.file
             changes.setdefault(name, {})["hierarchy"] = Path(copy).relative_to("evidence").as_posix()
     spelt_out = options.model_dump(mode="json", by_alias=True, exclude_none=True) | dict(
@@ -138,30 +141,3 @@ def _ancestors(table: Table, rows: Ints) -> dict[str, bytes]:
         labels = zip(*(level.gather(hierarchy.leaf[codes]) for level in hierarchy.labels[1:]), strict=True)
         found[column.name] = dict(zip(column.labels.gather(codes), labels, strict=True))
     return {ANCESTORS: json.dumps(found, indent=1).encode()} if found else {}
-
-
-def _require_something_to_act_on(table: Table, method: Method[Any], options: Options) -> None:
-    """A setting with nothing to act on would hold emptily or be ignored, and either is false assurance."""
-    spec, privacy = table.spec, table.spec.privacy
-    sensitive = "a sensitive column"
-    needs = {
-        f"privacy.{key}": (sensitive, bool(table.sensitive))
-        for key in ("l", "t", "no_homogeneity")
-        if key in privacy.rules
-    }
-    if privacy.e is not None:
-        needs["privacy.e"] = (f"{sensitive} of numbers", any(column.kind == "number" for column in table.sensitive))
-    if privacy.nu is not None:
-        needs["privacy.nu"] = ("a [task]", spec.task is not None)
-    if privacy.key_file:
-        keyed = any(column.action in ("pseudonymize", "shift") for column in spec.columns.values())
-        needs["privacy.key_file"] = ("a column to pseudonymize or shift", keyed)
-    if isinstance(options, ClassOptions) and options.permute:
-        needs["method.permute"] = (sensitive, bool(table.sensitive))
-    for name, column in spec.columns.items():
-        if column.pools_ends and name in spec.roles.quasi:
-            key = "top" if column.top is not None else "bottom"
-            needs[f"columns.{name}.{key}"] = ("a method that writes labels", method.writes_labels)
-    for key, (what, present) in needs.items():
-        if not present:
-            raise BadInput(f"needs {what}.", where=locate(spec, key), remedy="Give it that, or remove this key.")

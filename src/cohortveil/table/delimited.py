@@ -19,6 +19,7 @@ from cohortveil.table.source import Source, Text, clean_header, require_rows
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _GZIP = b"\x1f\x8b"
 _LONGEST_CELL = 2**24
+_PIECE = 2**18  # Bytes that stay in the processor's cache.
 
 Record = tuple[int, list[str]]
 
@@ -125,7 +126,8 @@ def _read_regular(data: bytes, separator: str, name: str) -> pl.DataFrame | None
         if inside.pop('"') or not _quotes_wrap_cells(marks, separator):
             return None
         expected = {mark: count + inside[mark] for mark, count in expected.items()}
-    if any(np.count_nonzero(marks == ord(mark)) != count for mark, count in expected.items()):
+    pieces = np.array_split(marks, 1 + len(marks) // _PIECE)
+    if any(sum(np.count_nonzero(piece == ord(mark)) for piece in pieces) != n for mark, n in expected.items()):
         return None
     if b"\r" in data and (marks[-1] == 13 or (marks[np.flatnonzero(marks == 13) + 1] != 10).any()):
         return None
