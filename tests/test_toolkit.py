@@ -90,6 +90,12 @@ def test_cell_suppression_hides_only_what_it_must():
     assert sorted(cohortveil.anonymize(frame, spec).data.rows()) == [("F", "40")] * 2 + [("M", "*")] * 2
 
 
+def test_one_leftover_row_does_not_hide_a_whole_large_class():
+    spec = {"roles": {"quasi": ["*"]}, "privacy": {"k": 5}, "method": {"name": "cell-suppression"}}
+    made = cohortveil.anonymize(pl.DataFrame({"sex": ["F"] * 500 + ["M"]}), spec)
+    assert Counter(made.data["sex"]) == {"F": 495, "*": 6}
+
+
 def test_plain_noise_claims_nothing_and_no_seed_fixes_it(release):
     frame = pl.DataFrame({"x": np.arange(4000), "row": np.arange(4000)})
     spec = {"roles": {"quasi": ["x"], "keep": ["row"]}, "method": {"name": "noise", "scale": 0.1}}

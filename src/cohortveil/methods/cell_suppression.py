@@ -35,8 +35,19 @@ def cell_suppression(table: Table, options: ClassOptions, chance: Chance) -> Rec
         found = Groups(combine([np.zeros_like(left), *(table.quasi[at].codes[left] for at in shown)]))
         placed = rule.take(left).passing(found)[found.labels] | (not shown)
         labels[left[placed]] = labels.max() + 1 + found.labels[placed]
-    groups, _ = merge_failing(to_points(table), rule, Groups.of(labels))
+    groups = Groups.of(labels)
+    if not rule.passing(groups).all():
+        groups, _ = merge_failing(to_points(table), rule, _with_spare_pieces(table, rule, groups))
     return Recoding(groups, {column.name: exact_or_any(column, groups) for column in table.quasi})
+
+
+def _with_spare_pieces(table: Table, rule: Rule, groups: Groups) -> Groups:
+    """Split a few rows off each large class that can spare them, so that leftovers need not spoil all of it."""
+    place = np.empty(table.rows, np.int64)
+    place[groups.order] = np.arange(table.rows) - np.repeat(groups.starts[:-1], groups.sizes)
+    pieces = Groups.of(2 * groups.labels + (place >= rule.limits.k))  # A tie goes to the first: the small one.
+    spoilt = groups.total(~rule.passing(pieces)[pieces.labels]) > 0
+    return Groups.of(np.where(spoilt[groups.labels], pieces.count + groups.labels, pieces.labels))
 
 
 def _patterns(table: Table) -> Iterator[tuple[int, ...]]:
