@@ -1,4 +1,4 @@
-"""MO-OBAM: Wei, Benson and Capan's multi-objective model of loss against sensitive entropy, by particle swarm."""
+"""MO-OBAM: Wei et al.'s multi-objective model of loss against sensitive entropy, by particle swarm."""
 
 from math import log
 from typing import NamedTuple
