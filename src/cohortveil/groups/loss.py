@@ -43,7 +43,7 @@ def class_centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
 def written_classes(table: Table, recoding: Recoding) -> Groups:
     """Groups that were given the same text throughout are one class to a reader."""
     texts = (recoding.columns[column.name].text for column in table.quasi)
-    classes = combine([rank_labels(text, text.unique(maintain_order=True)) for text in texts])
+    classes = combine([rank_labels(text) for text in texts])
     return Groups.of(np.where(recoding.groups.kept, classes, SUPPRESSED))
 
 

@@ -19,7 +19,7 @@ from cohortveil.groups.recode import Recoding, labelled
 from cohortveil.groups.rule import Rule, average_risk, require_possible, suppression_budget
 from cohortveil.groups.tally import OFF
 from cohortveil.methods.base import Chance, ClassOptions, Method
-from cohortveil.table.column import Column, Ints, combine
+from cohortveil.table.column import Column, Ints, combine, row_with_each
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.intervals import generate
 from cohortveil.table.table import Table
@@ -92,8 +92,7 @@ class _Search:
         rule = Rule.of(table)
         seen = [*rule.values.T, *([rule.person] if len(rule.person) else [])]
         item_of_row = combine([table.classes, *seen])
-        rows = np.zeros(item_of_row.max() + 1, np.int64)
-        rows[item_of_row] = np.arange(table.rows)
+        rows = row_with_each(item_of_row)
         seen += [table.classes] if metric == "squared-error" else []
         problem = _lattice(table, columns, hierarchies, rows, [codes[rows] for codes in seen], _METRICS[metric])
         return cls(

@@ -5,7 +5,7 @@ import numpy as np
 from cohortveil.core.results import Disclosure
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.rule import disclosing
-from cohortveil.table.column import Column, Floats, Ints, combine
+from cohortveil.table.column import Column, Floats, Ints, combine, row_with_each
 from cohortveil.table.table import Table
 
 
@@ -16,8 +16,7 @@ def disclosure(table: Table, column: Column, classes: Ints) -> Disclosure | None
         return None
     codes, groups = column.codes[known], Groups(combine([classes[known]]))
     cells = combine([groups.labels, codes])
-    counts, row = np.bincount(cells), np.zeros(cells.max() + 1, np.int64)
-    row[cells] = np.arange(len(cells))
+    counts, row = np.bincount(cells), row_with_each(cells)
     group, code = groups.labels[row], codes[row]
     overall = np.bincount(codes) / len(codes)
     p, q = counts / groups.sizes[group], overall[code]

@@ -98,13 +98,20 @@ def write_dates(values: pl.Series, timed: bool) -> pl.Series:
 def rank_values(values: Floats) -> tuple[Ints, Floats, Ints]:
     """Each row's code, each code's value, and a row that has it. NaNs share the last code."""
     distinct, codes = np.unique(np.where(np.isnan(values), np.inf, values), return_inverse=True)
-    rows = np.empty(len(distinct), np.int64)
-    rows[codes] = np.arange(len(codes))
+    rows = row_with_each(codes, len(distinct))
     return codes, values[rows], rows
 
 
-def rank_labels(cells: pl.Series, labels: list[str] | pl.Series) -> Ints:
-    """Each cell's position among the labels, which must hold every cell."""
+def row_with_each(codes: Ints, count: int | None = None) -> Ints:
+    """For each code, the last row that has it; 0 for a code that none has."""
+    rows = np.zeros(count or int(codes.max()) + 1, np.int64)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
+def rank_labels(cells: pl.Series, labels: pl.Series | None = None) -> Ints:
+    """Each cell's position among the labels, which must hold every cell; by default, in order of appearance."""
+    labels = cells.unique(maintain_order=True) if labels is None else labels
     return cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from cohortveil.core.cells import ANY
 from cohortveil.core.errors import BadInput
 from cohortveil.core.files import as_utf8, read_bytes
-from cohortveil.table.column import Column, Floats, Ints, rank_labels
+from cohortveil.table.column import Column, Floats, Ints, rank_labels, row_with_each
 from cohortveil.table.delimited import guess_separator, records
 from cohortveil.table.numbers import parse_plain
 from cohortveil.table.source import Source
@@ -39,7 +39,7 @@ class Hierarchy:
     @cached_property
     def nodes(self) -> Ints:
         """For each level and leaf, a number for its label."""
-        return np.array([rank_labels(level, level.unique(maintain_order=True)) for level in self.labels])
+        return np.array([rank_labels(level) for level in self.labels])
 
     @cached_property
     def cover(self) -> Floats:
@@ -101,7 +101,6 @@ def _match(column: Column, cells: pl.Series, leaves: list[str]) -> Ints:
     by_text: dict[str | float, int] = {text: at for at, text in enumerate(leaves)}
     if column.kind == "number":
         by_text |= {number: at for at, number in enumerate(parse_plain(pl.Series(leaves))) if number is not None}
-    rows = np.zeros(len(column.values), np.int64)
-    rows[column.codes] = np.arange(len(column.codes))
+    rows = row_with_each(column.codes, len(column.values))
     spellings = zip(column.labels, cells.gather(rows).str.strip_chars(), column.values.tolist(), strict=True)
     return np.array([next((by_text[key] for key in keys if key in by_text), -1) for keys in spellings])
