@@ -264,3 +264,9 @@ def test_force_keeps_a_release_that_was_edited(release, tmp_path):
     (tmp_path / "out/share/dictionary.md").write_text("mine")
     release(DATA, SPEC, "--force")
     assert [path.read_text() for path in tmp_path.glob("out.replaced-*/share/dictionary.md")] == ["mine"]
+
+
+def test_the_checker_too_counts_two_spellings_of_an_id_as_one_person(tmp_path):
+    frame = table("who,age: ab7,20 / AB7,20 / c,20 / d,60 / e,60 / f,60")
+    spec = {"roles": {"person": "who", "quasi": ["age"]}, "privacy": {"k": 2}}
+    assert cohortveil.release(frame, spec, tmp_path / "out").after.k == cohortveil.verify(tmp_path / "out").k == 2

@@ -21,7 +21,7 @@ _NOT_COUNTED = "Without private/, people could not be counted: the hashes and th
 
 
 def verify(folder: str | os.PathLike[str]) -> Verification:
-    """Compare every file with its recorded hash, and measure the rule again. Look at `holds`; it does not raise."""
+    """Compare every file with its recorded hash, and measure the rule again. A failure is `holds` being false."""
     path = Path(folder)
     if not any((path / name).exists() for name in (MANIFEST, SPEC, DATA)):
         raise BadInput(

@@ -15,7 +15,7 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import ColumnSpec, Input, Spec
 from cohortveil.core.threads import parallel_map
-from cohortveil.table.column import Bools, Column, Ints, combine, rank_labels
+from cohortveil.table.column import Bools, Column, Ints, combine, rank_labels, row_with_each
 from cohortveil.table.delimited import read_delimited
 from cohortveil.table.doubts import check_quasi, sensitive_doubts
 from cohortveil.table.frames import read_frame
@@ -73,9 +73,10 @@ class Table:
         return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // self.people, minlength=at_least)
 
     def person_names(self) -> pl.Series:
-        """Whose each row is, as the input has it; without a person column, the row's number from 1."""
-        name = self.spec.roles.person
-        return self.cells[name].str.strip_chars() if name else pl.int_range(1, self.rows + 1, eager=True)
+        """Whose each row is, in one of the input's spellings; with no person column, the row's number from 1."""
+        if (name := self.spec.roles.person) is None:
+            return pl.int_range(1, self.rows + 1, eager=True)
+        return self.cells[name].str.strip_chars().gather(row_with_each(self.person)[self.person])
 
     def take(self, rows: Ints) -> "Table":
         quasi, sensitive = (tuple(column.take(rows) for column in role) for role in (self.quasi, self.sensitive))
