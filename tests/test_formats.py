@@ -65,7 +65,7 @@ def test_a_zip_of_several_files_needs_member(tmp_path):
     (tmp_path / "t.zip").write_bytes(zipped(a="x\n1\n", b="y\n2\n"))
     with pytest.raises(cohortveil.BadInput, match="member ="):
         read_text(tmp_path / "t.zip", Input())
-    assert read_text(tmp_path / "t.zip", Input(member="b")).cells.rows() == [("2",)]
+    assert read_text(tmp_path / "t.zip", Input(member="b")).cells.frame().rows() == [("2",)]
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda text: zipped(t=text)])
@@ -111,23 +111,27 @@ def test_labels_and_lettered_missing_values(shared):
     for name in ("sample.sav", "sample.dta"):
         assert read_text(folder / name, Input(labels=True)).cells["myord"][:3].to_list() == ["low", "medium", "high"]
     for name in ("missing_test.dta", "missing_test.sas7bdat"):
-        assert read_text(folder / name, Input()).cells.rows() == [("",) * 8 + ("1",)]
+        assert read_text(folder / name, Input()).cells.frame().rows() == [("",) * 8 + ("1",)]
 
 
 @pytest.mark.parametrize("name", ["deaths.xlsx", "deaths.xls"])
 @pytest.mark.parametrize("sheet", [None, "other"])
 def test_a_sheet_with_titles_and_notes(shared, name, sheet):
     text = read_text(shared / "data/formats/excel" / name, Input(sheet=sheet))
-    assert (text.cells.shape, text.cells.columns[4], text.source.place(0)) == ((10, 6), "Date of birth", "row 6")
-    assert sheet or text.cells.row(0)[2:5] == ("69", "true", "1947-01-08")
+    assert (text.cells.frame().shape, text.cells.columns[4], text.source.place(0)) == (
+        (10, 6),
+        "Date of birth",
+        "row 6",
+    )
+    assert sheet or text.cells.frame().row(0)[2:5] == ("69", "true", "1947-01-08")
 
 
 def test_other_public_samples(shared):
     folder = shared / "data/formats"
-    mixed = read_text(folder / "excel/type-me.xlsx", Input(sheet="text_coercion")).cells
+    mixed = read_text(folder / "excel/type-me.xlsx", Input(sheet="text_coercion")).cells.frame()
     assert mixed["text"].to_list() == ["", "cabbage", "true", "1.3", "2016-09-24", "36436153"]
-    assert read_text(folder / "excel/datasets.xlsx", Input(sheet="quakes")).cells.shape == (1000, 5)
-    counties = read_text(folder / "csv/title_and_footnotes.csv", Input(number_repeated_names=True)).cells
+    assert read_text(folder / "excel/datasets.xlsx", Input(sheet="quakes")).cells.frame().shape == (1000, 5)
+    counties = read_text(folder / "csv/title_and_footnotes.csv", Input(number_repeated_names=True)).cells.frame()
     assert (counties.shape, counties[-1, 0], counties[0, -1]) == ((97, 11), "Moore County", "-1.2")
 
 
@@ -137,7 +141,7 @@ def test_other_public_samples(shared):
 def test_redcap_exports_find_their_dictionary(shared, project, shape, person):
     path = shared / f"data/formats/redcap/{project}_data.csv"
     text = read_text(path, Input(labels=True))
-    assert (text.cells.shape, text.source.input.dictionary) == (shape, f"{project}_dictionary.csv")
+    assert (text.cells.frame().shape, text.source.input.dictionary) == (shape, f"{project}_dictionary.csv")
     assert "Hispanic" in text.cells["ethnicity"][0]
     roles = {column.name: column.role for column in cohortveil.init(path).columns}
     assert (roles[person], roles["dob"], roles["comments"]) == ("person", "identifier", "identifier")

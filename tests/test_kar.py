@@ -54,7 +54,7 @@ def test_the_coding_is_quans(shared):
 def test_charlsons_index_on_diabetes(shared):
     index = {"charlson": ["diag_1", "diag_2", "diag_3"], "system": "icd9"}
     spec = {"roles": {"quasi": ["age"], "keep": ["*"]}, "derived": {"a": index, "b": index | {"gives": "category"}}}
-    cells = cohortveil.read(shared / "data/diabetes130/diabetic_data.csv.gz", spec).cells
+    cells = cohortveil.read(shared / "data/diabetes130/diabetic_data.csv.gz", spec).cells.frame()
     assert cells["a"].cast(int).sum() == 99_250
     assert [Counter(cells["b"])[name] for name in CATEGORIES] == [42_059, 52_215, 5_354, 2_138]
 

@@ -130,7 +130,7 @@ def test_anatomy_and_what_is_refused(release, cli, tmp_path):
 def test_the_diabetes_release(shared, tmp_path):
     data = shared / "data/diabetes130/diabetic_data.csv.gz"
     made = cohortveil.release(data, shared / "specs/diabetes.toml", tmp_path / "out", report=False)
-    cells = cohortveil.read(data, made.spec).cells
+    cells = cohortveil.read(data, made.spec).cells.frame()
     facts = (
         f'[[fact]]\ngiven.{name} = "{label}"\nvalue = "<30"\nprobability = {(rows["readmitted"] == "<30").mean()}\n'
         for name in ("age", "race", "number_inpatient")

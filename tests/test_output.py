@@ -9,6 +9,7 @@ from support import read_rows, table
 import cohortveil
 from cohortveil import BadInput
 from cohortveil.check.manifest import make_manifest
+from cohortveil.core.store import Cells
 from cohortveil.study import share
 from cohortveil.table import copies
 
@@ -131,9 +132,9 @@ def test_a_formats_limits_stop_the_work_before_the_method(tmp_path, kind, column
 def test_excel_holds_about_a_million_rows():
     source = cohortveil.read(table("a: 1"), {"roles": {"quasi": "a"}}).source
     cells = pl.repeat("1", 2**20, eager=True).to_frame()
-    copies.require_fit(cells[1:], ["xlsx"], source)
+    copies.require_fit(Cells.of(cells[1:]), ["xlsx"], source)
     with pytest.raises(BadInput, match="1,048,575"):
-        copies.require_fit(cells, ["xlsx"], source)
+        copies.require_fit(Cells.of(cells), ["xlsx"], source)
 
 
 @pytest.mark.parametrize(("switch", "mark"), [("", "'"), ("output.apostrophe = false", "")])

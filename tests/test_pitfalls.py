@@ -156,7 +156,7 @@ def test_work_shows_its_stages_and_an_interrupt_leaves_no_folder(tmp_path, monke
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(releases, "write_evidence", interrupt)
+    monkeypatch.setattr(releases, "write_draft_evidence", interrupt)
     with pytest.raises(KeyboardInterrupt), listening(lambda stage, *_: stages.append(stage)):
         cohortveil.release(table("age: 1 / 2"), spec_of(2), tmp_path / "out")
     assert {"Reading the table", "Writing the release", "Checking the written file"} <= set(stages)

@@ -13,6 +13,7 @@ import cohortveil
 from cohortveil.core.input import Input
 from cohortveil.table import delimited, limits
 from cohortveil.table.reading import read_text
+from cohortveil.table.regular import read_regular
 
 CLEAN = "age,town\n40,Zürich\n41,Orléans\n"
 ALL_QUASI = {"roles": {"quasi": ["*"]}}
@@ -60,7 +61,7 @@ def column(cells, name="x", **settings):
     ],
 )
 def test_the_same_table_however_it_was_saved(tmp_path, content):
-    assert read(tmp_path, content).cells.to_dict(as_series=False) == {
+    assert read(tmp_path, content).cells.frame().to_dict(as_series=False) == {
         "age": ["40", "41"],
         "town": ["Zürich", "Orléans"],
     }
@@ -103,23 +104,30 @@ def test_a_broken_file_is_located_and_never_quoted(tmp_path, content, place):
     assert "CANARY" not in str(error.value)
 
 
-@given(st.lists(st.sampled_from(["a", ",", ",", '"', "\n", "\n", "\r\n", "\r", " ", '"b,"', "1,2\n"]), max_size=12))
+@given(
+    st.lists(
+        st.sampled_from(["a", ",", ",", '"', "\n", "\n", "\r\n", "\r", " ", '"b,"', "1,2\n", '""', '"c\n"']),
+        max_size=12,
+    )
+)
 def test_the_fast_reader_agrees_with_the_careful_one_or_stands_back(pieces):
     data = ("x,y\n" + "".join(pieces)).encode()
-    fast = delimited._read_regular(data, ",")
+    fast = read_regular(data, ",")
     if fast is not None:
-        assert fast.rows() == [tuple(fields) for _, fields in delimited.records(data, ",", "t")]
+        assert list(zip(fast.lines + 1, map(list, fast.cells.rows()), strict=True)) == list(
+            delimited.records(data, ",", "t")
+        )
 
 
 def test_csv_spectrum(shared):
     for expected in sorted((shared / "data/formats/csv").glob("*.json")):
-        cells = read_text(expected.with_suffix(".csv"), Input()).cells
+        cells = read_text(expected.with_suffix(".csv"), Input()).cells.frame()
         assert cells.to_dicts() == json.loads(expected.read_text()), expected.name
 
 
 def test_support2_has_a_header_one_name_short(shared):
     found = cohortveil.read(shared / "data/support2/support2.csv.gz", {"roles": {"quasi": ["age"], "keep": ["*"]}})
-    assert (found.cells.shape, found.quasi[0].numbers[0]) == ((9105, 47), 62.84998)
+    assert (found.cells.frame().shape, found.quasi[0].numbers[0]) == ((9105, 47), 62.84998)
     assert "one name short" in found.notes[0]
 
 
@@ -215,9 +223,9 @@ def test_a_blank_person_is_refused(blank):
 
 def test_paths_polars_and_pandas_give_the_same_text(tmp_path):
     values = {"n": [40, None], "x": [1.5, 2.25], "day": [datetime.datetime(2020, 1, 2), None], "s": ["007", None]}
-    expected = read(tmp_path, "n,x,day,s\n40,1.5,2020-01-02,007\n,2.25,,\n").cells
+    expected = read(tmp_path, "n,x,day,s\n40,1.5,2020-01-02,007\n,2.25,,\n").cells.frame()
     for frame in (pl.DataFrame(values), pd.DataFrame(values), pd.DataFrame(values).convert_dtypes()):
-        assert cohortveil.read(frame, ALL_QUASI).cells.equals(expected)
+        assert cohortveil.read(frame, ALL_QUASI).cells.frame().equals(expected)
 
 
 @pytest.mark.parametrize(
@@ -262,7 +270,7 @@ def test_every_guess_is_shown_saved_and_can_be_set(tmp_path):
     assert len(found.notes) == 6
     (tmp_path / "again.toml").write_text(found.spec.to_toml())
     again = cohortveil.read(tmp_path / "t.csv", tmp_path / "again.toml")
-    assert again.spec.to_toml() == found.spec.to_toml() and again.cells.equals(found.cells)
+    assert again.spec.to_toml() == found.spec.to_toml() and again.cells.frame().equals(found.cells.frame())
     assert read(tmp_path, "a,b\nx,1\nTotal,1\n,\n", input={"footer_rows": 0}).rows == 2
 
 

@@ -11,7 +11,7 @@ import cohortveil
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Recoding, Rewrite, labelled
 from cohortveil.table.hierarchy import Hierarchy
-from cohortveil.utility.survey import distortion, survey_measures
+from cohortveil.utility.survey import column_sums, distortion, survey_measures, survey_sums
 
 QUASI = ["born", "sex", "postal"]
 PEOPLE = pl.DataFrame(
@@ -56,8 +56,10 @@ def figures(levels, salaries, hidden=None):
     for name, rows in (hidden or {}).items():
         frame = frame.with_columns(frame[name].scatter(rows, "*"))
     risk = cohortveil.assess(frame, SPEC)
-    whole = survey_measures(ORIGINAL, Recoding(Groups(np.arange(6)), rewrites), [c.numbers for c in ORIGINAL.quasi])
-    change = distortion(salary, Rewrite(frame["salary"], "", salaries), salaries, np.ones(6, bool))
+    each = Groups(np.arange(6))
+    sums = survey_sums(ORIGINAL, Recoding(each, rewrites), [c.numbers for c in ORIGINAL.quasi])
+    whole = survey_measures(ORIGINAL, sums, None)
+    change = distortion(salary, column_sums(salary, Rewrite(frame["salary"], "", salaries), salaries, each), 6)
     return risk, risk.disclosure[0], whole, change
 
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from cohortveil.study.inputs import assess, read
     from cohortveil.study.proposing import init
     from cohortveil.study.queries import query
-    from cohortveil.study.releases import Release, anonymize, release
+    from cohortveil.study.released import Release
+    from cohortveil.study.releases import anonymize, release
     from cohortveil.study.scores import score_consent
     from cohortveil.study.signing import sign
     from cohortveil.study.transformer import Microaggregator
@@ -70,7 +71,8 @@ _HOMES = {
     "study.inputs": ("assess", "read"),
     "study.queries": ("query",),
     "study.proposing": ("init",),
-    "study.releases": ("Release", "anonymize", "release"),
+    "study.released": ("Release",),
+    "study.releases": ("anonymize", "release"),
     "study.scores": ("score_consent",),
     "study.signing": ("sign",),
     "study.transformer": ("Microaggregator",),

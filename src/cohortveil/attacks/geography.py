@@ -39,7 +39,7 @@ class _Patients:
 
 def geography(scene: Scene, public: Public) -> Geography:
     cohort, table = public.cohort, scene.people.table
-    original = table.cells[scene.members]
+    original = table.cells.take(scene.members).frame()
     area = _positions(original[cohort.area], public.areas) if cohort.area else None
     before = _patients(original, table.person[scene.members], area, public)
     after = _released(scene, before, public)

@@ -3,7 +3,7 @@
 Noise cannot be measured in one file. This shows that the recorded noise is enough, not that it was drawn.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import ceil, exp, expm1, floor, inf, lgamma, log, log1p
 
 import numpy as np
@@ -11,19 +11,21 @@ import polars as pl
 from pydantic import ValidationError
 
 from cohortveil.core.accounts import ACCOUNTS, Accounts, Charge, rows_per_person
+from cohortveil.core.blocks import Read, whole
 from cohortveil.core.cells import as_before_defusing
 from cohortveil.core.domains import Domain, domain_of
 from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.results import Check
 from cohortveil.core.spec import Spec
+from cohortveil.core.store import Cells
 
 _ROUNDING = 1e-9
 _MECHANISMS = {"cells": {"laplace", "response", "blank"}, "marginals": {"gaussian", "choice"}, "sample": {"sample"}}
 
 
-def read_accounts(read: Callable[[str], bytes]) -> Accounts:
+def read_accounts(read: Read) -> Accounts:
     try:
-        accounts = Accounts.model_validate_json(read(ACCOUNTS))
+        accounts = Accounts.model_validate_json(whole(read(ACCOUNTS)))
     except ValidationError:
         raise RuleNotMet("is damaged.", where=ACCOUNTS) from None
     if not accounts.charges or not {charge.mechanism for charge in accounts.charges} <= _MECHANISMS[accounts.scheme]:
@@ -31,9 +33,7 @@ def read_accounts(read: Callable[[str], bytes]) -> Accounts:
     return accounts
 
 
-def checks(
-    file: pl.DataFrame, spec: Spec, kind: str, accounts: Accounts, people: pl.DataFrame | None
-) -> Iterator[Check]:
+def checks(file: Cells, spec: Spec, kind: str, accounts: Accounts, people: pl.DataFrame | None) -> Iterator[Check]:
     privacy, cap = spec.privacy, rows_per_person(spec)
     epsilon, delta = privacy.epsilon or 0, privacy.delta or 0
     domains = {name: domain for name in accounts.columns if name in file.columns and (domain := domain_of(spec, name))}
@@ -49,7 +49,7 @@ def checks(
         cap, rate = 1, max(charge.parameter for charge in accounts.charges)
         words = f"Each person was drawn with a chance of {rate:.4g}, which ε = {epsilon:g} allows."
         yield (allowed := _within("sample", -expm1(-epsilon), rate, words))
-        alike = int(file.select(pl.len().over(file.columns).min()).item())
+        alike = int(file.frame().select(pl.len().over(file.columns).min()).item())
         k = min(alike, privacy.k or 1)
         words = f"At least {k:,} rows are alike in every column, which gives at most δ = {delta:g}."
         yield _within("delta", delta, _sampling_delta(k, rate, epsilon) if allowed.holds and rate < 1 else inf, words)

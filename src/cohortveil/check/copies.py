@@ -3,24 +3,26 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
+from cohortveil.core.blocks import Read, whole
 from cohortveil.core.cells import as_before_defusing
 from cohortveil.core.errors import CohortveilError, RuleNotMet
 from cohortveil.core.extras import extra
 from cohortveil.core.output import PLAIN_NUMBER, STATISTICS_FORMATS, Output, copy_of, name_in
 from cohortveil.core.results import Check
+from cohortveil.core.store import Cells
 
 RULE = "copy"
 
 
-def checks(read: Callable[[str], bytes], output: Output, file: str, data: pl.DataFrame) -> Iterator[Check]:
+def checks(read: Read, output: Output, file: str, data: Cells) -> Iterator[Check]:
     for kind in output.formats:
         name = copy_of(file, kind)
-        copy = _parse(read(name), kind, name, data.height)
+        copy = _parse(whole(read(name)), kind, name, data.height)
         wrong = data.height * data.width
         if copy.columns == [name_in(kind, column) for column in data.columns] and copy.height == data.height:
             expected = (as_before_defusing(column) if output.apostrophe else column for column in data)

@@ -9,6 +9,7 @@ from cohortveil.core.joined import JoinedRisk, TableRisk
 from cohortveil.core.linked import LINKING_ACTIONS
 from cohortveil.core.results import THRESHOLDS
 from cohortveil.core.spec import Spec
+from cohortveil.core.store import Cells
 
 On = tuple[str, str]
 """A column of one table, and the column of another in which its values are looked up."""
@@ -18,7 +19,7 @@ On = tuple[str, str]
 class Side:
     """One table of a join."""
 
-    cells: pl.DataFrame
+    cells: Cells
     spec: Spec
     classes: pl.Series
 

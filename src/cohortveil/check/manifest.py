@@ -1,14 +1,14 @@
 """evidence/manifest.json: the hash of every file of a release, and the versions that made it."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cohortveil.core import blocks
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import read_blocks, read_bytes
 from cohortveil.core.layout import FOLDER_VERSION, LOCK, MANIFEST
 
 _DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -22,7 +22,7 @@ def files_in(folder: Path) -> list[str]:
 
 
 def sha256(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path)).hexdigest()
+    return blocks.sha256(read_blocks(path))
 
 
 def make_manifest(folder: Path, facts: Mapping[str, Any]) -> bytes:
@@ -36,7 +36,7 @@ def hashes_under(folder: Path, *starts: str) -> dict[str, str]:
 def amended(folder: Path, files: Mapping[str, bytes]) -> bytes:
     """The folder's manifest once these files are written too. Every other hash stays as it was recorded."""
     manifest = json.loads(read_bytes(folder / MANIFEST))
-    manifest["files"] |= {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest["files"] |= {name: blocks.sha256(content) for name, content in files.items()}
     return _dumped(manifest)
 
 

@@ -1,10 +1,9 @@
 """Holds a release against a limit on population risk, from the weights of its rows."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from cohortveil.check.read import parse
+from cohortveil.core.blocks import Read
 from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.population import WEIGHTS
 from cohortveil.core.results import Check
@@ -13,10 +12,10 @@ from cohortveil.core.spec import Spec
 RULE = "max_population_risk"
 
 
-def checks(read: Callable[[str], bytes], spec: Spec, classes: pl.Series, person: pl.Series) -> list[Check]:
+def checks(read: Read, spec: Spec, classes: pl.Series, person: pl.Series) -> list[Check]:
     if (limit := spec.privacy.max_population_risk) is None or spec.population is None:
         return []
-    weights = parse(read(WEIGHTS), WEIGHTS).to_series().cast(pl.Float64, strict=False)
+    weights = parse(read(WEIGHTS), WEIGHTS).frame().to_series().cast(pl.Float64, strict=False)
     if len(weights) != len(classes) or not (weights.is_finite() & (weights >= 1)).fill_null(False).all():
         raise RuleNotMet("is damaged.", where=WEIGHTS)
     people = pl.DataFrame({"class": classes, "person": person, "weight": weights}).group_by("class", "person").mean()

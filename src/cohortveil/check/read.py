@@ -1,24 +1,43 @@
 """Parses a released file: UTF-8, commas, a header. Nothing is folded, guessed or forgiven."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import polars as pl
 
+from cohortveil.core.blocks import Content, Read, whole_rows
 from cohortveil.core.cells import name_before_defusing
 from cohortveil.core.errors import RuleNotMet
+from cohortveil.core.store import Cells
 
 
-def parse(written: bytes, name: str) -> pl.DataFrame:
+def parse(written: Content, name: str) -> Cells:
+    def pieces() -> Iterator[pl.DataFrame]:
+        blocks = whole_rows(written)
+        yield (first := parse_block(next(blocks), name))
+        yield from (parse_block(block, name, first.columns) for block in blocks)
+
+    return Cells.of_pieces(pieces())
+
+
+def parse_block(block: bytes, name: str, header: list[str] | None = None) -> pl.DataFrame:
+    """Whole rows: the file's first, or later ones under its `header`."""
     try:
-        lines = pl.read_csv(written, has_header=False, infer_schema=False).fill_null("")
-        return lines[1:].rename(dict(zip(lines.columns, map(name_before_defusing, lines.row(0)), strict=True)))
-    except pl.exceptions.PolarsError:
+        # A line of its own keeps polars from taking a later block's first row for the start of a file.
+        top = b"" if header is None else b",".join([b"_"] * len(header)) + b"\n"
+        lines = pl.read_csv(top + block, has_header=False, infer_schema=False).fill_null("")
+        names = header or map(name_before_defusing, lines.row(0))
+        return lines[1:].rename(dict(zip(lines.columns, names, strict=True)))
+    except (pl.exceptions.PolarsError, ValueError):
         raise RuleNotMet("cannot be read as the table that was released.", where=name) from None
 
 
-def read_people(read: Callable[[str], bytes], name: str) -> pl.DataFrame:
-    """A table's row map: each row's `person`, and its `released_row` or null."""
+def read_people(read: Read, name: str) -> pl.DataFrame:
+    return row_map(parse(read(name), name), name)
+
+
+def row_map(cells: Cells, name: str) -> pl.DataFrame:
+    """Each row's `person`, and its `released_row` or null."""
     try:
-        return parse(read(name), name).select(pl.col("released_row").replace("", None).cast(pl.Int64), "person")
-    except pl.exceptions.PolarsError:
+        return pl.DataFrame([cells["released_row"].replace("", None).cast(pl.Int64), cells["person"]])
+    except (pl.exceptions.PolarsError, KeyError):
         raise RuleNotMet("is damaged.", where=name) from None

@@ -8,9 +8,10 @@ from cohortveil.core.cells import DATE_ANYWHERE
 from cohortveil.core.results import Check
 from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL
 from cohortveil.core.spec import Spec
+from cohortveil.core.store import Cells
 
 
-def checks(file: pl.DataFrame, spec: Spec) -> Iterator[Check]:
+def checks(file: Cells, spec: Spec) -> Iterator[Check]:
     options = spec.method.model_extra or {}
     last = options["reference_year"] - OLDEST
     restricted = [area.zfill(3) for area in options["restricted_zips"]]

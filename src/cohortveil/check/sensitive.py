@@ -10,18 +10,26 @@ from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.spec import ColumnSpec
 
 CLASS, VALUE, ROWS = pl.col("class"), pl.col("value"), pl.col("rows")
+_REST = -1
+MEASURED = CLASS != _REST
 
 
-def count_values(classes: pl.Series, cells: pl.Series, settings: ColumnSpec) -> pl.DataFrame:
+def count_cells(classes: pl.Series, cells: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame({"class": classes, "cell": cells}).group_by("class", "cell").len("rows")
+
+
+def with_the_rest(counts: pl.DataFrame, overall: pl.DataFrame) -> pl.DataFrame:
+    """Some classes' counts, and one more class that holds every other row of the file. `overall` has cell and rows."""
+    own = counts.select("cell", -ROWS.cast(pl.Int64))
+    rest = pl.concat([overall.select("cell", ROWS.cast(pl.Int64)), own]).group_by("cell").sum().filter(ROWS > 0)
+    return pl.concat([counts, rest.with_columns(pl.lit(_REST).alias("class"))], how="diagonal_relaxed")
+
+
+def by_value(counts: pl.DataFrame, settings: ColumnSpec) -> pl.DataFrame:
     """Columns class, value and rows. A blank's value is null; an ordered column's values sort in its order."""
-    text = as_before_defusing(cells)
+    text = as_before_defusing(counts["cell"])
     values = _comparable(text.set(text.is_in(["", *settings.missing]), None), settings)
-    return (
-        pl.DataFrame({"class": classes, "value": values})
-        .group_by("class", "value")
-        .len("rows")
-        .cast({"rows": pl.Int64})
-    )
+    return counts.with_columns(value=values).group_by("class", "value").agg(ROWS.cast(pl.Int64).sum())
 
 
 def _comparable(text: pl.Series, settings: ColumnSpec) -> pl.Series:
@@ -34,7 +42,7 @@ def _comparable(text: pl.Series, settings: ColumnSpec) -> pl.Series:
 
 
 def by_class(counts: pl.DataFrame, l: int) -> pl.DataFrame:
-    """For each class that is not all blank: distinct values, entropy l, and the least c of recursive (c, l)."""
+    """For each class that is not all blank: distinct values, entropy l, the top share, and recursive l's least c."""
     share = ROWS / ROWS.sum()
     return (
         counts.drop_nulls()
@@ -42,6 +50,7 @@ def by_class(counts: pl.DataFrame, l: int) -> pl.DataFrame:
         .agg(
             distinct=pl.len(),
             entropy=(-(share * share.log()).sum()).exp(),
+            largest_share=ROWS.max() / ROWS.sum(),
             least_c=ROWS.max() / ROWS.sort(descending=True).slice(l - 1).sum(),
         )
     )
@@ -54,7 +63,7 @@ def smallest_span(counts: pl.DataFrame) -> float | None:
 
 def homogeneous_classes(counts: pl.DataFrame, settings: ColumnSpec) -> int:
     known = counts.drop_nulls()
-    alone = known.filter(CLASS.is_unique())["value"]
+    alone = known.filter(CLASS.is_unique(), MEASURED)["value"]
 
     def among(values: pl.Series, texts: tuple[str, ...]) -> pl.Series:
         if settings.type == "number":

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from cohortveil.core.comparison import Comparison
-    from cohortveil.study.releases import Release
+    from cohortveil.study.released import Release
 
 _SUBGROUPS_SHOWN = 3
 

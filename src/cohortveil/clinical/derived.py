@@ -36,7 +36,7 @@ def spec_text(data: Any, spec: Spec) -> Text:
                 where=locate(spec, f"derived.{name}"),
                 remedy="Give the derived column a name of its own.",
             )
-        cells = cells.with_columns(column)
+        cells = cells.with_columns([column])
     return replace(text, cells=cells)
 
 

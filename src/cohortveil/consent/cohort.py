@@ -13,7 +13,7 @@ from cohortveil.core.consent import SCORES, SCORING
 from cohortveil.core.errors import BadInput
 from cohortveil.core.results import Summary
 from cohortveil.core.settings import Settings
-from cohortveil.table.table import folded_ids
+from cohortveil.table.people import folded_ids
 
 _FIGURES = ("acceptance", "leak_risk", "publication_risk", "jurisdiction_risk", "total_risk", "score")
 

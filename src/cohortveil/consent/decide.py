@@ -18,7 +18,8 @@ from cohortveil.core.consent_results import ConsentSummary
 from cohortveil.core.errors import BadInput, suggest
 from cohortveil.core.spec import locate
 from cohortveil.table.column import Bools, row_with_each
-from cohortveil.table.table import Table, folded_ids
+from cohortveil.table.people import folded_ids
+from cohortveil.table.table import Table
 
 _REASONS = ("excluded", "refused", "not_covered", "no_record", "partial")
 _NONE: Columns = frozenset()

@@ -66,7 +66,7 @@ def _read_incidence(path: Path) -> list[_Line]:
         error.remedy = "Write each incidence as a plain number, such as 109.2."
         raise
     lines = []
-    for at, (code, _, sex, age, region) in enumerate(cells.iter_rows()):
+    for at, (code, _, sex, age, region) in enumerate(cells.frame().iter_rows()):
         codes = re.fullmatch(r"([A-Z]\d[\dA-Z])(?: ?[-\u2013] ?([A-Z]\d[\dA-Z]))?", code.upper())
         ages = re.fullmatch(r"(\d+) ?(?:[-\u2013] ?(\d+)|(\+))?|", age)
         for good, name, problem, remedy in (

@@ -20,6 +20,7 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.files import read_utf8
 from cohortveil.core.input import Input
 from cohortveil.core.spec import ColumnSpec, Spec, beside_spec
+from cohortveil.core.store import Cells
 from cohortveil.table.dates import read_dates
 from cohortveil.table.reading import read_text
 from cohortveil.table.source import Source, Text
@@ -67,9 +68,9 @@ def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...
         raise BadInput(f'has no column "{lacking[0]}".', where=str(path), remedy=remedy)
     if strange := [at for at, name in enumerate(names) if name not in known or name in names[:at]]:
         raise BadInput(f"column {strange[0] + 1} is not understood.", where=str(path), remedy=remedy)
-    cells = text.cells.select(pl.all().str.strip_chars().name.to_lowercase())
+    cells = text.cells.frame().select(pl.all().str.strip_chars().name.to_lowercase())
     cells = cells.with_columns(pl.lit("").alias(name) for name in optional if name not in names)
-    return Text(cells.select(known), text.source)
+    return Text(Cells.of(cells.select(known)), text.source)
 
 
 def refuse_any(bad: pl.Series, source: Source, problem: str, remedy: str) -> None:
@@ -85,7 +86,7 @@ def refuse_rounded(people: pl.Series, source: Source) -> None:
 
 def read_table(path: Path) -> Records:
     text = read_columns(path, ("person", "purpose", "decision"), ("start", "end", "resource", "researcher"))
-    cells, source = text.cells.with_columns(pl.col("decision").str.to_lowercase()), text.source
+    cells, source = text.cells.frame().with_columns(pl.col("decision").str.to_lowercase()), text.source
     blank = cells["person"].str.to_lowercase().is_in(NUMBER_BLANKS)
     refuse_any(blank, source, "the person is blank.", "Fill in whose decision it is.")
     refuse_rounded(cells["person"], source)

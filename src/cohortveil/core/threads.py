@@ -6,19 +6,30 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, TypeVar
 
+from cohortveil.core import memory
+
 T = TypeVar("T")
 R = TypeVar("R")
 
+THREADS = "COHORTVEIL_THREADS"
+_LARGE_JOBS = 4
+
 
 def cores() -> int:
+    if (stated := os.environ.get(THREADS, "")).isdecimal() and int(stated):
+        return int(stated)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Results in the items' order, so nothing depends on the number of cores."""
-    if len(items) < 2:
+def parallel_map(work: Callable[[T], R], items: Sequence[T], rows: int = 1) -> list[R]:
+    """Results in the items' order, so nothing depends on the number of cores.
+
+    The more `rows` each job holds, the fewer run at once, so memory does not depend on it either.
+    """
+    threads = min(cores(), len(items), _LARGE_JOBS * memory.LARGE // max(rows, 1))
+    if threads < 2:
         return [work(item) for item in items]
-    pool = ThreadPoolExecutor(cores())
+    pool = ThreadPoolExecutor(threads)
     try:
         futures = [pool.submit(copy_context().run, work, item) for item in items]
         return [future.result() for future in futures]
@@ -26,6 +37,6 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         pool.shutdown(cancel_futures=True)
 
 
-def together(*jobs: Callable[[], Any]) -> list[Any]:
+def together(*jobs: Callable[[], Any], rows: int = 1) -> list[Any]:
     """Run unlike jobs side by side."""
-    return parallel_map(lambda job: job(), jobs)
+    return parallel_map(lambda job: job(), jobs, rows)

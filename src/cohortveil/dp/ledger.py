@@ -20,6 +20,7 @@ from cohortveil.core.errors import BadInput, RuleNotMet
 from cohortveil.core.files import read_bytes
 from cohortveil.core.settings import Settings
 from cohortveil.core.spec import Spec, locate
+from cohortveil.core.store import Cells
 
 LEDGER_VERSION = 1
 DEFAULT_TOTAL_DELTA = 1e-6
@@ -57,10 +58,10 @@ def amount(number: float) -> Decimal:
     return Decimal(repr(float(number)))
 
 
-def fingerprint(cells: pl.DataFrame) -> str:
+def fingerprint(cells: Cells) -> str:
     """The same for the same cells, whatever the file's encoding, separator, order, and letter case of names."""
     names = sorted(cells.columns, key=lambda name: (folded(name), name))
-    lines = cells.select(pl.concat_str([cells[name] for name in names], separator="\x1f").sort().str.join("\x1e"))
+    lines = cells.select(*names).frame().select(pl.concat_str(pl.all(), separator="\x1f").sort().str.join("\x1e"))
     return hashlib.sha256(json.dumps([*map(folded, names)]).encode() + lines.item().encode()).hexdigest()
 
 

@@ -7,12 +7,12 @@ from itertools import pairwise
 from math import isfinite
 
 import numpy as np
-import polars as pl
 
 from cohortveil.core.domains import BOUNDS, VALUES, listed
 from cohortveil.core.errors import BadInput, suggest
 from cohortveil.core.roles import role_of
 from cohortveil.core.spec import Spec, locate
+from cohortveil.core.store import Cells
 from cohortveil.dp.cells import UNLISTED, as_listed, blanks_in, numbers_in, places_in
 from cohortveil.table.bands import BLANK
 from cohortveil.table.column import Bools, Floats, Ints
@@ -50,7 +50,7 @@ def bounds_of(spec: Spec, name: str) -> tuple[float, float]:
     return settings.bounds
 
 
-def by_list(cells: pl.DataFrame, spec: Spec, name: str) -> Axis:
+def by_list(cells: Cells, spec: Spec, name: str) -> Axis:
     """Every listed group is answered, empty or not. A value that is not listed is in none."""
     require_column(spec, name)
     settings = spec.column(name)
@@ -63,7 +63,7 @@ def by_list(cells: pl.DataFrame, spec: Spec, name: str) -> Axis:
     return Axis(tuple(label or BLANK for label in labels), places)
 
 
-def by_bins(cells: pl.DataFrame, spec: Spec, name: str, bins: int | None) -> Axis:
+def by_bins(cells: Cells, spec: Spec, name: str, bins: int | None) -> Axis:
     """A column's list or, for a number, even bins between its bounds. A number beyond those is in the nearest."""
     if listed(spec.column(name)) and bins is None:
         return by_list(cells, spec, name)
@@ -91,7 +91,7 @@ def parts_of(condition: str) -> tuple[str, str, str]:
     return name, sign, value
 
 
-def matching(cells: pl.DataFrame, spec: Spec, condition: str) -> Bools:
+def matching(cells: Cells, spec: Spec, condition: str) -> Bools:
     """The rows where a condition such as `age>=65` or `sex=F` is true. `sex=` finds blanks."""
     name, sign, value = parts_of(condition)
     require_column(spec, name)

@@ -1,8 +1,11 @@
 """Bounds what one person contributes."""
 
-import numpy as np
-import polars as pl
+from functools import reduce
+from operator import or_
 
+import numpy as np
+
+from cohortveil.core.store import Cells
 from cohortveil.table.column import Bools, Ints
 
 
@@ -16,9 +19,9 @@ def capped(person: Ints, most: int) -> Ints:
     return np.sort(order[places_in_runs(person[order]) < most])
 
 
-def occupied(cells: pl.DataFrame) -> Bools:
+def occupied(cells: Cells) -> Bools:
     """The rows that hold anything. Whether the reader keeps empty ones depends on the others, so they never count."""
-    return cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().to_numpy()
+    return reduce(or_, (column.str.strip_chars() != "" for column in cells)).to_numpy()
 
 
 def places_in_runs(ordered: Ints) -> Ints:

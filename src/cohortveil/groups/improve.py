@@ -47,7 +47,7 @@ class Search:
         block_of_class = bisect(centres, Rule.at_least(classes, groups.count), rng, walls, _JITTER).labels
         blocks = Groups(block_of_class[groups.labels])
         # Work goes where there is loss left to win back.
-        need = blocks.total(np.cbrt(self.points.distances(centres.take(groups.labels))) + 1e-4)
+        need = blocks.total(np.cbrt(self.points.distances(centres, groups.labels)) + 1e-4)
         jobs = [
             (blocks.members(block), heat._replace(work=int(heat.work * need[block] / need.sum())), dice(rng))
             for block in np.argsort(-need, kind="stable")

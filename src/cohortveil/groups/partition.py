@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cohortveil.groups.jit import kernel
 from cohortveil.table.column import Bools, Floats, Ints, combine
 
 SUPPRESSED = -1
@@ -15,22 +17,29 @@ SUPPRESSED = -1
 class Groups:
     labels: Ints
     """Each row's group, from 0 with no gaps, or `SUPPRESSED`."""
+    weights: Ints | None = None
+    """How many equal rows each stands for, where they were counted and only one of them is here."""
 
     @classmethod
-    def of(cls, labels: Ints) -> Self:
+    def of(cls, labels: Ints, weights: Ints | None = None) -> Self:
         """Groups from any whole-number labels; a negative one suppresses the row."""
         dense = np.full(len(labels), SUPPRESSED)
         dense[labels >= 0] = combine([labels[labels >= 0]])
-        return cls(dense)
+        return cls(dense, weights)
 
     @cached_property
     def kept(self) -> Bools:
         return self.labels != SUPPRESSED
 
     @cached_property
+    def of_row(self) -> Ints:
+        """Each row's group; any group for a suppressed row."""
+        return self.labels if self.kept.all() else np.maximum(self.labels, 0)
+
+    @cached_property
     def sizes(self) -> Ints:
         """Rows in each group."""
-        return np.bincount(self.labels + 1)[1:]
+        return np.bincount(self.labels + 1, self.weights)[1:].astype(np.int64, copy=False)
 
     @property
     def count(self) -> int:
@@ -39,20 +48,29 @@ class Groups:
     @cached_property
     def order(self) -> Ints:
         """The kept rows, group after group."""
-        # numpy sorts 16-bit numbers in linear time.
-        labels = self.labels.astype(np.int16) if self.count < 2**15 else self.labels
-        return np.argsort(labels, kind="stable")[len(labels) - self.sizes.sum() :]
+        order = np.empty(self.starts[-1], np.int64)
+        _gather(np.ascontiguousarray(self.labels, np.int64), self.starts.copy(), order)
+        return order
 
     @cached_property
     def starts(self) -> Ints:
         """Where each group starts in `order`, and where the last one ends."""
-        return np.concatenate([[0], np.cumsum(self.sizes)])
+        lengths = self.sizes if self.weights is None else Groups(self.labels).sizes
+        return np.concatenate([[0], np.cumsum(lengths)])
+
+    @property
+    def kernel_weights(self) -> Ints:
+        """Empty where each row stands for itself."""
+        return np.zeros(0, np.int64) if self.weights is None else self.weights
+
+    def weighted(self, per_row: Floats | Bools) -> NDArray[Any]:
+        return per_row if self.weights is None else per_row * self.weights
 
     def members(self, group: int) -> Ints:
         return self.order[self.starts[group] : self.starts[group + 1]]
 
     def total(self, per_row: Floats | Bools) -> Floats:
-        return np.bincount(self.labels + 1, per_row)[1:].astype(np.float64)
+        return np.bincount(self.labels + 1, self.weighted(per_row))[1:].astype(np.float64)
 
     def extremes(self, codes: Ints) -> tuple[Ints, Ints]:
         """Each group's lowest and highest code."""
@@ -61,8 +79,30 @@ class Groups:
 
     def modes(self, codes: Ints) -> Ints:
         """Each group's most frequent code; a tie goes to the lowest."""
-        width = int(codes.max()) + 1
-        pairs, counts = np.unique((self.labels * width + codes)[self.kept], return_counts=True)
-        group, code = np.divmod(pairs, width)
-        best = np.maximum.reduceat(counts * width + (width - 1 - code), np.flatnonzero(np.diff(group, prepend=-1)))
-        return width - 1 - best % width
+        modes, counts = np.empty(self.count, np.int64), np.zeros(codes.max() + 1, np.int64)
+        _modes(np.ascontiguousarray(codes, np.int64), self.kernel_weights, self.order, self.starts, counts, modes)
+        return modes
+
+
+@kernel
+def _gather(labels: Ints, places: Ints, order: Ints) -> int:
+    for row in range(len(labels)):
+        if labels[row] >= 0:
+            order[places[labels[row]]] = row
+            places[labels[row]] += 1
+    return 0
+
+
+@kernel
+def _modes(codes: Ints, weights: Ints, order: Ints, starts: Ints, counts: Ints, modes: Ints) -> int:
+    for group in range(len(modes)):
+        best = 0
+        for at in range(starts[group], starts[group + 1]):
+            code = codes[order[at]]
+            counts[code] += weights[order[at]] if len(weights) else 1
+            if counts[code] > counts[best] or (counts[code] == counts[best] and code < best):
+                best = code
+        modes[group] = best
+        for at in range(starts[group], starts[group + 1]):
+            counts[codes[order[at]]] = 0
+    return 0

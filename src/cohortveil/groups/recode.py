@@ -1,20 +1,22 @@
 """The one text that a group's rows share in each quasi-identifier: a mean, a mode, a range or `*`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from cohortveil.core.accounts import Accounts
 from cohortveil.core.cells import ANY
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Column, Floats, Ints
+from cohortveil.table.column import Column, Floats, Ints, Packed, combine, pack, rank_values, row_with_each
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.table import Table
 
+Scalar = TypeVar("Scalar", bound=np.generic)
 Values = Literal["rounded", "mean", "range"]
 
 _UNDERSTATED = "It may be no one's true value, and the column's spread is understated."
@@ -23,17 +25,33 @@ _NEAREST = {"number": "at the column's own precision", "date": "as a date", "ord
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Rewrite:
-    """A column's new text, for every input row; or for every synthetic row."""
+    """A column's new cells, for every input row; or for every synthetic row."""
 
-    text: pl.Series
+    texts: pl.Series
     change: str
     """What was done, in words for the researcher. It never quotes the data."""
-    values: Floats | None = None
-    """What each cell stands for, on the scale of `Column.values`; None for ranges and labels."""
-    cover: Floats | None = None
-    """For a true cell, the share of the column's other values that it covers too."""
-    height: Floats | None = None
+    meanings: Floats | None = None
+    """What each text stands for, on the scale of `Column.values`; None for ranges and labels."""
+    covers: Floats | None = None
+    """For a true text, the share of the column's other values that it covers too."""
+    heights: Floats | None = None
     """For a hierarchy's label, its level over the hierarchy's height."""
+    at: Packed | None = None
+    """Each row's text, where there is not one for each row."""
+
+    @property
+    def text(self) -> pl.Series:
+        return self.texts if self.at is None else self.texts.gather(self.at)
+
+    @property
+    def values(self) -> Floats | None:
+        return None if self.meanings is None else self.by_row(self.meanings)
+
+    def by_row(self, per_text: NDArray[Scalar]) -> NDArray[Scalar]:
+        return per_text if self.at is None else per_text[self.at]
+
+    def take(self, rows: Ints) -> "Rewrite":
+        return replace(self, at=rows if self.at is None else self.at[rows])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,6 +66,11 @@ class Recoding:
     """Settings that the method worked out and the checker needs, for the resolved spec."""
     accounts: Accounts | None = None
     """The noise that was drawn, where the spec has an epsilon."""
+
+    def take(self, rows: Ints) -> "Recoding":
+        """These rows, which may repeat."""
+        columns = {name: rewrite.take(rows) for name, rewrite in self.columns.items()}
+        return replace(self, groups=Groups.of(self.groups.labels[rows]), columns=columns)
 
 
 def centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
@@ -84,7 +107,7 @@ def recode(table: Table, groups: Groups, values: Values) -> dict[str, Rewrite]:
             return _range(column, groups) if column.ordered else exact_or_any(column, groups)
         return _typical(column, groups, exact=values == "mean")
 
-    return dict(zip(table.spec.roles.quasi, parallel_map(rewrite, table.quasi), strict=True))
+    return dict(zip(table.spec.roles.quasi, parallel_map(rewrite, table.quasi, table.rows), strict=True))
 
 
 def _typical(column: Column, groups: Groups, exact: bool) -> Rewrite:
@@ -94,13 +117,13 @@ def _typical(column: Column, groups: Groups, exact: bool) -> Rewrite:
     else:
         precision = "unrounded" if exact and column.kind == "number" else _NEAREST[column.kind]
         change = f"The mean of the row's class, {precision}; blank where most of the class was. {_UNDERSTATED}"
-    at = np.maximum(groups.labels, 0)
-    return Rewrite(column.write(typical, exact).gather(at), change, typical[at])
+    of_group, typical, _ = rank_values(typical)
+    return Rewrite(column.write(typical, exact), change, typical, at=pack(of_group[groups.of_row]))
 
 
 def untouched(column: Column) -> Rewrite:
-    nothing = np.zeros(len(column.codes))
-    return Rewrite(column.text(), "Its true value.", column.numbers, nothing, nothing)
+    nothing = np.zeros(len(column.values))
+    return Rewrite(column.labels, "Its true value.", column.values, nothing, nothing, column.packed)
 
 
 def values_of(column: Column, text: pl.Series) -> Floats:
@@ -116,7 +139,8 @@ def values_of(column: Column, text: pl.Series) -> Floats:
 def exact_or_any(column: Column, groups: Groups) -> Rewrite:
     mixed = np.not_equal(*groups.extremes(column.codes))[groups.labels]
     change = f"True: the value, or {ANY} where the row's class held several."
-    return Rewrite(column.text().set(pl.Series(mixed), ANY), change, cover=mixed * 1.0, height=mixed * 1.0)
+    hidden, at = np.append(np.zeros(len(column.values)), 1), np.where(mixed, len(column.values), column.codes)
+    return Rewrite(column.labels.extend_constant(ANY, 1), change, None, hidden, hidden, pack(at))
 
 
 def labelled(column: Column, hierarchy: Hierarchy, levels: Ints) -> Rewrite:
@@ -124,9 +148,9 @@ def labelled(column: Column, hierarchy: Hierarchy, levels: Ints) -> Rewrite:
     leaves = hierarchy.leaf[column.codes]
     where = f"at level {levels[0]} of {hierarchy.height}" if (levels == levels[0]).all() else "that covers its class"
     change = f"True: the label {where} in the column's hierarchy, which runs from the value itself to the broadest."
-    return Rewrite(
-        hierarchy.text(levels, leaves), change, None, hierarchy.cover[levels, leaves], levels / hierarchy.height
-    )
+    texts, width = pl.concat([level.rename("") for level in hierarchy.labels]), len(hierarchy.labels[0])
+    heights = np.arange(len(texts)) // width / hierarchy.height
+    return Rewrite(texts, change, None, hierarchy.cover.ravel(), heights, pack(levels * width + leaves))
 
 
 def _lowest_label(column: Column, hierarchy: Hierarchy, groups: Groups) -> Rewrite:
@@ -137,6 +161,8 @@ def _lowest_label(column: Column, hierarchy: Hierarchy, groups: Groups) -> Rewri
 
 def _range(column: Column, groups: Groups) -> Rewrite:
     lowest, highest = groups.extremes(column.codes)
+    of_group = combine([lowest, highest])
+    lowest, highest = (ends[row_with_each(of_group)] for ends in (lowest, highest))
     low, high = column.labels.gather(lowest), column.labels.gather(highest)
     form = "LOW to HIGH" if column.kind == "ordinal" else "[LOW, HIGH]"
     wide = low + " to " + high if column.kind == "ordinal" else "[" + low + ", " + high + "]"
@@ -144,4 +170,4 @@ def _range(column: Column, groups: Groups) -> Rewrite:
     text = low.zip_with(pl.Series(lowest == highest), wide).set(pl.Series(partly_blank), ANY)
     cover = np.where(partly_blank, 1, (highest - lowest) / max(len(column.values) - 1, 1))
     change = f"True: the value, or the range of the row's class as {form}, or {ANY} where some of it was blank."
-    return Rewrite(text.gather(np.maximum(groups.labels, 0)), change, cover=cover[groups.labels])
+    return Rewrite(text, change, covers=cover, at=pack(of_group[groups.of_row]))

@@ -1,5 +1,6 @@
 """A spec's privacy rule bound to one table, ready for the kernels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import exp, floor
 from typing import Self
@@ -12,6 +13,7 @@ from cohortveil.groups import tally as fields
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.tally import OFF, Limits, Tally, mark_passing, measure
 from cohortveil.table.column import Bools, Column, Floats, Ints, combine
+from cohortveil.table.people import count_people
 from cohortveil.table.table import Table
 
 _L_KINDS = {"distinct": fields.DISTINCT, "entropy": fields.ENTROPY, "recursive": fields.RECURSIVE}
@@ -26,10 +28,16 @@ class Rule:
     slots: Floats
 
     @classmethod
-    def of(cls, table: Table, released: Bools | None = None, *, watch_sensitive: bool = False) -> Self:
+    def of(cls, table: Table, released: Groups | None = None, *, watch_sensitive: bool = False) -> Self:
         """t is measured against the `released` rows, by default all. Sensitive columns count only if they matter."""
         limits = _limits(table.spec.privacy)
         sensitive = table.sensitive if watch_sensitive or limits != Limits(limits.k) else ()
+        rule = cls.over(table, sensitive, released) if sensitive else cls.at_least(limits.k, table.rows)
+        return replace(rule, person=table.person) if table.people < table.rows else rule
+
+    @classmethod
+    def over(cls, table: Table, sensitive: Sequence[Column], released: Groups | None = None) -> Self:
+        """The table's rule over the rows of these columns, each of which counts as a person."""
         values, columns, slots = [], [], [np.zeros((0, 5))]
         first = 0
         for column in sensitive:
@@ -39,13 +47,8 @@ class Rule:
                 columns.append(description)
                 slots.append(facts)
                 first += len(facts)
-        return cls(
-            limits,
-            table.person if table.people < table.rows else np.zeros(0, np.int64),
-            np.column_stack(values) if values else np.zeros((table.rows, 0), np.int64),
-            np.array(columns, np.int64).reshape(-1, 6),
-            np.concatenate(slots),
-        )
+        limits, nobody = _limits(table.spec.privacy), np.zeros(0, np.int64)
+        return cls(limits, nobody, np.column_stack(values), np.array(columns), np.concatenate(slots))
 
     @classmethod
     def at_least(cls, size: int, rows: int) -> Self:
@@ -74,14 +77,21 @@ class Rule:
 
     def passing(self, groups: Groups) -> Bools:
         passing = np.zeros(groups.count, bool)
-        mark_passing(self.tally(), groups.order, groups.starts, passing)
+        mark_passing(self.tally(), groups.order, groups.kernel_weights, groups.starts, passing)
         return passing
+
+    def people_in(self, groups: Groups) -> Ints:
+        return count_people(groups.labels + 1, self.person)[1:] if len(self.person) else groups.sizes
+
+    def average_risk(self, groups: Groups) -> float:
+        """The mean over released rows of 1 / the people in the row's group."""
+        return float((groups.sizes / self.people_in(groups)).sum() / groups.sizes.sum())
 
     def figures(self, groups: Groups) -> Floats:
         """For each group and sensitive column, the fields that `tally.measure` writes."""
         figures = np.zeros((groups.count, len(self.columns), 4))
         if len(self.columns):
-            measure(self.tally(), groups.order, groups.starts, figures)
+            measure(self.tally(), groups.order, groups.kernel_weights, groups.starts, figures)
         return figures[:, self.columns[:, fields.LEVELS] > 0]
 
 
@@ -90,14 +100,9 @@ def suppression_budget(table: Table) -> int:
     return floor(table.spec.privacy.max_suppression * table.people + 1e-9)
 
 
-def average_risk(table: Table, groups: Groups) -> float:
-    """The mean over released rows of 1 / the people in the row's group."""
-    return float((groups.sizes / table.count_people(groups.labels + 1)[1:]).sum() / groups.sizes.sum())
-
-
 def require_possible(table: Table) -> None:
     """Merging passing classes gives a passing class, so no partition passes unless the whole table does."""
-    privacy, whole = table.spec.privacy, Groups(np.zeros(table.rows, np.int64))
+    privacy = table.spec.privacy
     if privacy.k and table.people < privacy.k:
         raise RuleNotMet(
             f"k = {privacy.k:,} cannot be met: the table has {table.people:,} {table.unit}.",
@@ -109,8 +114,9 @@ def require_possible(table: Table) -> None:
             remedy=f"Add patients, or raise it to 1/{table.people:,} or more.",
         )
     for column in table.sensitive:
-        rule = Rule.of(replace(table, sensitive=(column,)))
-        if len(rule.columns) and not rule.passing(whole)[0]:
+        present = np.flatnonzero(column.counts)
+        rule = Rule.over(table, [replace(column, packed=present, whole=column.counts)])
+        if not rule.passing(whole := Groups(np.zeros_like(present), column.counts[present]))[0]:
             problem, remedy = _explain(privacy, column, rule.figures(whole)[0, 0])
             raise RuleNotMet(f'The rule cannot be met: in the whole table, "{column.name}" {problem}.', remedy=remedy)
 
@@ -140,15 +146,17 @@ def _limits(privacy: Privacy) -> Limits:
     return Limits(privacy.k or 1, l, _L_KINDS[privacy.l_kind], c, t, e, int(privacy.no_homogeneity))
 
 
-def _layers(table: Table, column: Column, released: Bools | None) -> list[tuple[Ints, Ints, Floats]]:
+def _layers(table: Table, column: Column, released: Groups | None) -> list[tuple[Ints, Ints, Floats]]:
     """The column as a tally sees it: each row's slot, the column's fields, and each slot's facts."""
-    counted = slice(None) if released is None else released
+    rows = column.counts
+    if released is not None:
+        rows = np.bincount(column.codes, released.weighted(released.kept), len(rows)).astype(np.int64)
     # Ordered distance runs over the values that the released rows hold, so only those get a slot.
-    present = np.bincount(column.codes[counted], minlength=len(column.values)) > 0
-    codes = np.maximum(np.cumsum(present) - 1, 0)[column.codes]
+    present = rows > 0
+    codes = np.maximum(np.cumsum(present) - 1, 0)[column.packed]
     values = column.values[present]
     known = ~np.isnan(values)
-    counts = np.bincount(codes[counted])
+    counts = rows[present]
     facts = np.zeros((len(counts), 5))
     facts[:, fields.SHARE] = counts / counts.sum()
     facts[:, fields.SHARE_UP_TO] = np.cumsum(counts * known) / max((counts * known).sum(), 1)
@@ -165,10 +173,10 @@ def _layers(table: Table, column: Column, released: Bools | None) -> list[tuple[
         hierarchy = table.hierarchies[column.name]
         description[fields.LEVELS] = hierarchy.height
         for nodes in hierarchy.nodes[1:-1]:
-            ancestors = nodes[hierarchy.leaf[column.codes]]
+            ancestors = nodes[hierarchy.leaf]
             shares = np.zeros((nodes.max() + 1, 5))
-            shares[:, fields.SHARE] = np.bincount(ancestors[counted], minlength=len(shares)) / counts.sum()
-            layers.append((ancestors, np.zeros(6, np.int64), shares))
+            shares[:, fields.SHARE] = np.bincount(ancestors, rows, len(shares)) / counts.sum()
+            layers.append((ancestors[column.packed], np.zeros(6, np.int64), shares))
     return layers
 
 

@@ -232,10 +232,18 @@ def holds(tally: Tally, rows: Ints, start: int, end: int) -> bool:
     return passes(tally)
 
 
+@helper
+def _fill_weighted(tally: Tally, rows: Ints, weights: Ints, start: int, end: int) -> None:
+    clear(tally)
+    for at in range(start, end):
+        add(tally, rows[at], weights[rows[at]] if len(weights) else 1)
+
+
 @kernel
-def mark_passing(tally: Tally, order: Ints, starts: Ints, passing: np.ndarray) -> int:
+def mark_passing(tally: Tally, order: Ints, weights: Ints, starts: Ints, passing: np.ndarray) -> int:
     for group in range(len(passing)):
-        passing[group] = holds(tally, order, starts[group], starts[group + 1])
+        _fill_weighted(tally, order, weights, starts[group], starts[group + 1])
+        passing[group] = passes(tally)
     return 0
 
 
@@ -244,9 +252,9 @@ DISTINCT_VALUES, ENTROPY_NATS, DISTANCE, HOMOGENEOUS = range(4)
 
 
 @kernel
-def measure(tally: Tally, order: Ints, starts: Ints, figures: Floats) -> int:
+def measure(tally: Tally, order: Ints, weights: Ints, starts: Ints, figures: Floats) -> int:
     for group in range(len(figures)):
-        fill(tally, order, starts[group], starts[group + 1])
+        _fill_weighted(tally, order, weights, starts[group], starts[group + 1])
         for column in range(len(tally.columns)):
             if tally.columns[column, LEVELS]:
                 known, distinct, lowest, _ = diversity(tally, column)

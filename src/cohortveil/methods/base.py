@@ -15,7 +15,7 @@ from cohortveil.core.settings import Settings, validate
 from cohortveil.core.spec import Spec, locate
 from cohortveil.groups.loss import written_classes
 from cohortveil.groups.recode import Recoding, Values
-from cohortveil.groups.rule import average_risk
+from cohortveil.groups.rule import Rule
 from cohortveil.table.column import Ints
 from cohortveil.table.table import Table
 
@@ -115,7 +115,7 @@ def within_average_risk(run: Run[O]) -> Run[O]:
         while low <= high:
             raised = table.spec.model_copy(update={"privacy": privacy.model_copy(update={"k": k})})
             found = run(replace(table, spec=raised), options, chance)
-            if average_risk(table, written_classes(table, found)) <= privacy.max_average_risk + 1e-12:
+            if Rule.of(table).average_risk(written_classes(table, found)) <= privacy.max_average_risk + 1e-12:
                 best, high = replace(found, figures={**found.figures, "k_used": k}), k - 1
             else:
                 low = k + 1

@@ -123,7 +123,7 @@ def _search(table: Table, rule: Rule, options: ClusterOptions, rng: np.random.Ge
 
 def _still_passes(table: Table, groups: Groups) -> bool:
     """Suppression moves the table's own distribution, against which t is measured."""
-    return bool(Rule.of(table, groups.kept).passing(groups).all())
+    return bool(Rule.of(table, groups).passing(groups).all())
 
 
 def _best_of_all(table: Table, rule: Rule, prices: _Prices) -> Groups:
@@ -157,7 +157,7 @@ def _without(table: Table, points: Points, groups: Groups, rows: Ints) -> Groups
     left, labels = np.flatnonzero(kept), np.full(table.rows, SUPPRESSED)
     if not len(left):
         return None
-    rule = Rule.of(table, kept).take(left)
+    rule = Rule.of(table, Groups(np.where(kept, 0, SUPPRESSED))).take(left)
     mended = dissolve_failing(points.take(left), rule, Groups.of(groups.labels[left]))
     labels[left] = mended.labels
     return Groups(labels) if rule.passing(mended).all() else None

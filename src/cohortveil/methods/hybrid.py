@@ -37,7 +37,7 @@ def hybrid(table: Table, options: HybridOptions, chance: Chance) -> Recoding:
     """
     roles, first = table.spec.roles, options.order == "noise-first"
     spec = _for_grouping(table.spec, options)
-    blind = replace(table, spec=spec, sensitive=(), cells=table.cells.drop(roles.sensitive))
+    blind = replace(table, spec=spec, sensitive=(), cells=table.cells.drop(*roles.sensitive))
     if table.people < (spec.privacy.k or 1):
         require_possible(blind)
     noise = noised(table, options.clamp)
@@ -53,9 +53,9 @@ def hybrid(table: Table, options: HybridOptions, chance: Chance) -> Recoding:
             last,
             change=f"{noise.columns[column.name].change} Then, from those noised values: "
             + last.change.removeprefix("True: "),
-            values=None if last.values is None else values_of(column, last.text),
-            cover=None,
-            height=None,
+            meanings=None if last.meanings is None else values_of(column, last.texts),
+            covers=None,
+            heights=None,
         )
     figures, notes = {**grouped.figures, **noise.figures}, (*noise.notes, *grouped.notes)
     return Recoding(grouped.groups, rewrites, figures, notes, accounts=noise.accounts)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import permutations
 from math import prod
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from cohortveil.core.fields import Count
 from cohortveil.core.progress import announce
 from cohortveil.groups import lattice as search
 from cohortveil.groups.lattice import Lattice, Walk, walk_on
-from cohortveil.groups.loss import class_centres, overall_mode, row_losses
+from cohortveil.groups.loss import class_centres, row_losses
 from cohortveil.groups.partition import SUPPRESSED, Groups
-from cohortveil.groups.points import to_points
+from cohortveil.groups.points import categories, to_points
 from cohortveil.groups.recode import Recoding, labelled
-from cohortveil.groups.rule import Rule, average_risk, require_possible, suppression_budget
+from cohortveil.groups.rule import Rule, require_possible, suppression_budget
 from cohortveil.groups.tally import OFF
 from cohortveil.methods.base import Chance, ClassOptions, Method
 from cohortveil.table.column import Column, Ints, combine, row_with_each
@@ -42,14 +42,32 @@ def lattice(table: Table, options: LatticeOptions, chance: Chance) -> Recoding:
     """
     if not suppression_budget(table) or table.people < (table.spec.privacy.k or 1):
         require_possible(table)
+    rule = Rule.of(table)
+    item_of_row = combine([table.classes, *rule.values.T, *([rule.person] if len(rule.person) else [])])
+    rows = row_with_each(item_of_row)
+    items = Items(table.part(rows), np.bincount(item_of_row), rule.take(rows).person)
+    return best_node(items, table, options).take(item_of_row)
+
+
+class Items(NamedTuple):
+    """A table's rows, with those that the rule cannot tell apart counted as one."""
+
+    table: Table
+    weights: Ints
+    person: Ints
+    """Empty where each row is a person."""
+
+
+def best_node(items: Items, whole: Table, options: LatticeOptions) -> Recoding:
+    """The recoding of each item. Of the `whole` table, no row is read."""
     announce("Searching the lattice")
-    found = _Search.of(table, options.metric)
+    table, found = items.table, _Search.of(items, whole, options.metric)
     top = np.array([hierarchy.height for hierarchy in found.hierarchies])
     nodes = prod(int(height) + 1 for height in top)
     optimal = nodes <= options.max_nodes
     found.explore(np.zeros_like(top), top) if optimal else _descend(found, top)
     if not np.isfinite(found.walk.best[0]) or not (groups := found.settle(found.walk.best_levels)):
-        require_possible(table)
+        require_possible(whole)
         raise RuleNotMet(
             "No generalization was found that meets the rule.", remedy="Relax it, or raise max_suppression."
         )
@@ -64,7 +82,7 @@ def lattice(table: Table, options: LatticeOptions, chance: Chance) -> Recoding:
         "levels": {name: levels[name] for name in table.spec.roles.quasi},
         "score": float(np.expm1(score))
         if options.metric == "loss"
-        else score / (table.rows * len(top) if options.metric == "squared-error" else 1),
+        else score / (whole.rows * len(top) if options.metric == "squared-error" else 1),
         "optimal": optimal,
         "nodes": nodes,
     }
@@ -76,34 +94,30 @@ def lattice(table: Table, options: LatticeOptions, chance: Chance) -> Recoding:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _Search:
-    table: Table
+    items: Items
     columns: list[Column]
     hierarchies: list[Hierarchy]
     rule: Rule
-    item_rule: Rule
     lattice: Lattice
     walk: Walk
 
     @classmethod
-    def of(cls, table: Table, metric: str) -> "_Search":
+    def of(cls, items: Items, whole: Table, metric: str) -> "_Search":
+        table = items.table
         # Columns with many values go first, where rolling them up saves most.
         columns = sorted(table.quasi, key=lambda column: -len(column.values))
         hierarchies = [table.hierarchies.get(c.name) or generate(c, table.spec.column(c.name)) for c in columns]
-        rule = Rule.of(table)
+        rule = replace(Rule.of(table), person=items.person)
         seen = [*rule.values.T, *([rule.person] if len(rule.person) else [])]
-        item_of_row = combine([table.classes, *seen])
-        rows = row_with_each(item_of_row)
         seen += [table.classes] if metric == "squared-error" else []
-        problem = _lattice(table, columns, hierarchies, rows, [codes[rows] for codes in seen], _METRICS[metric])
-        return cls(
-            table, columns, hierarchies, rule, rule.take(rows), problem, _walk(problem, np.bincount(item_of_row))
-        )
+        problem = _lattice(table, whole, columns, hierarchies, seen, _METRICS[metric])
+        return cls(items, columns, hierarchies, rule, problem, _walk(problem, items.weights))
 
     def explore(self, low: Ints, high: Ints) -> bool:
         """Search all the nodes between these levels. Returns whether one was the best so far."""
         walk, before = self.walk, self.walk.best[0]
         walk.low[:], walk.high[:], walk.levels[0], walk.state[search.DEPTH] = low, high, low[0] - 1, 0
-        tallies = self.item_rule.tally(), self.item_rule.k_only().tally()
+        tallies = self.rule.tally(), self.rule.k_only().tally()
         while (outcome := walk_on(self.lattice, walk, *tallies)) != search.DONE:
             if outcome == search.PAUSED:
                 announce("Searching the lattice", int(walk.levels[0]), int(high[0]) + 1)
@@ -113,48 +127,48 @@ class _Search:
 
     def settle(self, levels: Ints) -> Groups | None:
         """A node's released classes, if it is feasible. Suppression moves t's yardstick, so it goes on until stable."""
-        table = self.table
+        table, weights, person = self.items
         ladders = zip(self.columns, self.hierarchies, levels, strict=True)
-        groups = Groups(combine([ladder.nodes[level][ladder.leaf][column.codes] for column, ladder, level in ladders]))
-        rule = self.rule
+        labels = combine(ladder.nodes[level][ladder.leaf][column.packed] for column, ladder, level in ladders)
+        groups, rule = Groups(labels, weights), self.rule
         while not (passing := rule.passing(groups)).all():
-            groups = Groups.of(np.where(passing[groups.labels], groups.labels, SUPPRESSED))
-            if not groups.count or table.people_among(~groups.kept) > self.lattice.budget:
+            groups = Groups.of(np.where(passing[groups.labels] & groups.kept, groups.labels, SUPPRESSED), weights)
+            if not groups.count or rule.people_in(Groups(-1 * groups.kept, weights))[0] > self.lattice.budget:
                 return None
-            rule = Rule.of(table, groups.kept) if rule.limits.t != OFF else rule
-        return groups if average_risk(table, groups) <= self.lattice.most_risk else None
+            rule = replace(Rule.of(table, groups), person=person) if rule.limits.t != OFF else rule
+        return groups if rule.average_risk(groups) <= self.lattice.most_risk else None
 
     def score(self, levels: Ints, groups: Groups) -> float:
         """As the kernel scores a node."""
-        rows, total = self.table.rows, 0.0
+        rows, total = self.lattice.rows, 0.0
         if self.lattice.metric == search.DISCERNIBILITY:
-            return float((groups.sizes**2).sum() + rows * (~groups.kept).sum())
+            return float((groups.sizes**2).sum() + rows * (rows - groups.sizes.sum()))
         for at, (column, ladder) in enumerate(zip(self.columns, self.hierarchies, strict=True)):
             if self.lattice.metric == search.ARX_LOSS:
-                cover = np.where(groups.kept, ladder.cover[levels[at]][ladder.leaf][column.codes], 1).mean()
-                total += self.lattice.column_weights[at] * np.log1p(cover)
+                cover = np.where(groups.kept, ladder.cover[levels[at]][ladder.leaf][column.packed], 1)
+                total += self.lattice.column_weights[at] * np.log1p(groups.weighted(cover).sum() / rows)
             else:
-                loss = row_losses(column, class_centres(column, groups), groups.kept).sum()
-                total += self.table.spec.column(column.name).weight * rows * loss
+                loss = groups.weighted(row_losses(column, class_centres(column, groups), groups.kept)).sum()
+                total += self.items.table.spec.column(column.name).weight * rows * loss
         return float(total)
 
 
 def _lattice(
-    table: Table, columns: list[Column], hierarchies: list[Hierarchy], rows: Ints, seen: list[Ints], metric: int
+    table: Table, whole: Table, columns: list[Column], hierarchies: list[Hierarchy], seen: list[Ints], metric: int
 ) -> Lattice:
-    leaves = np.array([ladder.leaf[column.codes[rows]] for column, ladder in zip(columns, hierarchies, strict=True)])
-    rest = [combine(seen) if seen else np.zeros(len(rows), np.int64)]
+    leaves = np.array([ladder.leaf[column.codes] for column, ladder in zip(columns, hierarchies, strict=True)])
+    rest = [combine(seen) if seen else np.zeros(table.rows, np.int64)]
     for later in leaves[:0:-1]:
         rest.insert(0, combine([rest[0], later]))
     shape = (len(columns), max(ladder.height for ladder in hierarchies) + 1)
     first, mean_cover, used = np.zeros(shape, np.int64), np.zeros(shape), 0
     for at, (column, ladder) in enumerate(zip(columns, hierarchies, strict=True)):
         first[at, : ladder.height + 1] = used + np.arange(ladder.height + 1) * ladder.nodes.shape[1]
-        mean_cover[at, : ladder.height + 1] = (ladder.cover[:, ladder.leaf] * column.counts).sum(axis=1) / table.rows
+        mean_cover[at, : ladder.height + 1] = (ladder.cover[:, ladder.leaf] * column.counts).sum(axis=1) / whole.rows
         used += ladder.nodes.size
     scored = table if metric == search.SQUARED_ERROR else replace(table, quasi=())
     points, weights = to_points(scored), np.array([table.spec.column(column.name).weight for column in columns])
-    known = [column.codes[rows] != column.blank for column in scored.quasi if column.ordered and column.varies]
+    known = [column.codes != column.blank for column in scored.quasi if column.ordered and column.varies]
     return Lattice(
         leaves=leaves,
         first=first,
@@ -163,12 +177,12 @@ def _lattice(
         mean_cover=mean_cover,
         column_weights=weights / weights.sum(),
         rest=np.array(rest),
-        points=points.take(rows),
-        known=np.array(known, bool).reshape(-1, len(rows)).T.copy(),
-        overall_modes=np.array([overall_mode(codes) for codes in points.codes.T], np.int64),
+        points=points,
+        known=np.array(known, bool).reshape(-1, table.rows).T.copy(),
+        overall_modes=np.array([column.mode for column, _ in categories(scored)], np.int64),
         metric=metric,
-        rows=table.rows,
-        budget=suppression_budget(table),
+        rows=whole.rows,
+        budget=suppression_budget(whole),
         most_risk=(table.spec.privacy.max_average_risk or 1) + 1e-12,
     )
 

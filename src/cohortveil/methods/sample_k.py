@@ -8,7 +8,6 @@ from math import ceil, floor, log10
 from typing import Annotated
 
 import numpy as np
-import polars as pl
 from pydantic import Field
 
 from cohortveil.clinical.hierarchies import with_hierarchies
@@ -17,6 +16,7 @@ from cohortveil.core.domains import Domain, domains_of
 from cohortveil.core.errors import BadInput, RuleNotMet, suggest
 from cohortveil.core.fields import Name
 from cohortveil.core.spec import ColumnSpec, Kind, Spec, locate
+from cohortveil.core.store import Cells
 from cohortveil.dp import noise
 from cohortveil.dp.cells import as_numbers, write
 from cohortveil.dp.sampling import highest_rate, least_k
@@ -55,7 +55,7 @@ def sample_k(table: Table, options: SampleOptions, chance: Chance) -> Recoding:
     found = encoded(table, every_column(spec), keep_blanks=True)
     columns = [_column(codes, domain, spec) for codes, domain in zip(found.codes, found.domains, strict=True)]
     settings = {domain.name: _banded(spec, domain) for domain in found.domains}
-    cells = pl.DataFrame([column.text() for column in columns])
+    cells = Cells.of(column.text() for column in columns)
     public = Table(cells, spec.model_copy(update={"columns": settings}), table.source, tuple(columns), (), table.person)
     hierarchies = with_hierarchies(public).hierarchies
     rewrites, levels = {}, {}

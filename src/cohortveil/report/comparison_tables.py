@@ -8,7 +8,7 @@ import polars as pl
 from cohortveil.core.comparison import Candidate, Comparison, Sweep
 from cohortveil.core.layout import TABLES
 from cohortveil.core.results import Result
-from cohortveil.table.write import defuse, to_csv
+from cohortveil.table.write import defused_csv
 
 Row = dict[str, Any]
 
@@ -48,7 +48,7 @@ def tables(found: Comparison) -> dict[str, list[Row]]:
 
 def csv_files(found: Comparison) -> dict[str, bytes]:
     frames = {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables(found).items() if rows}
-    return {f"{TABLES}/{name}.csv": to_csv(defuse(frame.cast(pl.String))[0]) for name, frame in frames.items()}
+    return {f"{TABLES}/{name}.csv": defused_csv(frame) for name, frame in frames.items()}
 
 
 def _flat(row: Result | Row) -> Row:

@@ -1,19 +1,45 @@
-"""Linkage and homogeneity risk, overall and by subgroup, after Wei et al."""
+"""Linkage and homogeneity risk, overall and by subgroup, after Wei et al.
 
+Classes are measured part by part. Parts give whole numbers and extremes, so no figure depends on how they were cut.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
+from math import fsum
+from typing import NamedTuple
 
 import numpy as np
 
 from cohortveil.core.results import THRESHOLDS, Assessment, Subgroup
 from cohortveil.groups.partition import Groups
-from cohortveil.groups.rule import Rule
-from cohortveil.groups.tally import DISTANCE, DISTINCT_VALUES
-from cohortveil.risk.disclosure import disclosure
-from cohortveil.risk.kept import singled_out
-from cohortveil.risk.vulnerable import at_risk_of_linkage, in_homogeneous_group
+from cohortveil.risk.disclosure import Leaks, disclosure, leaks_of
+from cohortveil.risk.kept import SingledOut, singled_out
+from cohortveil.risk.vulnerable import at_risk_of_linkage
 from cohortveil.table.bands import Bands
-from cohortveil.table.column import Bools, Ints, combine
+from cohortveil.table.column import Column, Ints, combine, row_with_each
 from cohortveil.table.table import Table
+
+_STATES = 2 * (len(THRESHOLDS) + 1)
+
+
+class Classes(NamedTuple):
+    """Whole classes: some of a table's, or all."""
+
+    groups: Groups
+    people: Ints
+    most: Ints
+    """The most rows that one person has in each."""
+
+
+class Exposure(NamedTuple):
+    classes: Counter[int]
+    rows: Counter[int]
+    """Both by the people in the class."""
+    homogeneous: int
+    largest_share: float
+    leaks: list[Leaks]
+    bands: list[Ints]
+    """Rows by band, by how many thresholds their risk is above, and by whether their class is homogeneous."""
 
 
 def assess_table(table: Table, bands: Sequence[Bands], hiding: Ints | None = None) -> Assessment:
@@ -21,56 +47,80 @@ def assess_table(table: Table, bands: Sequence[Bands], hiding: Ints | None = Non
 
     `hiding` are the groups that sensitive values hide in, where those are not the classes.
     """
-    classes = Groups(table.classes)
-    groups = classes if hiding is None else Groups(hiding)
-    people = table.count_people(classes.labels)
-    risk = 1 / people[classes.labels]
-    at_risk = at_risk_of_linkage(risk)
-    figures = Rule.of(table, watch_sensitive=True).figures(groups)
-    distinct = figures[:, :, DISTINCT_VALUES]
-    homogeneous = in_homogeneous_group(figures, groups)
-    unique_with_kept, unique_with_column = singled_out(table, classes)
+    groups = Groups(table.classes)
+    classes = Classes(groups, table.count_people(groups.labels), _most_rows(table, groups))
+    found = exposure(table, table.sensitive, classes, bands, None if hiding is None else Groups(hiding))
+    return assessment(table, [found], bands, singled_out(table, groups))
+
+
+def exposure(
+    table: Table, sensitive: Sequence[Column], classes: Classes, bands: Sequence[Bands], hiding: Groups | None = None
+) -> Exposure:
+    """`sensitive` and `bands` are over the rows of these classes. Of the table, no row is read."""
+    groups, hiding = classes.groups, hiding or classes.groups
+    found = [leaks_of(table, column, hiding) for column in sensitive]
+    homogeneous = np.any([np.zeros(hiding.count, bool), *(flags for _, flags in found)], axis=0)
+    above = np.sum(list(at_risk_of_linkage(1 / classes.people).values()), axis=0)
+    state = (2 * above)[groups.labels] + homogeneous[hiding.labels]
+    sizes, of_class, counts = np.unique(classes.people, return_inverse=True, return_counts=True)
+    rows = np.bincount(of_class, groups.sizes).astype(np.int64)
+    tables = (np.bincount(each.of_row * _STATES + state, groups.weights, len(each.names) * _STATES) for each in bands)
+    return Exposure(
+        classes=Counter(dict(zip(sizes.tolist(), counts.tolist(), strict=True))),
+        rows=Counter(dict(zip(sizes.tolist(), rows.tolist(), strict=True))),
+        homogeneous=int(hiding.sizes[homogeneous].sum()),
+        largest_share=float((classes.most / groups.sizes).max()),
+        leaks=[leaks for leaks, _ in found],
+        bands=[counted.astype(np.int64).reshape(-1, _STATES // 2, 2) for counted in tables],
+    )
+
+
+def assessment(table: Table, parts: Sequence[Exposure], bands: Sequence[Bands], kept: SingledOut) -> Assessment:
+    classes, rows = (sum(counts, Counter[int]()) for counts in zip(*(part[:2] for part in parts), strict=True))
+    sizes, counts = np.array(list(rows.items())).T
+    risk = fsum(counts / sizes) / table.rows
+    leaks = list(zip(*(part.leaks for part in parts), strict=True))
+    by_band = (np.sum(each, axis=0) for each in zip(*(part.bands for part in parts), strict=True))
     return Assessment(
         rows=table.rows,
         people=table.people,
         unit=table.unit,
-        classes=classes.count,
-        k=int(people.min()),
-        uniques=int((people == 1).sum()),
-        at_risk={threshold: int(rows.sum()) for threshold, rows in at_risk.items()},
-        average_risk=float(risk.mean()),
-        homogeneous=int(homogeneous.sum()),
-        l=int(distinct[distinct > 0].min()) if distinct.any() else None,
-        t=max(float(figures[:, :, DISTANCE].max()), 0.0) if table.sensitive else None,
-        unique_with_kept=unique_with_kept,
-        unique_with_column=unique_with_column,
-        largest_share=_largest_share(table, classes.sizes),
-        privacy=float(1 - risk.mean()),
-        disclosure=tuple(filter(None, (disclosure(table, column, groups.labels) for column in table.sensitive))),
-        subgroups=tuple(subgroup for column in bands for subgroup in _subgroups(column, at_risk, homogeneous)),
+        classes=classes.total(),
+        k=min(classes),
+        uniques=classes[1],
+        at_risk={threshold: int(counts[flags].sum()) for threshold, flags in at_risk_of_linkage(1 / sizes).items()},
+        average_risk=risk,
+        homogeneous=sum(part.homogeneous for part in parts),
+        l=min((part.known.distinct for column in leaks for part in column if part.known), default=None),
+        t=max((part.distance for column in leaks for part in column), default=None),
+        unique_with_kept=kept.together,
+        unique_with_column=kept.by_column,
+        largest_share=max(part.largest_share for part in parts),
+        privacy=1 - risk,
+        disclosure=tuple(filter(None, map(disclosure, table.sensitive, leaks))),
+        subgroups=tuple(subgroup for found in map(_subgroups, bands, by_band) for subgroup in found),
         notes=(*table.notes, *table.doubts),
     )
 
 
-def _subgroups(bands: Bands, at_risk: dict[str, Bools], homogeneous: Bools) -> list[Subgroup]:
-    rows, disclosed = bands.total(), bands.total(homogeneous)
-    exposed = {threshold: bands.total(flags) for threshold, flags in at_risk.items()}
+def _subgroups(bands: Bands, counts: Ints) -> list[Subgroup]:
     return [
         Subgroup(
             column=bands.column,
             band=name,
-            rows=int(rows[at]),
-            people=int(bands.people[at]),
-            at_risk=int(exposed[THRESHOLDS[-1]][at]),
-            at_risk_by_threshold={threshold: int(counts[at]) for threshold, counts in exposed.items()},
-            homogeneous=int(disclosed[at]),
+            rows=int(rows.sum()),
+            people=int(people),
+            at_risk=int(rows[-1].sum()),
+            at_risk_by_threshold={threshold: int(rows[at + 1 :].sum()) for at, threshold in enumerate(THRESHOLDS)},
+            homogeneous=int(rows[:, 1].sum()),
         )
-        for at, name in enumerate(bands.names)
+        for name, people, rows in zip(bands.names, bands.people, counts, strict=True)
     ]
 
 
-def _largest_share(table: Table, sizes: Ints) -> float:
-    if table.people == table.rows:
-        return float(1 / sizes.min())
-    visit = combine([table.classes, table.person])
-    return float((np.bincount(visit)[visit] / sizes[table.classes]).max())
+def _most_rows(table: Table, groups: Groups) -> Ints:
+    most = np.ones(groups.count, np.int64)
+    if table.people < table.rows:
+        visit = combine([groups.labels, table.person])
+        np.maximum.at(most, groups.labels[row_with_each(visit)], np.bincount(visit))
+    return most

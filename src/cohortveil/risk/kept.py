@@ -1,9 +1,9 @@
 """Who the kept columns single out, which k does not cover."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
 from cohortveil.groups.jit import kernel
 from cohortveil.groups.partition import Groups
@@ -12,33 +12,43 @@ from cohortveil.table.table import Table
 
 _KEY, _PERSON, _ROWS = range(3)
 _SEVERAL = -1
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def singled_out(table: Table, classes: Groups) -> tuple[int, dict[str, int]]:
+class SingledOut(NamedTuple):
     """Rows that belong to one person given the quasi-identifiers and all kept columns; and given each one alone."""
+
+    together: int
+    by_column: dict[str, int]
+
+
+def singled_out(table: Table, classes: Groups) -> SingledOut:
     spec = table.spec
     kept = (*spec.roles.keep, *(name for name in spec.released_identifiers if spec.column(name).action == "mask"))
     slots = np.zeros((4 * int(classes.sizes.max()), 3), np.int64)
+    order, starts, person = classes.order, classes.starts, table.person[classes.order]
 
-    def alone(names: Sequence[str]) -> int:
-        # 64-bit hashes stand in for the cells, and are compared only within a class.
-        hashes = pl.DataFrame([table.cells[name] for name in names] or {"": table.classes}).hash_rows()
-        return _count_alone(hashes.to_numpy().view(np.int64), table.person, classes.order, classes.starts, slots)
+    def alone(hashes: NDArray[np.uint64]) -> int:
+        return _count_alone(hashes.view(np.int64).take(order), person, starts, slots)
 
-    together = alone(kept)
-    return together, {name: alone([name]) if len(kept) > 1 else together for name in kept}
+    # 64-bit hashes stand in for the cells, and are compared only within a class.
+    together, by_column = np.zeros(table.rows, np.uint64), {}
+    for column in table.cells.select(*kept):
+        by_column[column.name] = alone(hashes := column.hash().to_numpy())
+        together *= _ODD
+        together ^= hashes
+    return SingledOut(alone(together), by_column)
 
 
 @kernel
-def _count_alone(keys: Ints, person: Ints, order: Ints, starts: Ints, slots: Ints) -> int:
-    """`slots` is a hash table for one class at a time, empty between classes."""
+def _count_alone(keys: Ints, person: Ints, starts: Ints, slots: Ints) -> int:
+    """Rows come class after class. `slots` is a hash table for one class at a time, empty between classes."""
     alone = 0
     for group in range(len(starts) - 1):
         size = 2
         while size < 2 * (starts[group + 1] - starts[group]):
             size *= 2
-        for at in range(starts[group], starts[group + 1]):
-            row = order[at]
+        for row in range(starts[group], starts[group + 1]):
             slot = keys[row] & (size - 1)
             while slots[slot, _ROWS] and slots[slot, _KEY] != keys[row]:
                 slot = (slot + 1) & (size - 1)

@@ -136,7 +136,7 @@ def _decided(table: Table, settings: ConsentSpec, fixed: frozenset[str] | None) 
 def read_rows(text: Text | Table, rows: Ints, spec: Spec) -> Table:
     """These rows, read afresh. Types, precision, labels and hierarchies then owe nothing to any other row."""
     source = text.source.take(rows)
-    return read(Text(text.cells[rows], source), spec)
+    return read(Text(text.cells.take(rows), source), spec)
 
 
 def _without(removed: tuple[str, ...], spec: Spec, roles: Roles) -> Spec:

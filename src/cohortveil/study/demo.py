@@ -8,7 +8,8 @@ import polars as pl
 
 from cohortveil.study.draft import draft
 from cohortveil.study.folder import require_free
-from cohortveil.study.releases import Release, publish
+from cohortveil.study.released import Release
+from cohortveil.study.releases import publish
 
 INPUT = "private/synthetic-input.csv"
 

@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from cohortveil.core.accounts import ACCOUNTS
+from cohortveil.core.blocks import Content
 from cohortveil.core.layout import FIRST, PEOPLE
 from cohortveil.core.linked import placed
 from cohortveil.core.progress import announce
 from cohortveil.core.spec import Spec
+from cohortveil.core.store import Cells
 from cohortveil.groups.recode import Recoding
 from cohortveil.methods import method_of
 from cohortveil.methods.base import Chance
@@ -24,6 +26,7 @@ from cohortveil.study.seeds import require_seed
 from cohortveil.study.share import resolved, shared_files, with_formats
 from cohortveil.table.column import Ints
 from cohortveil.table.table import Table
+from cohortveil.table.write import to_csv
 
 _SEARCH_SEED = 0
 
@@ -41,7 +44,7 @@ class Draft:
     recoding: Recoding
     rows: Ints
     """The row of `table` that each released row came from. Empty if the rows are `synthetic`."""
-    files: dict[str, bytes]
+    files: dict[str, Content]
     formulas: dict[str, int]
     """How many cells of each column a spreadsheet would run."""
     seed: int | None
@@ -87,7 +90,7 @@ def draft_tables(
     first = linked.pop(FIRST)
     files = first.files | consent.files()
     for name, made in linked.items():
-        own = made.files | {PEOPLE: made.people().write_csv().encode()}
+        own = made.files | {PEOPLE: to_csv(Cells.of(made.people()))}
         files |= {placed(name, file): content for file, content in own.items()}
     whole = with_tables(first.spec, spec, {name: made.spec for name, made in linked.items()})
     return replace(first, spec=consent.recorded(whole), files=files, consent=consent, linked=linked)
@@ -97,8 +100,8 @@ def _lay_out(name: str, part: Part, recoding: Recoding, chance: Chance, seed: in
     whole, sample, table = part.whole, part.sample, part.table
     rows = chance.secret.permutation(np.flatnonzero(recoding.groups.kept))
     files, formulas = shared_files(table, recoding, rows, part.method)
-    spec, copies = resolved(table, name, part.method, part.options, recoding)
-    files |= part.actions.private | copies | population_files(whole, sample[rows])
+    spec, copies = resolved(table, name, part.method, part.options, recoding.decided)
+    files |= part.actions.private | copies | population_files(whole, sample, rows)
     if recoding.accounts:
         files[ACCOUNTS] = recoding.accounts.model_dump_json(indent=1).encode() + b"\n"
     kind = part.method.kind_under(spec)

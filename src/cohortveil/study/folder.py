@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from cohortveil.check.manifest import holds_only_our_files
+from cohortveil.core.blocks import Content, blocks_of
 from cohortveil.core.errors import BadInput
+from cohortveil.core.files import read_blocks
 from cohortveil.core.layout import MANIFEST
 from cohortveil.core.spec import Spec, files_named, spec_path
 
@@ -26,14 +28,17 @@ class Folder:
     path: Path
     notes: list[str] = field(default_factory=list)
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: Content) -> None:
         file = self.path / name
         private = name.startswith(f"{PRIVATE}/")
         file.parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
         with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600 if private else 0o666)) as stream:
-            stream.write(content)
+            stream.writelines(blocks_of(content))
             stream.flush()
             os.fsync(stream.fileno())
+
+    def read(self, name: str) -> Content:
+        return read_blocks(self.path / name)
 
 
 def files_read(data: Any, spec: Spec) -> list[Path | None]:

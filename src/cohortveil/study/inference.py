@@ -22,8 +22,9 @@ from cohortveil.study.consent import read_rows
 from cohortveil.study.outputs import PathLike, write_new
 from cohortveil.study.verification import verify
 from cohortveil.table.column import Ints, combine, rank_labels
-from cohortveil.table.table import Table, folded_ids
-from cohortveil.table.write import defuse, to_csv
+from cohortveil.table.people import folded_ids
+from cohortveil.table.table import Table
+from cohortveil.table.write import defused_csv
 
 _CERTAIN = 0.99
 _LIMITS = (
@@ -63,7 +64,7 @@ def infer(
     if kind == "anatomy":
         file = joined(file, parse(read_bytes(path / SENSITIVE), SENSITIVE), name)
     groups = combine([rank_labels(file[key]) for key in ([GROUP] if kind == "anatomy" else spec.roles.quasi)])
-    people = parse(read_bytes(path / PEOPLE), PEOPLE).filter(pl.col("released_row") != "")
+    people = parse(read_bytes(path / PEOPLE), PEOPLE).frame().filter(pl.col("released_row") != "")
     people = people.sort(pl.col("released_row").cast(pl.Int64))
     table = _original_rows(original, spec, people, json.loads(read_bytes(path / MANIFEST)).get("input_sha256"))
     values = table.sensitive[names.index(name)]
@@ -81,7 +82,7 @@ def infer(
             true_value_before=before.true_value.round(6),
         )
         cells = rows.sort(pl.col("input_row").cast(pl.Int64)).cast(pl.String)
-        write_new({Path(out): to_csv(defuse(cells)[0]).decode()})
+        write_new({Path(out): defused_csv(cells).decode()})
     rise = max(float((after.true_value - before.true_value).max()), 0.0)
     blank = values.blank
     return Inference(

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from cohortveil.clinical.derived import spec_text
 from cohortveil.core.accounts import noised_columns
@@ -12,11 +11,13 @@ from cohortveil.core.domains import domain_of
 from cohortveil.core.errors import BadInput
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec
+from cohortveil.core.store import Cells
 from cohortveil.dp.cells import absorbed
 from cohortveil.table.column import Ints
 from cohortveil.table.duplicates import repeated_rows
+from cohortveil.table.people import read_people
 from cohortveil.table.source import Text
-from cohortveil.table.table import Table, read_people, read_table
+from cohortveil.table.table import Table, read_table
 
 _GUESSES = {
     "sheet": "the workbook has several sheets",
@@ -42,7 +43,7 @@ def literal_text(data: Any, spec: Spec) -> Text:
     return replace(text, source=replace(text.source, decimal_mark=lambda: None))
 
 
-def copies(cells: pl.DataFrame, spec: Spec, person: Ints) -> Ints:
+def copies(cells: Cells, spec: Spec, person: Ints) -> Ints:
     """The rows that repeat an earlier row as it was written."""
     name = spec.roles.person
     return repeated_rows([person], cells.drop(name)) if name else repeated_rows([np.zeros_like(person)], cells)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cohortveil.clinical.screening import refuse_identifiers_kept_by_glob
 from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import about_table, table_specs
@@ -20,7 +21,6 @@ from cohortveil.methods.base import Chance, ClassOptions, Method, Options
 from cohortveil.study.linked.reading import rows_of_people
 from cohortveil.study.linked.rules import refuse_what_a_join_undoes, require_linkable
 from cohortveil.study.population import run_within_population_risk
-from cohortveil.study.screening import refuse_identifiers_kept_by_glob
 from cohortveil.study.settings import require_something_to_act_on
 from cohortveil.study.share import require_formats_fit
 from cohortveil.table.column import Ints, rank_labels, row_with_each
@@ -94,7 +94,7 @@ def _permuted(table: Table, recoding: Recoding, chance: Chance) -> dict[str, Rew
     source = np.empty(table.rows, np.int64)
     source[np.argsort(classes, kind="stable")] = np.lexsort((chance.secret.random(table.rows), classes))
     change = "A true value of some row of the same class, shuffled. Its links with kept columns are broken."
-    return {column.name: Rewrite(column.text().gather(source), change) for column in table.sensitive}
+    return {column.name: Rewrite(column.labels, change, at=column.packed[source]) for column in table.sensitive}
 
 
 def _together(parts: Mapping[str, Part], spec: Spec, chance: Chance) -> dict[str, Recoding]:
@@ -127,14 +127,5 @@ def _run_on(part: Part, rows: Ints, allowed: int, chance: Chance) -> Recoding:
     found = part.method.run(table, part.options, chance) if table.quasi else Recoding(Groups(np.zeros_like(rows)), {})
     labels, place = np.full(part.table.rows, SUPPRESSED), np.zeros(part.table.rows, np.int64)
     labels[rows], place[rows] = found.groups.labels, np.arange(len(rows))
-    columns = {name: gathered(rewrite, place) for name, rewrite in found.columns.items()}
+    columns = {name: rewrite.take(place) for name, rewrite in found.columns.items()}
     return replace(found, groups=Groups(labels), columns=columns)
-
-
-def gathered(rewrite: Rewrite, rows: Ints) -> Rewrite:
-    """These rows of a rewritten column; -1 gives a blank."""
-    values, cover, height = (
-        None if figures is None else np.append(figures, blank)[rows]
-        for figures, blank in ((rewrite.values, np.nan), (rewrite.cover, 0), (rewrite.height, 0))
-    )
-    return Rewrite(rewrite.text.extend_constant("", 1).gather(rows), rewrite.change, values, cover, height)

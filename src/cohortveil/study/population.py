@@ -64,11 +64,11 @@ def run_within_population_risk(
     return best
 
 
-def population_files(whole: Table, released: Ints) -> dict[str, bytes]:
-    """What the checker needs of the population, for these rows of the input in their released order."""
+def population_files(whole: Table, sample: Ints, rows: Ints) -> dict[str, bytes]:
+    """What the checker needs of the population, for these rows of the sample in their released order."""
     if whole.spec.privacy.max_population_risk is None or (weights := _weights(whole)) is None:
         return {}
-    return {WEIGHTS: pl.DataFrame({"weight": weights[released]}).write_csv().encode()}
+    return {WEIGHTS: pl.DataFrame({"weight": weights[sample[rows]]}).write_csv().encode()}
 
 
 def with_population(

@@ -132,7 +132,7 @@ def _cells(X: Any, wanted: list[str]) -> pl.DataFrame:
     if missing := [name for name in wanted if name not in names]:
         raise BadInput(f"has no column {quoted(missing)}.", where=NAME, remedy=f"Its columns are {quoted(names)}.")
     places, frame = [names.index(name) for name in wanted], X if hasattr(X, "columns") else _array(X)
-    cells = read_frame(frame.iloc[:, places] if hasattr(frame, "iloc") else frame[:, places], Input()).cells
+    cells = read_frame(frame.iloc[:, places] if hasattr(frame, "iloc") else frame[:, places], Input()).cells.frame()
     return cells.rename(dict(zip(cells.columns, wanted, strict=True)))
 
 

@@ -10,7 +10,7 @@ from cohortveil.check.read import read_people
 from cohortveil.check.rule import Measured, measure
 from cohortveil.check.signatures import sign_offs
 from cohortveil.core.errors import BadInput, CohortveilError, RuleNotMet
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import read_blocks, read_bytes
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Verification
@@ -42,8 +42,8 @@ def _measure_again(path: Path) -> Verification:
     problems = changes(path, hashes)
     try:
         spec = Spec.load(path / SPEC)
-        people = read_people(lambda name: read_bytes(path / name), PEOPLE) if (path / PEOPLE).exists() else None
-        measured = measure(lambda name: read_bytes(path / name), spec, method_of(spec).kind_under(spec), people)
+        people = read_people(lambda name: read_blocks(path / name), PEOPLE) if (path / PEOPLE).exists() else None
+        measured = measure(lambda name: read_blocks(path / name), spec, method_of(spec).kind_under(spec), people)
         statement, limits = _recorded_verdict(path, hashes[DATA], measured)
     except CohortveilError as error:
         return Verification(False, (*problems, str(error).partition("\n")[0]))
@@ -56,9 +56,9 @@ def _measure_again(path: Path) -> Verification:
         statement=statement,
         people_counted=counted,
         rows=measured.data.height,
-        k=measured.k if counted or not spec.roles.person else None,
-        l=measured.l,
-        t=measured.t,
+        k=measured.figures.k if counted or not spec.roles.person else None,
+        l=measured.figures.l,
+        t=measured.figures.t,
         limits=limits if counted else (_NOT_COUNTED, *limits),
         joined=measured.joined,
     )

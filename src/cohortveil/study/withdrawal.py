@@ -58,7 +58,7 @@ def _holding(folder: Path, key: str) -> Holding:
             return Holding(name, "unknown", None, recipient, "It was made without a person column.")
         if sha256(folder / PEOPLE) != hashes.get(PEOPLE):
             return Holding(name, "unknown", None, recipient, f"{PEOPLE} is not the file that was recorded.")
-        people = parse(read_bytes(folder / PEOPLE), PEOPLE)
+        people = parse(read_bytes(folder / PEOPLE), PEOPLE).frame()
     except CohortveilError:
         return Holding(name, "unknown", None, recipient, "Its evidence/ or private/ is missing or cannot be read.")
     hers = people.filter(ids.loose(people["person"]) == key)

@@ -1,37 +1,40 @@
 """Takes a table out of gzip or zip, within the limit on size."""
 
-import io
+import gzip
 import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import PurePosixPath
+from typing import IO
 
+from cohortveil.core.blocks import size_of, start_of, to_end
 from cohortveil.core.errors import BadInput, quoted
-from cohortveil.table.limits import most_unpacked, require_size
+from cohortveil.core.scratch import spooled
+from cohortveil.table.limits import require_size
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
 _IN_WORKBOOKS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
-_WITH_GZIP_HEADER = 31
 
 
-def unpack(raw: bytes, name: str, member: str | None) -> tuple[bytes, str | None]:
+def unpack(raw: IO[bytes], name: str, member: str | None) -> tuple[IO[bytes], str | None]:
     """The table's own bytes, and its name in the zip file if it was in one. A workbook stays whole."""
-    data, taken = _gunzip(raw, len(raw), name), None
-    if data.startswith(ZIP):
-        with open_zip(data, len(raw), name) as archive:
+    packed = size_of(raw)
+    data, taken = _gunzip(raw, packed, name), None
+    if start_of(data).startswith(ZIP):
+        with open_zip(data, packed, name) as archive:
             if _IN_WORKBOOKS.isdisjoint(archive.namelist()):
-                taken = _choose(archive, name, member)
-                data = _gunzip(archive.read(taken), len(raw), name)
+                with archive.open(taken := _choose(archive, name, member)) as file:
+                    data = _gunzip(spooled(to_end(file)), packed, name)
     return data, taken
 
 
 @contextmanager
-def open_zip(data: bytes, packed: int, name: str) -> Iterator[zipfile.ZipFile]:
+def open_zip(data: IO[bytes], packed: int, name: str) -> Iterator[zipfile.ZipFile]:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(data) as archive:
             require_size(sum(entry.file_size for entry in archive.infolist()), packed, name)
             yield archive
     except (zipfile.BadZipFile, OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError):
@@ -57,17 +60,17 @@ def _choose(archive: zipfile.ZipFile, name: str, member: str | None) -> str:
     )
 
 
-def _gunzip(data: bytes, packed: int, name: str) -> bytes:
-    if not data.startswith(_GZIP):
-        return data
-    pieces, size = [], 0
-    while data:  # Several gzip streams may follow one another.
-        stream = zlib.decompressobj(_WITH_GZIP_HEADER)
-        with suppress(zlib.error):
-            pieces.append(stream.decompress(data, most_unpacked(packed) - size + 1))
-            size += len(pieces[-1])
-        require_size(size, packed, name)
-        if not stream.eof:
-            raise BadInput("the gzip file is damaged or cut short.", where=name, remedy="Copy or export it again.")
-        data = stream.unused_data.lstrip(b"\0")
-    return b"".join(pieces)
+def _gunzip(data: IO[bytes], packed: int, name: str) -> IO[bytes]:
+    def blocks() -> Iterator[bytes]:
+        data.seek(0)
+        try:
+            with gzip.open(data) as file:
+                for block in to_end(file):  # type: ignore[arg-type]
+                    require_size(file.tell(), packed, name)
+                    yield block
+        except (OSError, EOFError, zlib.error):
+            raise BadInput(
+                "the gzip file is damaged or cut short.", where=name, remedy="Copy or export it again."
+            ) from None
+
+    return spooled(blocks()) if start_of(data).startswith(_GZIP) else data

@@ -1,6 +1,6 @@
 """One typed column: a code for each row, and what each code stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from cohortveil.core import memory
 from cohortveil.core.spec import Kind
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Packed = NDArray[np.integer[Any]]
 
 SECONDS_A_DAY = 86_400
+
+
+def pack(codes: Packed) -> Packed:
+    """Many codes, none negative, in as few bytes as hold them. Arithmetic on them would overflow: `unpack` first."""
+    return codes.astype(np.min_scalar_type(codes.max()), copy=False) if len(codes) > memory.LARGE else codes
+
+
+def unpack(codes: Packed) -> Ints:
+    return codes.astype(np.int64, copy=False)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,7 +35,7 @@ class Column:
 
     name: str
     kind: Kind
-    codes: Ints
+    packed: Packed
     labels: pl.Series
     """The text of each code; the blank's is empty."""
     values: Floats
@@ -35,6 +46,15 @@ class Column:
     """Whether a date's values are seconds, not days."""
     guessed: Mapping[str, Any] = field(default_factory=dict)
     """The settings that reading chose: `format`, `decimal` or `missing`."""
+    whole: Ints | None = None
+    """Where these rows are only a part, each code's rows in the whole table. Every statistic is then the whole's."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "packed", pack(self.packed))
+
+    @property
+    def codes(self) -> Ints:
+        return unpack(self.packed)
 
     @property
     def ordered(self) -> bool:
@@ -45,14 +65,49 @@ class Column:
         """The blank's code, or -1."""
         return len(self.values) - 1 if np.isnan(self.values[-1]) else -1
 
-    @cached_property
+    @property
     def numbers(self) -> Floats:
         """Each row's value."""
-        return self.values[self.codes]
+        return self._numbers if len(self.packed) <= memory.LARGE else self.values[self.packed]
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return self.values[self.packed]
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self.values))
+        return np.bincount(self.codes, minlength=len(self.values)) if self.whole is None else self.whole
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def known(self) -> int:
+        """The rows that are not blank."""
+        return self.rows - (int(self.counts[-1]) if self.blank >= 0 else 0)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(np.nansum(self.values * self.counts) / max(self.known, 1))
+
+    @cached_property
+    def squares(self) -> float:
+        """The sum of the squared distances from the mean."""
+        return float(np.nansum((self.values - self.mean) ** 2 * self.counts))
+
+    @cached_property
+    def mode(self) -> int:
+        """The commonest code. A tie goes to the one that comes first in the table; for a part, to the lowest."""
+        tied = self.counts == self.counts.max()
+        return int(tied.argmax() if self.whole is not None else self.packed[tied[self.packed].argmax()])
+
+    @cached_property
+    def blanks(self) -> "Column":
+        """Blank or not, as a category of its own."""
+        whole = None if self.whole is None else np.array([self.known, self.rows - self.known])
+        flags = (self.codes == self.blank).astype(np.int64)
+        return Column(self.name, "category", flags, pl.Series(["known", "blank"]), np.arange(2.0), whole=whole)
 
     @property
     def varies(self) -> bool:
@@ -60,7 +115,12 @@ class Column:
         return bool(np.count_nonzero(self.counts[~np.isnan(self.values)] if self.ordered else self.counts) > 1)
 
     def take(self, rows: Ints) -> "Column":
-        return replace(self, codes=self.codes[rows])
+        """These rows as a column of their own."""
+        return replace(self, packed=self.packed[rows], whole=None)
+
+    def part(self, rows: Ints) -> "Column":
+        """These rows, still measured against the whole."""
+        return replace(self, packed=self.packed[rows], whole=self.counts)
 
     def step(self, exact: bool = False) -> float:
         """The gap between values that can be written, or 0 if any can. Only a number can be `exact`."""
@@ -80,7 +140,7 @@ class Column:
 
     def text(self) -> pl.Series:
         """Each row's text, with spaces and spellings folded."""
-        return self.labels.gather(self.codes).alias(self.name)
+        return self.labels.gather(self.packed).alias(self.name)
 
     def read(self, text: pl.Series) -> Floats:
         """The values of cells that `write` could have written; NaN for a blank, a range or a strange label."""
@@ -130,26 +190,34 @@ def row_with_each(codes: Ints, count: int | None = None) -> Ints:
 
 def rank_labels(cells: pl.Series, labels: pl.Series | None = None) -> Ints:
     """Each cell's position among the labels, which must hold every cell; by default, in order of appearance."""
+    if labels is None and len(cells) > memory.LARGE:  # Sorting takes far less memory than millions of labels do.
+        ranks = unpack(cells.rank("dense").to_numpy()) - 1
+        first = len(ranks) - 1 - row_with_each(ranks[::-1])
+        return combine([first[ranks]])
     labels = cells.unique(maintain_order=True) if labels is None else labels
     return cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
 
 
-def combine(codes: list[Ints]) -> Ints:
-    """One dense code for each distinct tuple, in the tuples' order."""
-    key, span = np.zeros(len(codes[0]), np.int64), 1
-    for part in codes:
+def combine(codes: Iterable[Ints]) -> Ints:
+    """One dense code for each distinct tuple, in the tuples' order. There must be at least one part."""
+    parts = iter(codes)
+    key = next(parts).astype(np.int64)
+    span = int(key.max(initial=0)) + 1
+    for part in parts:
         width = int(part.max(initial=0)) + 1
         if span * width >= 2**62:
             key, span = _densify(key, span), len(key)
             if key.max() + 1 == len(key):  # Every tuple is already distinct.
                 return key
-        key, span = key * width + part, span * width
+        key *= width
+        key += part
+        span *= width
     return _densify(key, span)
 
 
 def _densify(key: Ints, span: int) -> Ints:
-    if span > 8 * len(key):
-        return np.unique(key, return_inverse=True)[1]
+    if span > 8 * len(key) or span > max(len(key), 8 * memory.LARGE):
+        return unpack(pl.Series(key).rank("dense").to_numpy()) - 1
     present = np.zeros(span, bool)
     present[key] = True
     return (np.cumsum(present) - 1)[key]

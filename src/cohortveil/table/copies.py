@@ -12,6 +12,7 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.extras import extra
 from cohortveil.core.output import PLAIN_NUMBER, STATISTICS_FORMATS, name_in
 from cohortveil.core.spec import ColumnSpec, Spec
+from cohortveil.core.store import Cells
 from cohortveil.table.kinds import named_as_codes
 from cohortveil.table.source import Source
 
@@ -35,7 +36,7 @@ _LIMITS = {
 }
 
 
-def require_fit(cells: pl.DataFrame, formats: Sequence[str], source: Source) -> None:
+def require_fit(cells: Cells, formats: Sequence[str], source: Source) -> None:
     """Refuses a table that one of the formats cannot hold whole."""
     for kind in (kind for kind in formats if kind in _LIMITS):
         limits, without = _LIMITS[kind], f'leave the format "{kind}" out'

@@ -5,34 +5,42 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass
+from itertools import chain, islice
 
-import numpy as np
-import polars as pl
-
+from cohortveil.core.blocks import Content, whole_rows
 from cohortveil.core.cells import folded
+from cohortveil.core.encoding import as_utf8
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import as_utf8
 from cohortveil.core.input import Input
-from cohortveil.table.grid import Grid, Record, grid_of, tabulate
-from cohortveil.table.limits import LONGEST_CELL, MOST_COLUMNS, long_cell, require_short_cells
+from cohortveil.table.footprint import require_room_for
+from cohortveil.table.grid import Header, Record, Rows, grid_of, rows_of, split_header
+from cohortveil.table.limits import LONGEST_CELL, long_cell, require_short_cells
 from cohortveil.table.margins import MARGIN, find_header
+from cohortveil.table.regular import count_of, read_regular
 from cohortveil.table.source import Text
+from cohortveil.table.tabulate import tabulate
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_PIECE = 2**18  # Bytes that stay in the processor's cache.
+_LONG_LINE = 2**18
 
 
-def read_delimited(raw: bytes, name: str, settings: Input, wanted: Collection[str] = ()) -> Text:
+class _Unclosed(BadInput):
+    """The text ends inside quotes."""
+
+
+def read_delimited(raw: Content, name: str, settings: Input, wanted: Collection[str] = (), size: int = 0) -> Text:
+    """`size` is the file's, from which its rows are estimated before the rest is read."""
     data, encoding = as_utf8(raw, name, settings.encoding)
-    separator = settings.separator or guess_separator(data)
-    grid = _quick_grid(data, separator, name, settings, wanted) or _careful_grid(
-        data, separator, name, settings, wanted
-    )
-    text = tabulate(grid, name, settings)
-    if b'"' in data or any(data.find(b"\n", at, at + _PIECE) < 0 for at in range(0, len(data) - _PIECE, _PIECE)):
-        require_short_cells(text.cells, text.source.locate)
+    blocks = whole_rows(data)
+    first = next(blocks)
+    require_room_for(first.count(b"\n") * size // len(first) if size > len(first) > 0 else 0, name)
+    separator = settings.separator or guess_separator(first)
+    reader = _Reader(blocks, separator, name, settings)
+    header, rows = reader.first(first, wanted)
+    text = tabulate(grid_of(header, chain([rows], reader.rest(header)), name), name, settings)
+    for column in text.cells if reader.long_cells else ():
+        require_short_cells(column, text.source.locate)
     if encoding != "utf-8" and not settings.encoding:
         note = f"Read as {encoding}. If accents look wrong, set encoding under [input]."
         text = text.guessed(note, encoding=encoding)
@@ -55,80 +63,80 @@ def guess_separator(data: bytes) -> str:
     return max(SEPARATORS, key=evenness)
 
 
-def records(data: bytes, separator: str, name: str) -> Iterator[Record]:
+def records(data: bytes, separator: str, name: str, first_line: int = 1) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     text, edge = data.decode(), re.escape(separator) + r"\r\n"
     if ' "' in text or '" ' in text:  # Spaces outside a cell's quotes are no part of it.
         text = re.sub(rf'(?<![^{edge}]) *+("(?:[^"]++|"")*+") *+(?![^{edge}])', r"\1", text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-    line = 1
+    line = first_line
     try:
         for fields in reader:
             yield line, fields
-            line = reader.line_num + 1
+            line = reader.line_num + first_line
     except csv.Error as error:
         if "field limit" in str(error):
             raise long_cell(f"{name}, line {line}") from None
-        raise BadInput(
+        raise (_Unclosed if "end of data" in str(error) else BadInput)(
             "a quoted cell is not closed where it should be.",
             where=f"{name}, line {line}",
             remedy='Close the quote before the next separator, and write a quote inside a cell twice ("").',
         ) from None
 
 
-def _careful_grid(data: bytes, separator: str, name: str, settings: Input, wanted: Collection[str]) -> Grid:
-    grid = grid_of(list(records(data, separator, name)), name, settings, wanted)
-    return replace(grid, quoted_starts=data.count(b'\n"') >= grid.cells.height)
+@dataclass(repr=False)
+class _Reader:
+    """Reads each block the fast way where that is provably right, and field by field where not."""
+
+    blocks: Iterator[bytes]
+    separator: str
+    name: str
+    settings: Input
+    line: int = 1
+    long_cells: bool = False
+    """Whether some cell may be over the limit."""
+
+    def first(self, block: bytes, wanted: Collection[str]) -> tuple[Header, Rows]:
+        rows = read_regular(block, self.separator) if self.settings.header_line in (None, 1) else None
+        if rows and all(map(str.strip, names := rows.cells.row(0))):
+            stated = self.settings.header_line or set(wanted) <= set(map(folded, names))
+            if stated or not find_header(rows.cells.head(MARGIN).rows(), wanted):
+                self._passed(block)
+                return Header(names), Rows(rows.cells[1:], rows.lines[1:] + 1, rows.widths[1:], rows.gaps)
+        block, found = self._records(block)
+        header, below = split_header(found, self.name, self.settings, wanted)
+        return header, _with_starts(rows_of(below, header, self.settings), block.removeprefix(b'"'))
+
+    def rest(self, header: Header) -> Iterator[Rows]:
+        for block in self.blocks:
+            rows = read_regular(block, self.separator)
+            if rows and 0 <= rows.cells.width - len(header.names) <= 1:
+                rows = rows._replace(lines=rows.lines + self.line)
+                self._passed(block)
+            else:
+                block, found = self._records(block)
+                rows = rows_of(found, header, self.settings)
+            yield _with_starts(rows, block)
+
+    def _records(self, block: bytes) -> tuple[bytes, list[Record]]:
+        """A block that ends inside quotes takes in the next."""
+        while True:
+            try:
+                found = list(records(block, self.separator, self.name, self.line))
+            except _Unclosed:
+                if (more := next(self.blocks, None)) is None:
+                    raise
+                block += more
+            else:
+                self._passed(block)
+                return block, found
+
+    def _passed(self, block: bytes) -> None:
+        self.line += count_of(block, "\n") + (b"\r" in block and block.count(b"\r") - block.count(b"\r\n"))
+        spans = range(0, len(block) - _LONG_LINE, _LONG_LINE)
+        self.long_cells |= b'"' in block or any(block.find(b"\n", at, at + _LONG_LINE) < 0 for at in spans)
 
 
-def _quick_grid(data: bytes, separator: str, name: str, settings: Input, wanted: Collection[str]) -> Grid | None:
-    frame = _read_regular(data, separator) if settings.header_line in (None, 1) else None
-    if frame is None:
-        return None
-    header = frame.row(0)
-    if not (settings.header_line or set(wanted) <= set(map(folded, header))) and find_header(
-        frame.head(MARGIN).rows(), wanted
-    ):
-        return None
-
-    def line(row: int) -> int:
-        # Only a message asks, so the lines are counted only then.
-        return next(islice(records(data, separator, name), row + 1, None))[0]
-
-    return Grid(header, frame[1:], line)
-
-
-def _read_regular(data: bytes, separator: str) -> pl.DataFrame | None:
-    """The fast way, for a file in which every line is provably one whole row. None for any other."""
-    if data.count(separator.encode(), 0, data.find(b"\n")) >= MOST_COLUMNS:
-        return None
-    try:
-        frame = pl.read_csv(data, has_header=False, separator=separator, infer_schema=False).fill_null("")
-    except pl.exceptions.PolarsError:
-        return None
-    if frame.width < 2:
-        return None
-    # Polars refuses a long row but pads a short one, and it is lax about quotes. Every mark must be accounted for.
-    marks = np.frombuffer(data, np.uint8)
-    expected = {separator: frame.height * (frame.width - 1), "\n": frame.height - (not data.endswith(b"\n"))}
-    if b'"' in data:
-        inside = {
-            mark: sum(frame.select(pl.all().str.count_matches(mark, literal=True).sum()).row(0))
-            for mark in (separator, "\n", '"')
-        }
-        if inside.pop('"') or not _quotes_wrap_cells(marks, separator):
-            return None
-        expected = {mark: count + inside[mark] for mark, count in expected.items()}
-    pieces = np.array_split(marks, 1 + len(marks) // _PIECE)
-    if any(sum(np.count_nonzero(piece == ord(mark)) for piece in pieces) != n for mark, n in expected.items()):
-        return None
-    if b"\r" in data and (marks[-1] == 13 or (marks[np.flatnonzero(marks == 13) + 1] != 10).any()):
-        return None
-    return frame if all(name.strip() for name in frame.row(0)) else None
-
-
-def _quotes_wrap_cells(marks: np.ndarray, separator: str) -> bool:
-    quotes = np.flatnonzero(marks == ord('"'))
-    padded = np.pad(marks, 1, constant_values=ord("\n"))
-    outside = np.concatenate([padded[quotes[0::2]], padded[quotes[1::2] + 2]])
-    return len(quotes) % 2 == 0 and bool(np.isin(outside, [ord(separator), ord("\n"), ord("\r")]).all())
+def _with_starts(rows: Rows, block: bytes) -> Rows:
+    quoted = b'"' in block and block.count(b'\n"') + block.startswith(b'"')
+    return rows._replace(quoted_starts=quoted >= rows.cells.height)

@@ -1,11 +1,14 @@
 """Turns a polars or pandas frame into the text that a file of it would hold."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from cohortveil.core.errors import BadInput
 from cohortveil.core.input import Input
+from cohortveil.core.store import Cells
 from cohortveil.table.limits import require_short_cells
 from cohortveil.table.source import Source, Text, clean_header, require_rows
 
@@ -21,21 +24,21 @@ def read_frame(frame: Any, settings: Input) -> Text:
         columns = [_from_pandas(frame.iloc[:, at]) for at in range(frame.shape[1])]
     else:
         raise BadInput(f"A {type(frame).__name__} is not a table.", remedy="Give a path, or a polars or pandas frame.")
-    named = [column.alias(str(name)) for name, column in zip(frame.columns, columns, strict=True)]
-    return text_of(named, Source(NAME, lambda row: f"row {row} (counting from 0)", settings))
+    source = Source(NAME, lambda row: f"row {row} (counting from 0)", settings)
+    return text_of([str(name) for name in frame.columns], columns.__getitem__, len(frame), source)
 
 
-def text_of(columns: list[pl.Series], source: Source) -> Text:
-    header = clean_header([column.name for column in columns], source.name, source.input.number_repeated_names)
-    cells = pl.DataFrame(
-        {
-            name: as_text(column, source.locate(name), source.input.literal)
-            for name, column in zip(header, columns, strict=True)
-        }
-    )
-    require_rows(cells.height, source.name)
-    require_short_cells(cells, source.locate)
-    return Text(cells, source)
+def text_of(names: Sequence[str], column_at: Callable[[int], pl.Series], rows: int, source: Source) -> Text:
+    """Each column is asked for once, by its place."""
+    header = clean_header(names, source.name, source.input.number_repeated_names)
+    require_rows(rows if header else 0, source.name)
+
+    def text(at: int) -> pl.Series:
+        column = column_at(at).alias(header[at])
+        plain = source.input.literal or is_plain(column)
+        return require_short_cells(as_text(column, source.locate(column.name), plain), source.locate)
+
+    return Text(Cells.of_columns({name: partial(text, at) for at, name in enumerate(header)}, rows), source)
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -47,16 +50,21 @@ def _from_pandas(column: Any) -> pl.Series:
     )
 
 
-def as_text(column: pl.Series, where: str, literal: bool = False) -> pl.Series:
+def is_plain(column: pl.Series) -> bool:
+    """Whether floats are all whole, or times all midnights. One blank turns a pandas column of 40 into 40.0."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.ends_with(".0").all()
+    return column.dtype != pl.Datetime or (column.dt.truncate("1d") == column).all()
+
+
+def as_text(column: pl.Series, where: str, plain: bool) -> pl.Series:
+    """With `plain`, a whole float loses its ".0" and a midnight its time."""
     if column.dtype.is_float():
         text = column.fill_nan(None).cast(pl.String)
-        # One blank turns a pandas column of whole numbers into floats; 40.0 was 40.
-        if literal or text.str.ends_with(".0").all():
-            text = text.str.strip_suffix(".0")
+        text = text.str.strip_suffix(".0") if plain else text
     elif column.dtype == pl.Datetime:
-        at_midnight = (column.dt.truncate("1d") == column).all()
-        text = column.dt.to_string("%Y-%m-%d" if at_midnight else "%Y-%m-%d %H:%M:%S%.f")
-        text = text.str.strip_suffix(" 00:00:00") if literal else text
+        text = column.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+        text = text.str.strip_suffix(" 00:00:00") if plain else text
     elif column.dtype == pl.Time:
         text = column.dt.to_string("%H:%M:%S%.f")
     elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):

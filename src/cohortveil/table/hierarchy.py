@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from cohortveil.core.blocks import whole
 from cohortveil.core.cells import ANY, folded
+from cohortveil.core.encoding import as_utf8
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import as_utf8, read_bytes
+from cohortveil.core.files import read_bytes
 from cohortveil.table.column import Column, Floats, Ints, rank_labels, row_with_each
 from cohortveil.table.delimited import guess_separator, records
 from cohortveil.table.numbers import parse_plain
@@ -47,14 +49,11 @@ class Hierarchy:
         others = max(self.nodes.shape[1] - 1, 1)
         return np.array([(np.bincount(nodes)[nodes] - 1) / others for nodes in self.nodes])
 
-    def text(self, levels: Ints, leaves: Ints) -> pl.Series:
-        return pl.concat([level.rename("") for level in self.labels]).gather(levels * len(self.labels[0]) + leaves)
-
 
 def read_hierarchy(path: Path, column: Column, cells: pl.Series, source: Source) -> Hierarchy:
     """One line for each value: the value, then its labels up to the broadest. `cells` are the column as written."""
     raw, name = read_bytes(path), str(path)
-    paths = _read_tree(as_utf8(raw, name)[0], name, column.name)
+    paths = _read_tree(whole(as_utf8(raw, name)[0]), name, column.name)
     if len({labels[-1] for labels in paths}) > 1 or len(paths[0]) == 1:
         paths = [(*labels, ANY) for labels in paths]
     if column.blank >= 0 and all(labels[0] for labels in paths):

@@ -9,9 +9,9 @@ import polars as pl
 from cohortveil.core.cells import NUMBER_BLANKS, natural_key
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec, Kind
-from cohortveil.table.column import Column, rank_labels
+from cohortveil.table.column import Column, Ints, rank_labels
 from cohortveil.table.dates import EXCEL, LOOKS_LIKE_DATE, read_dates
-from cohortveil.table.numbers import parse_plain, read_numbers, respell, spellings_of
+from cohortveil.table.numbers import parse_plain, read_numbers, respell
 from cohortveil.table.source import Source
 from cohortveil.table.spellings import missing_marks, uniform_spellings
 
@@ -21,7 +21,7 @@ _DATE_WORDS = {"dob", "dod", "dt", "born", "birth", "birthday", "admitted", "dis
 _LATEST_YEAR, _YEAR_1950, _YEAR_2040, _YEAR_2100 = 2200, 18_264, 51_136, 73_051
 _SERIALS = f'For dates, give it format = "{EXCEL}"; for numbers, type = "number".'
 _MOSTLY = 0.8
-_ROWS_FOR_SERIALS = 2000
+_ROWS_FOR_SERIALS = _ROWS_FOR_REPEATS = 2000
 _WITH_UNIT = r"^([$€£] ?-?\d[\d., ]*|-?\d[\d., ]*[\p{L}%€$£°/]{1,6})$"
 _TIME_UNIT = r"\b(min|h|d|w|mo|y)(?:utes?|ours?|rs?|ays?|eeks?|ks?|nths?|ears?|s)?\b"
 
@@ -30,9 +30,22 @@ def read_column(
     raw: pl.Series, settings: ColumnSpec, source: Source, role: str | None = None
 ) -> tuple[Column, str | None]:
     """The column, and a note if its type was a close call. With a `role`, its labels' spellings are made uniform."""
+    if raw.head(_ROWS_FOR_REPEATS).n_unique() > _ROWS_FOR_REPEATS / 2:  # Weeding would cost more than it saves.
+        return read_spellings(raw, np.ones(len(raw), np.int64), settings, source, role)
+    spellings = raw.unique(maintain_order=True)
+    of_row = rank_labels(raw, spellings)
+    first = replace(source, place=lambda spelling: source.place(int(np.argmax(of_row == spelling))))
+    column, note = read_spellings(spellings, np.bincount(of_row), settings, first, role)
+    return column.take(of_row), note
+
+
+def read_spellings(
+    raw: pl.Series, counts: Ints, settings: ColumnSpec, source: Source, role: str | None = None
+) -> tuple[Column, str | None]:
+    """As `read_column`, from how many rows have each spelling. The column gets one row for each."""
     cells = _blank_out(raw.str.strip_chars(), ["", *settings.missing])
     if settings.kind in ("category", "ordinal"):
-        return _read_labels(cells, settings, source, role)
+        return _read_labels(cells, counts, settings, source, role)
     measured, numbers = cells, parse_plain(cells)
     if not (plain := numbers.null_count() == cells.null_count()):
         measured = cells.set(cells.str.to_lowercase().is_in(NUMBER_BLANKS).fill_null(False), None)
@@ -42,13 +55,15 @@ def read_column(
         and numbers.null_count() > measured.null_count()
         and not measured.str.contains(LOOKS_LIKE_DATE).all()
     ):
-        return _read_labels(cells, settings, source, role)  # The file lists the values, so there is nothing to guess.
-    kind, note = (settings.kind, None) if settings.kind else _guess(measured.drop_nulls(), plain)
+        return _read_labels(
+            cells, counts, settings, source, role
+        )  # The file lists the values, so there is nothing to guess.
+    kind, note = (settings.kind, None) if settings.kind else _guess(measured, counts, plain)
     if kind == "number":
         return read_numbers(measured, numbers, settings, source), note
     if kind == "date":
         return read_dates(measured, settings, source), note
-    column, respelt = _read_labels(cells, settings, source, role)
+    column, respelt = _read_labels(cells, counts, settings, source, role)
     return column, " ".join(filter(None, (note, respelt))) or None
 
 
@@ -74,16 +89,17 @@ def _blank_out(cells: pl.Series, blanks: list[str]) -> pl.Series:
     return cells.set(blank, None) if blank.any() else cells
 
 
-def _guess(cells: pl.Series, plain: bool) -> tuple[Kind, str | None]:
-    if cells.is_empty():
+def _guess(cells: pl.Series, counts: Ints, plain: bool) -> tuple[Kind, str | None]:
+    filled = pl.DataFrame({"cell": cells, "count": counts}).drop_nulls()
+    if filled.is_empty():
         return "category", None
-    written, text = spellings_of(cells), (cells.clear() if plain else cells).rename("cell").value_counts()
+    written, total, text = filled["cell"], int(filled["count"].sum()), filled.clear()
     if not plain:
-        odd = text["cell"]
-        text = text.filter(parse_plain(odd).is_null() & respell(odd, ".").is_null() & respell(odd, ",").is_null())
+        marks = (respell(written, mark).is_null() for mark in ".,")
+        text = filled.filter(parse_plain(written).is_null(), *marks)
     words, rows = text["cell"], text["count"].sum()
-    if rows > len(cells) / 2:
-        if text["count"].filter(words.str.contains(LOOKS_LIKE_DATE)).sum() >= _MOSTLY * len(cells):
+    if rows > total / 2:
+        if text["count"].filter(words.str.contains(LOOKS_LIKE_DATE)).sum() >= _MOSTLY * total:
             return "date", None
         if words.str.contains(LOOKS_LIKE_DATE).any() and _like_serials(
             written.filter(~written.is_in(words.implode())), True
@@ -100,7 +116,7 @@ def _guess(cells: pl.Series, plain: bool) -> tuple[Kind, str | None]:
             "category",
             f'"{cells.name}" looks like codes, so it is read as categories. If not, give it type = "number".',
         )
-    if rows <= (1 - _MOSTLY) * len(cells):
+    if rows <= (1 - _MOSTLY) * total:
         # Stray text is then refused by line, not absorbed.
         dated = _like_serials(written, bool({*name_words(cells.name)} & _DATE_WORDS) or "date" in cells.name.lower())
         return "number", f'"{cells.name}" is read as numbers, which may be Excel dates. {_SERIALS}' if dated else None
@@ -115,11 +131,13 @@ def _like_serials(cells: pl.Series, dated: bool) -> bool:
     return len(days) > 0 and bool((days.is_between(_YEAR_1950, _YEAR_2040) & (days % 1 == 0)).all())
 
 
-def _read_labels(cells: pl.Series, settings: ColumnSpec, source: Source, role: str | None) -> tuple[Column, str | None]:
+def _read_labels(
+    cells: pl.Series, counts: Ints, settings: ColumnSpec, source: Source, role: str | None
+) -> tuple[Column, str | None]:
     present, guessed, note = cells.drop_nulls().unique(), {}, None
     if role:
         blanks = missing_marks(present, cells.has_nulls(), settings, role)
-        changes = uniform_spellings(cells, present, settings) if source.input.fold_case else {}
+        changes = uniform_spellings(cells, counts, present, settings) if source.input.fold_case else {}
         if changes:
             note = f'In "{cells.name}", labels that differ only in letter case or the like are read as one (fold_case).'
         if blanks or changes:

@@ -9,20 +9,14 @@ from cohortveil.core.errors import BadInput
 MOST_COLUMNS = 20_000
 LONGEST_CELL = 1_000_000
 MOST_SHEET_CELLS = 200_000_000
-_MOST_BYTES = 4 * 2**30
 _ALWAYS_UNPACKED = 2**28
 _MOST_PACKING = 200
 
 
-def most_unpacked(packed: int) -> int:
-    """The bytes that a file of this size may unpack to."""
-    return min(_MOST_BYTES, max(_ALWAYS_UNPACKED, _MOST_PACKING * packed))
-
-
 def require_size(unpacked: int, packed: int, where: str) -> None:
-    if unpacked > most_unpacked(packed):
+    if unpacked > (most := max(_ALWAYS_UNPACKED, _MOST_PACKING * packed)):
         raise BadInput(
-            f"it unpacks to more than the limit for a file of its size, {most_unpacked(packed) // 2**20:,} MiB.",
+            f"it unpacks to more than the limit for a file of its size, {most // 2**20:,} MiB.",
             where=where,
             remedy="Check that it is the right file. If it is, unpack it yourself, or save the sheet as CSV.",
         )
@@ -45,7 +39,8 @@ def long_cell(where: str) -> BadInput:
     )
 
 
-def require_short_cells(cells: pl.DataFrame, locate: Callable[[str, int], str]) -> None:
-    for name, longest in cells.select(pl.all().str.len_bytes().max()).row(0, named=True).items():
-        if longest > LONGEST_CELL:
-            raise long_cell(locate(name, cells[name].str.len_bytes().arg_max() or 0))
+def require_short_cells(column: pl.Series, locate: Callable[[str, int], str]) -> pl.Series:
+    lengths = column.str.len_bytes()
+    if (lengths > LONGEST_CELL).any():
+        raise long_cell(locate(column.name, lengths.arg_max() or 0))
+    return column

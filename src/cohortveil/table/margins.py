@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortveil.core.cells import NUMBER_BLANKS, folded
+from cohortveil.core.store import Cells
 from cohortveil.table.column import Ints
 from cohortveil.table.numbers import parse_plain
 
@@ -62,59 +63,66 @@ def _heads_figures(row: Row, below: Sequence[Row]) -> bool:
     return _may_be_names(row, below) and any(column and all(map(is_figure, column)) for column in columns)
 
 
-def count_footer(cells: pl.DataFrame, gaps: Ints) -> int:
+def count_footer(cells: Cells, gaps: Ints) -> int:
     """How many of the last rows are totals and notes. `gaps` are the rows that follow an empty line."""
-    start = cells.height
-    while cells.width > 1 and start > max(1, cells.height - MARGIN) and _is_apart(cells, start - 1):
+    cells = cells.mapped(lambda column: column.str.strip_chars())
+    start, first = cells.height, max(1, cells.height - MARGIN)
+    last = dict(enumerate(cells.take(slice(first, None)).frame().rows(), start=first))
+    while cells.width > 1 and start > first and _is_apart(last[start - 1], cells.take(slice(start - 1))):
         start -= 1
     if start == cells.height:
         return 0
-    body = cells[:start].select(pl.all().str.strip_chars())
-    always = [not blank for blank in body.select((pl.all() == "").any()).row(0)]
+    body = cells.take(slice(start))
+    always = [not (column == "").any() for column in body]
     footer, certain = 0, False
     for at in range(cells.height - 1, start - 1, -1):
-        row = [cell.strip() for cell in cells.row(at)]
-        written = [(body[:, column], cell) for column, cell in enumerate(row) if cell]
-        lacking = any(needed and not cell for needed, cell in zip(always, row, strict=True))
-        if written and _is_total(written, lacking):
+        written = _written(last[at], body)
+        lacking = any(needed and not cell for needed, cell in zip(always, last[at], strict=True))
+        if written and _is_total(written, body, lacking):
             return cells.height - at
         if any(
-            (column == cell).any() or is_figure(cell) or _is_coded_like(column, cell) for column, cell in written[:1]
+            (body[name] == cell).any() or is_figure(cell) or _is_coded_like(body[name], cell)
+            for name, cell in written[:1]
         ):
             break
         marked = bool(written and _NOTE.match(written[0][1]))
         if not (lacking or (marked and (":" in written[0][1] or not any(is_figure(cell) for _, cell in written)))):
             break
         set_off = gaps.tolist()[:1] == [at] and any(" " in cell for _, cell in written)
-        certain |= marked or set_off or any(_is_prose(column, cell) for column, cell in written)
+        certain |= marked or set_off or any(_is_prose(body[name], cell) for name, cell in written)
         footer = cells.height - at if certain else 0
     return footer
 
 
-def _is_apart(cells: pl.DataFrame, at: int) -> bool:
+def _written(row: Row, cells: Cells) -> list[tuple[str, str]]:
+    """The row's cells that are not blank, each after its column."""
+    return [(name, cell) for name, cell in zip(cells.columns, row, strict=True) if cell]
+
+
+def _is_apart(row: Row, above: Cells) -> bool:
     """Whether, by its own cells, a row could be a total or a note."""
-    row = [cell.strip() for cell in cells.row(at)]
     written = [cell for cell in row if cell]
     if not written or _NOTE.match(written[0]) or _TOTAL.fullmatch(written[0]):
         return True
     if not row[0] and all(map(is_figure, written)):
-        return at > 2 and any(_is_sum(cells[:at, column], cell) for column, cell in enumerate(row) if cell)
+        return above.height > 2 and any(_is_sum(above[name], cell) for name, cell in _written(row, above))
     return len(written) <= len(row) / 2 and not any(map(is_figure, written))
 
 
-def _is_total(written: list[tuple[pl.Series, str]], lacking: bool) -> bool:
-    (labels, label), *rest = written
+def _is_total(written: list[tuple[str, str]], body: Cells, lacking: bool) -> bool:
+    (first, label), *rest = written
+    labels = body[first]
     if is_figure(label):
-        return lacking and all(_is_sum(column, cell) for column, cell in written)
+        return lacking and all(_is_sum(body[name], cell) for name, cell in written)
     if not _TOTAL.fullmatch(label) or (labels == label).any():
         return False
     if not all(is_figure(cell) or folded(cell) in NUMBER_BLANKS for _, cell in rest):
         return False
     # "Total" may be a label like any other, as of a hip replacement.
-    if _holds_figures(labels) or any(_is_sum(column, cell) for column, cell in rest):
+    if _holds_figures(labels) or any(_is_sum(body[name], cell) for name, cell in rest):
         return True
     bare = re.match(r"(?i)total$", label) and not _is_coded(labels)
-    return lacking and not (bare and rest and all(_is_usual(column, cell) for column, cell in rest))
+    return lacking and not (bare and rest and all(_is_usual(body[name], cell) for name, cell in rest))
 
 
 def _is_usual(column: pl.Series, cell: str) -> bool:

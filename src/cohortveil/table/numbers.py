@@ -5,6 +5,7 @@ import polars as pl
 
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec
+from cohortveil.core.store import Cells
 from cohortveil.table.column import Column, Floats, rank_values
 from cohortveil.table.source import Source
 
@@ -30,15 +31,10 @@ def respell(cells: pl.Series, decimal: str) -> pl.Series:
     return pl.select(pl.when(fits & parse_plain(plain).is_not_null()).then(plain)).to_series().alias(cells.name)
 
 
-def spellings_of(cells: pl.Series) -> pl.Series:
-    """Every spelling, at least once. Where few repeat, weeding them out costs more than it saves."""
-    return cells.unique() if cells.head(_ROWS_FOR_MARK).n_unique() < _ROWS_FOR_MARK / 2 else cells
-
-
 def read_numbers(cells: pl.Series, numbers: pl.Series, settings: ColumnSpec, source: Source) -> Column:
     """`cells` are trimmed, and null where blank. `numbers` are those of them that `parse_plain` reads."""
-    guessed, spellings = {}, spellings_of(cells)
-    if settings.decimal == "," or numbers.null_count() > cells.null_count() or _may_group(spellings, settings, source):
+    guessed = {}
+    if settings.decimal == "," or numbers.null_count() > cells.null_count() or _may_group(cells, settings, source):
         mark = settings.decimal or _decimal_mark(cells, source)
         guessed = {} if settings.decimal else {"decimal": mark}
         plain = respell(cells, mark)
@@ -49,21 +45,25 @@ def read_numbers(cells: pl.Series, numbers: pl.Series, settings: ColumnSpec, sou
                 where=source.locate(cells.name, bad.arg_true()[0]),
                 remedy='Correct the cell, or give the column type = "category".',
             )
-        cells, numbers, spellings = plain, parse_plain(plain), plain
+        cells, numbers = plain, parse_plain(plain)
     # `missing = [999]` also means 999.0.
     absent = parse_plain(pl.Series(settings.missing, dtype=pl.String)).drop_nulls().to_numpy()
     values = numbers.to_numpy()
     if len(absent):
         values = np.where(np.isin(values, absent), np.nan, values)
     codes, distinct, rows = rank_values(values)
-    labels = cells.gather(rows).scatter(np.flatnonzero(np.isnan(distinct)), "")
-    return Column(cells.name, "number", codes, labels, distinct, _decimals(spellings, distinct), guessed=guessed)
+    labels = cells.gather(rows)
+    if (labels.gather(codes) != cells).any():  # Of 5 and 5.0, the shorter stands for both, whichever comes last.
+        spelt = pl.DataFrame({"code": codes, "cell": cells}).sort("code", cells.str.len_bytes(), "cell")
+        labels = spelt.filter(pl.col("code").is_first_distinct())["cell"].alias(cells.name)
+    labels = labels.scatter(np.flatnonzero(np.isnan(distinct)), "")
+    return Column(cells.name, "number", codes, labels, distinct, _decimals(cells, distinct), guessed=guessed)
 
 
-def shown_decimal_mark(cells: pl.DataFrame) -> str | None:
+def shown_decimal_mark(cells: Cells) -> str | None:
     """The mark in those of these columns of numbers that can be read only one way, if they agree."""
     marks = set()
-    for column in cells.head(_ROWS_FOR_MARK):
+    for column in cells.take(slice(_ROWS_FOR_MARK)):
         written = column.str.strip_chars().filter(column.str.contains(r"\d"))
         fits = [mark for mark in ".," if not respell(written, mark).has_nulls()]
         marks |= set(fits) if len(fits) == 1 else set()

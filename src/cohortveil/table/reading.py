@@ -1,6 +1,5 @@
 """Reads any table as text. A file's format is told by its first bytes, never by its name."""
 
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -9,19 +8,25 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cohortveil.core.blocks import Blocks, from_start, sha256, size_of, start_of, to_end, whole
 from cohortveil.core.cells import folded
 from cohortveil.core.errors import quoted
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import opened
 from cohortveil.core.input import Input
+from cohortveil.core.memory import require_room
+from cohortveil.core.scratch import spooled
 from cohortveil.table.archives import unpack
 from cohortveil.table.delimited import read_delimited
 from cohortveil.table.frames import read_frame
 from cohortveil.table.kinds import named_as_codes
 from cohortveil.table.numbers import shown_decimal_mark
 from cohortveil.table.redcap import find_dictionary, read_dictionary
-from cohortveil.table.source import Text
-from cohortveil.table.typed_files import read_typed, typed_format
+from cohortveil.table.source import Source, Text
+from cohortveil.table.typed_files import parquet_files, read_parquet, read_typed, typed_format
 from cohortveil.table.workbooks import WORKBOOK, read_workbook
+
+# These formats are read whole. In memory they take about so many times their size.
+_WORKBOOK_GROWTH, _STATISTICS_GROWTH = 30, 8
 
 
 def read_text(data: Any, settings: Input, named: Sequence[str] = ()) -> Text:
@@ -32,23 +37,35 @@ def read_text(data: Any, settings: Input, named: Sequence[str] = ()) -> Text:
         text = _read_file(Path(data), settings, set(map(folded, named)))
     else:
         text = read_frame(data, settings)
+    return completed(text, named)
+
+
+def completed(text: Text, named: Sequence[str]) -> Text:
+    """With the spec's spelling of names, any dictionary and labels, and the decimal mark that its numbers show."""
     text = _with_labels(_with_dictionary(_spelt_as(text, named)))
     cells = text.cells
-    mark = cache(lambda: shown_decimal_mark(cells.drop(name for name in cells.columns if named_as_codes(name))))
+    mark = cache(lambda: shown_decimal_mark(cells.drop(*filter(named_as_codes, cells.columns))))
     return replace(text, source=replace(text.source, decimal_mark=mark))
 
 
 def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
-    raw, name = read_bytes(path), str(path)
-    data, member = unpack(raw, name, settings.member)
-    if data.startswith(WORKBOOK):
-        text = read_workbook(data, name, settings, wanted)
-    elif kind := typed_format(data):
-        text = read_typed(data, kind, name, settings)
-    else:
-        text = read_delimited(data, name, settings, wanted)
-    source = replace(text.source, path=path, sha256=hashlib.sha256(raw).hexdigest())
-    return replace(text, source=source).guessed(member=member)
+    name = str(path)
+    if files := parquet_files(path):
+        return read_parquet(files, sum(file.stat().st_size for file in files), Source.of_rows(name, settings))
+    with opened(path) as file:
+        raw = file if file.seekable() else spooled(to_end(file))
+        digest = sha256(from_start(raw))
+        data, member = unpack(raw, name, settings.member)
+        start, size = start_of(data), size_of(data)
+        if start.startswith(WORKBOOK):
+            require_room(_WORKBOOK_GROWTH * size, name, "Reading this workbook")
+            text = read_workbook(whole(from_start(data)), name, settings, wanted)
+        elif kind := typed_format(start):
+            require_room((2 if kind == "parquet" else _STATISTICS_GROWTH) * size, name, "Reading this file")
+            text = read_typed(whole(from_start(data)), kind, name, settings)
+        else:
+            text = read_delimited(Blocks(lambda: from_start(data)), name, settings, wanted, size)
+    return replace(text, source=replace(text.source, path=path, sha256=digest)).guessed(member=member)
 
 
 def _spelt_as(text: Text, named: Sequence[str]) -> Text:

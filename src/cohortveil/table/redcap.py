@@ -34,7 +34,7 @@ def read_dictionary(path: Path, header: Sequence[str]) -> dict[str, Variable]:
     cells = read_delimited(read_bytes(path), str(path), Input(header_line=1, footer_rows=0)).cells
     if cells.columns[_NAME] not in _FIRST_NAMES or cells.width <= _IDENTIFIER:
         raise BadInput("not a REDCap data dictionary.", where=str(path), remedy="Correct dictionary under [input].")
-    fields = {row[_NAME].strip(): _variable(row) for row in cells.iter_rows()}
+    fields = {row[_NAME].strip(): _variable(row) for row in cells.frame().iter_rows()}
     # Each box of a checkbox field is a column, named field___code.
     found = {name: fields[field] for name in header if (field := name.partition("___")[0]) in fields}
     if not found:

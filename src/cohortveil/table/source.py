@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from cohortveil.core.errors import BadInput, CohortveilError
 from cohortveil.core.input import Input
+from cohortveil.core.store import Cells
 from cohortveil.table.column import Ints
 from cohortveil.table.limits import require_width
 
@@ -38,6 +37,11 @@ class Source:
     decimal_mark: Callable[[], str | None] = lambda: None
     """The decimal mark that the table's other numbers show, if they agree."""
 
+    @classmethod
+    def of_rows(cls, name: str, settings: Input) -> "Source":
+        """For a file that has no lines."""
+        return cls(name, lambda row: f"row {row + 1}", settings)
+
     def take(self, rows: Ints) -> "Source":
         """For a part of the table, whose rows are still placed as in the whole."""
         return replace(self, place=lambda row: self.place(int(rows[row])))
@@ -51,7 +55,7 @@ class Source:
 class Text:
     """Every cell as it was written; an empty cell is the empty text."""
 
-    cells: pl.DataFrame
+    cells: Cells
     source: Source
     notes: tuple[str, ...] = ()
 

@@ -7,17 +7,18 @@ import polars as pl
 
 from cohortveil.core.cells import MISSING_MARKS, folded
 from cohortveil.core.spec import BUILT_IN_HIERARCHIES, ColumnSpec
+from cohortveil.table.column import Ints
 
 
-def uniform_spellings(cells: pl.Series, present: pl.Series, settings: ColumnSpec) -> dict[str, str | None]:
-    """The label to write for each that changes: as the spec spells it, or else as most cells do."""
+def uniform_spellings(cells: pl.Series, rows: Ints, present: pl.Series, settings: ColumnSpec) -> dict[str, str | None]:
+    """The label to write for each that changes: as the spec spells it, or else as most `rows` do."""
     # A misspelt entry under disclosing is refused later, not adopted.
     listed = {*_listed(settings), *settings.missing, *set(settings.disclosing or ()).intersection(present)}
     alike = defaultdict(list)
     for label in sorted({*present, *listed}):
         alike[folded(label).removesuffix(".") or label].append(label)
     several = [labels for labels in alike.values() if len(labels) > 1 or not labels[0].isascii()]
-    counts = dict(cells.rename("label").value_counts().iter_rows()) if several else {}
+    counts = dict(pl.DataFrame({"label": cells, "rows": rows}).group_by("label").sum().iter_rows()) if several else {}
     changes: dict[str, str | None] = {}
     for labels in several:
         usual = max(labels, key=lambda label: (label in listed, counts.get(label, 0), not label.isupper()))

@@ -1,5 +1,6 @@
 """Reads one sheet of an Excel workbook as text."""
 
+import io
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,12 +12,14 @@ import polars as pl
 from cohortveil.core.cells import folded
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.input import Input
+from cohortveil.core.store import Cells
 from cohortveil.table.archives import ZIP, open_zip
-from cohortveil.table.grid import grid_of, tabulate
+from cohortveil.table.grid import grid_of, rows_of, split_header
 from cohortveil.table.limits import MOST_SHEET_CELLS
 from cohortveil.table.margins import MARGIN
 from cohortveil.table.numbers import parse_plain
 from cohortveil.table.source import Text, library_errors
+from cohortveil.table.tabulate import tabulate
 
 WORKBOOK = (*ZIP, b"\xd0\xcf\x11\xe0")
 _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
@@ -37,9 +40,10 @@ def read_workbook(data: bytes, name: str, settings: Input, wanted: Collection[st
         sheet = settings.sheet or max(book.sheet_names, key=lambda sheet: _promise(book, sheet, wanted))
         texts, numbers = (_load(book, sheet, dtypes=kind).to_polars() for kind in ("string", "float"))
     cells = pl.DataFrame([_in_full(column, numbers[column.name]) for column in texts])
-    grid = grid_of(list(enumerate(cells.iter_rows(), start=1)), name, settings, wanted)
+    header, rows = split_header(list(enumerate(cells.iter_rows(), start=1)), name, settings, wanted)
+    grid = grid_of(header, [rows_of(rows, header, settings)], name)
     text = tabulate(grid, name, settings, unit="row")
-    text = replace(text, cells=pl.DataFrame([_as_shown(column, settings.literal) for column in text.cells]))
+    text = replace(text, cells=Cells.of(_as_shown(column, settings.literal) for column in text.cells))
     if settings.sheet is None and len(book.sheet_names) > 1:
         note = f'Read the sheet "{sheet}", one of {len(book.sheet_names)}. For another, set sheet under [input].'
         return text.guessed(note, sheet=sheet)
@@ -82,7 +86,7 @@ def _as_shown(cells: pl.Series, literal: bool) -> pl.Series:
 
 def _require_modest_sheets(data: bytes, name: str) -> None:
     """The library lays out every cell up to the farthest, so one stray cell could exhaust the memory."""
-    with open_zip(data, len(data), name) as archive:
+    with open_zip(io.BytesIO(data), len(data), name) as archive:
         for part in (part for part in archive.namelist() if part.startswith("xl/worksheets/")):
             with archive.open(part) as file:
                 corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', file.read(4096))

@@ -1,29 +1,42 @@
 """Writes a table of text as CSV that no spreadsheet will run."""
 
 import io
+from collections.abc import Iterator
 
 import polars as pl
 
+from cohortveil.core import memory
+from cohortveil.core.blocks import Blocks, Content, whole
 from cohortveil.core.cells import STARTS_LIKE_FORMULA, defused_name, would_run
+from cohortveil.core.store import Cells
 
 
-def defuse(cells: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
-    """An apostrophe before each cell that would run as a formula, and how many each column got."""
-    suspects = cells.select(pl.all().str.contains(STARTS_LIKE_FORMULA).any()).row(0)
-    counts = {}
-    for column in (cells[name] for name, suspect in zip(cells.columns, suspects, strict=True) if suspect):
-        runs = would_run(column)
-        if runs.any():
-            counts[column.name] = int(runs.sum())
-            cells = cells.with_columns(("'" + column).zip_with(runs, column).alias(column.name))
-    return cells, counts
+def defuse(column: pl.Series) -> tuple[pl.Series, int]:
+    """An apostrophe before each cell that would run as a formula, and how many got one."""
+    if not column.str.contains(STARTS_LIKE_FORMULA).any():
+        return column, 0
+    runs = would_run(column)
+    return ("'" + column).zip_with(runs, column).alias(column.name), int(runs.sum())
 
 
-def to_csv(cells: pl.DataFrame, apostrophe: bool = True) -> bytes:
+def to_csv(cells: Cells, apostrophe: bool = True) -> Content:
+    """A large table's bytes are made as they are read."""
+
+    def blocks() -> Iterator[bytes]:
+        return (csv_lines(piece, apostrophe, header=not at) for at, piece in enumerate(cells.pieces()))
+
+    return Blocks(blocks) if cells.height * cells.width > memory.PIECE else whole(blocks())
+
+
+def defused_csv(frame: pl.DataFrame) -> bytes:
+    return csv_lines(pl.DataFrame([defuse(column)[0] for column in frame.cast(pl.String)]))
+
+
+def csv_lines(piece: pl.DataFrame, apostrophe: bool = True, header: bool = True) -> bytes:
     """UTF-8 with commas. A blank is an empty field, quoted only where it would otherwise be an empty line."""
-    cells = cells.rename(lambda name: defused_name(name, apostrophe))
-    if cells.width > 1:
-        cells = cells.with_columns(pl.col(pl.String).replace("", None))
+    piece = piece.rename(lambda name: defused_name(name, apostrophe))
+    if piece.width > 1:
+        piece = piece.with_columns(pl.col(pl.String).replace("", None))
     buffer = io.BytesIO()
-    cells.write_csv(buffer)
+    piece.write_csv(buffer, include_header=header)
     return buffer.getvalue()

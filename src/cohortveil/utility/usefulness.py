@@ -3,7 +3,9 @@
 import numpy as np
 
 from cohortveil.core.spec import ColumnSpec, Kind
-from cohortveil.table.column import Bools, Column, Floats, Ints
+from cohortveil.groups.loss import read_as, stands_for
+from cohortveil.groups.recode import Recoding
+from cohortveil.table.column import Bools, Column, Floats, Ints, Packed, pack
 from cohortveil.table.kinds import read_column
 from cohortveil.table.table import Table
 from cohortveil.utility.scores import Ranking
@@ -12,7 +14,7 @@ _BINS = 10
 _FOLDS = 5
 
 
-def usefulness(table: Table, released: list[Floats], kept: Bools) -> float | None:
+def usefulness(table: Table, recoding: Recoding) -> float | None:
     """(AUROC from the release - 0.5) / (AUROC from the input - 0.5), within [0, 1].
 
     The model is naive Bayes on the quasi-identifiers, scored on the true rows of held-out people. None without a task
@@ -31,32 +33,30 @@ def usefulness(table: Table, released: list[Floats], kept: Bools) -> float | Non
     if not task.positive and np.count_nonzero(~np.isnan(target.values)) != 2:
         return None
     outcome = target.among(task.positive)[target.codes] if task.positive else target.codes == 1
-    features = [
-        (column, values) for column, values in zip(table.quasi, released, strict=True) if column.name != task.target
-    ]
+    features = [column for column in table.quasi if column.name != task.target]
     positives, negatives = int(outcome[known].sum()), int((~outcome[known]).sum())
     if not (features and positives and negatives):
         return None
     fold = np.random.default_rng(0).integers(_FOLDS, size=table.people)[table.person]
-    true = [_bins(column, column.numbers) for column, _ in features]
+    true = [_bins(column, column.numbers) for column in features]
     before = _auroc(_held_out_scores(true, true, outcome, known, fold)[known], outcome[known])
     if before - 0.5 <= 2 * np.sqrt((positives + negatives + 1) / (12 * positives * negatives)):
         return None
-    trained = [_bins(column, values) for column, values in features]
+    classes, kept = read_as(table, recoding), recoding.groups.kept
+    trained = [_bins(column, stands_for(column, recoding, classes)) for column in features]
     after = _auroc(_held_out_scores(trained, true, outcome, known & kept, fold)[known], outcome[known])
     return float(np.clip((after - 0.5) / (before - 0.5), 0, 1))
 
 
-def _bins(column: Column, values: Floats) -> Ints:
+def _bins(column: Column, values: Floats) -> Packed:
     if not column.ordered:
-        return column.code_of(values)
+        return pack(column.code_of(values))
     below = np.cumsum(column.counts) - column.counts
-    return np.where(
-        np.isnan(values), _BINS, np.minimum(below * _BINS // len(values), _BINS - 1)[column.code_of(values)]
-    )
+    of_code = np.minimum(below * _BINS // len(values), _BINS - 1)
+    return pack(np.where(np.isnan(values), _BINS, of_code[column.code_of(values)]))
 
 
-def _held_out_scores(train: list[Ints], test: list[Ints], outcome: Bools, usable: Bools, fold: Ints) -> Floats:
+def _held_out_scores(train: list[Packed], test: list[Packed], outcome: Bools, usable: Bools, fold: Ints) -> Floats:
     """Each row's log-likelihood ratio under a model of the other folds."""
     scores = np.zeros(len(outcome))
     for seen, asked in zip(train, test, strict=True):

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from cohortveil.check.anatomy import joined
 from cohortveil.check.manifest import changes, recorded_hashes, sha256
 from cohortveil.check.read import parse
 from cohortveil.clinical.derived import spec_text
+from cohortveil.core.blocks import Read
 from cohortveil.core.errors import BadInput, RuleNotMet
 from cohortveil.core.files import read_bytes
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SENSITIVE, SPEC, SUMMARY
@@ -24,7 +25,7 @@ from cohortveil.methods import method_of
 from cohortveil.study.draft import Draft
 from cohortveil.table.column import Ints
 from cohortveil.table.frames import NAME as FRAME
-from cohortveil.table.table import folded_ids
+from cohortveil.table.people import folded_ids
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,7 +49,7 @@ class Opened:
         cls,
         name: str,
         spec: Spec,
-        read: Callable[[str], bytes],
+        read: Read,
         people: pl.DataFrame,
         digest: str | None,
         summary: Mapping[str, Any],
@@ -62,7 +63,7 @@ class Opened:
             became = people["released_row"].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
             source = np.argsort(became)[-released.height :] if np.count_nonzero(became) == released.height else None
         given = people["input_row"].cast(pl.Int64).to_numpy() - 1
-        return cls(name, spec, split, released, given, people["person"], source, digest, summary)
+        return cls(name, spec, split, released.frame(), given, people["person"], source, digest, summary)
 
     @classmethod
     def drafted(cls, made: Draft, spec: Spec, summary: Mapping[str, Any]) -> "Opened":
@@ -89,7 +90,7 @@ def open_release(path: Path) -> Opened:
         return read_bytes(path / name)
 
     digest, summary = json.loads(read(MANIFEST)).get("input_sha256"), json.loads(read(SUMMARY))
-    return Opened.of(str(path), Spec.load(path / SPEC), read, parse(read(PEOPLE), PEOPLE), digest, summary)
+    return Opened.of(str(path), Spec.load(path / SPEC), read, parse(read(PEOPLE), PEOPLE).frame(), digest, summary)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,7 +109,7 @@ def read_original(data: Any, opened: Opened) -> Original:
     if hashed and sha256(Path(data)) != opened.input_sha256:
         raise not_the_original(opened, "its SHA-256 is not the one in the release's manifest", name)
     cells, roles, person = (
-        spec_text(data, opened.spec).cells,
+        spec_text(data, opened.spec).cells.frame(),
         role_of(opened.spec.roles),
         opened.spec.roles.person,
     )

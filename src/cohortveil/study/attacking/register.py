@@ -148,7 +148,7 @@ class _Desk:
         spec = made.spec.model_copy()
         spec._path = building / SPEC  # It names the release's own copies of its files.
         opened = Opened.drafted(made, spec, summary.to_dict())
-        marks = self.register.marks(opened, made.table.cells)
+        marks = self.register.marks(opened, made.table.cells.frame())
         entry = Entry(
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             recipient=spec.release.recipient,
@@ -169,7 +169,8 @@ class _Desk:
 def _together(opened: Opened, made: Draft, overlaps: list[tuple[Entry, str]]) -> Iterator[str]:
     if not overlaps:
         return
-    staged = stage(opened, Original(made.table.cells, made.table.cells.clear()), None, (), TARGETS, made.seed)
+    cells = made.table.cells.frame()
+    staged = stage(opened, Original(cells, cells.clear()), None, (), TARGETS, made.seed)
     for entry, overlap in overlaps:
         if other := _reopen(entry):
             battery = Battery()

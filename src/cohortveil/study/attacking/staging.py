@@ -15,6 +15,7 @@ from cohortveil.attacks.scene import DoesNotApply, People, Scene
 from cohortveil.core.errors import BadInput, quoted, suggest
 from cohortveil.core.roles import role_of
 from cohortveil.core.spec import MethodSpec, Roles, Spec
+from cohortveil.core.store import Cells
 from cohortveil.methods.actions import prepare_actions
 from cohortveil.study.attacking.opened import Opened, Original, folded
 from cohortveil.study.draft import draft
@@ -162,7 +163,7 @@ def _as_known(cells: pl.DataFrame, spec: Spec) -> Table:
     table = read(cells, spec.as_released() if cut else spec)
     if masks := {name: settings for name, settings in spec.columns.items() if settings.action == "mask"}:
         rewrites = prepare_actions(replace(table, spec=spec.model_copy(update={"columns": masks}))).rewrites
-        return replace(table, cells=cells.with_columns(rewrites[name].text.alias(name) for name in masks))
+        return replace(table, cells=Cells.of(cells).with_columns(rewrites[name].text.alias(name) for name in masks))
     return table
 
 
@@ -176,7 +177,7 @@ def _control(data: Any, spec: Spec, given: pl.DataFrame) -> pl.DataFrame:
     read(data, _within(spec, text.cells.columns))  # So that a bad cell is placed in its own file.
     # Under other ids, a member is still known by her cells.
     names = compared if roles.person else [name for name in given.columns if name in text.cells.columns]
-    mine, theirs = (cells[names].hash_rows() for cells in (given, text.cells))
+    mine, theirs = (cells[names].hash_rows() for cells in (given, text.cells.frame()))
     # By chance, about as many rows would equal a member's as members equal one another.
     chance = float(mine.is_duplicated().to_numpy().mean())
     copied = theirs.is_in(mine.implode()).to_numpy().mean() > chance + (1 - chance) * _MOST_COPIES
@@ -186,7 +187,7 @@ def _control(data: Any, spec: Spec, given: pl.DataFrame) -> pl.DataFrame:
             where=text.source.name,
             remedy="Give patients of the same kind who were never in the input, or leave the control out.",
         )
-    return text.cells[[name for name in given.columns if name in text.cells.columns]]
+    return text.cells.select(*(name for name in given.columns if name in text.cells.columns)).frame()
 
 
 def _knowledge(entries: Sequence[str], people: People, opened: Opened) -> Mapping[str, float]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import cohortveil
 from cohortveil.check.manifest import make_manifest
+from cohortveil.clinical.screening import refuse_identifiers_kept_by_glob
 from cohortveil.core.comparison import ORIGINAL, Comparison
 from cohortveil.core.errors import CohortveilError
 from cohortveil.core.layout import COMPARISON, COMPARISON_MANIFEST, COMPARISON_REPORT, FIRST, RECOMMENDED, SEED
@@ -27,7 +28,6 @@ from cohortveil.study.inputs import SpecLike, as_spec
 from cohortveil.study.linked.joined import Linked
 from cohortveil.study.linked.reading import read_tables
 from cohortveil.study.linked.rules import require_linkable
-from cohortveil.study.screening import refuse_identifiers_kept_by_glob
 from cohortveil.study.seeds import require_seed
 
 

@@ -14,7 +14,8 @@ from cohortveil.study.comparing.grid import Setting
 from cohortveil.study.comparing.plan import Plan
 from cohortveil.study.draft import Draft, draft
 from cohortveil.table.column import Bools, Ints
-from cohortveil.table.table import Table, released_table
+from cohortveil.table.released import released_table
+from cohortveil.table.table import Table
 from cohortveil.utility.sheet import Sheet, released_sheets
 
 
@@ -51,14 +52,14 @@ def make(plan: Plan, setting: Setting, rows: Ints | None = None) -> Made:
     if plan.linked:
         made, promise = plan.linked.draft(setting.spec, rows, plan.seed)
     else:
-        cells = table.cells if rows is None else table.cells[rows]
+        cells = (table.cells if rows is None else table.cells.take(rows)).frame()
         made, promise = draft(cells, _as_read(setting.spec, table), plan.seed), None
     written = measure(made.files.__getitem__, made.spec, made.kind, made.people()).whole
     source = origin = None
     if not made.synthetic:
-        written, source = written[np.argsort(made.rows)], np.sort(made.rows)
+        written, source = written.take(np.argsort(made.rows)), np.sort(made.rows)
         origin = made.sample[source] if rows is None else rows[made.sample[source]]
-    sheets = released_sheets(table, plan.sheet, written, origin)
+    sheets = released_sheets(table, plan.sheet, written.frame(), origin)
     return Made(*sheets, released_table(written, made.spec, made.table, source), made, promise)
 
 

@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 import cohortveil
+from cohortveil.core.blocks import sha256
 from cohortveil.core.errors import BadInput
 from cohortveil.table.table import Table
+from cohortveil.table.write import to_csv
 
 T = TypeVar("T")
 
@@ -40,7 +42,7 @@ class Store:
             ) from None
         files = [hierarchy.file for hierarchy in table.hierarchies.values()]
         digest = hashlib.sha256(repr((cohortveil.__version__, table.spec.to_toml(), files, choices)).encode())
-        digest.update(table.cells.write_csv().encode())
+        digest.update(sha256(to_csv(table.cells)).encode())
         return cls(folder, digest.hexdigest())
 
     def has(self, key: str) -> bool:

@@ -12,13 +12,13 @@ from cohortveil.core.linked import table_specs
 from cohortveil.core.results import Guarantee
 from cohortveil.core.spec import Privacy, Spec, locate
 from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Recoding
+from cohortveil.groups.recode import Recoding, Rewrite
 from cohortveil.methods import method_of
 from cohortveil.study.consent import Consented
 from cohortveil.study.draft import Draft, draft_tables
 from cohortveil.study.linked.reading import rows_of_people
 from cohortveil.study.linked.risk import Join
-from cohortveil.study.parts import accepted, gathered
+from cohortveil.study.parts import accepted
 from cohortveil.study.share import shared_files, with_formats
 from cohortveil.study.summarize import summarize
 from cohortveil.table.column import Ints, combine
@@ -93,7 +93,7 @@ class Linked:
         given = {name: part.table for name, part in parts.items()}
         whole, found = self.join.table({name: part.whole for name, part in parts.items()}), self.join.rows(given)
         columns = dict(base.recoding.columns) | {
-            new: gathered(parts[name].recoding.columns[old], found[name])
+            new: _gathered(parts[name].recoding.columns[old], found[name])
             for name, old, new in self.join.columns(given)
             if old in parts[name].recoding.columns
         }
@@ -107,3 +107,14 @@ class Linked:
         return replace(
             base, whole=whole, table=table, spec=spec, recoding=recoding, files=files, formulas=formulas, linked={}
         )
+
+
+def _gathered(rewrite: Rewrite, rows: Ints) -> Rewrite:
+    """These rows of a rewritten column; -1 gives a blank."""
+    meanings, covers, heights = (
+        None if figures is None else np.append(figures, blank)
+        for figures, blank in ((rewrite.meanings, np.nan), (rewrite.covers, 0), (rewrite.heights, 0))
+    )
+    count = len(rewrite.texts)
+    at = np.append(rewrite.by_row(np.arange(count)), count)[rows]
+    return Rewrite(rewrite.texts.extend_constant("", 1), rewrite.change, meanings, covers, heights, at)

@@ -14,11 +14,13 @@ from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import LINKING_ACTIONS, about_table, table_specs
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec, beside_spec, locate
+from cohortveil.core.store import blank_column
 from cohortveil.study.consent import Consented, consented
 from cohortveil.study.inputs import read, read_against
 from cohortveil.table.column import Ints
+from cohortveil.table.people import folded_ids, read_people
 from cohortveil.table.source import Text
-from cohortveil.table.table import Table, folded_ids, read_people, text_under
+from cohortveil.table.table import Table, text_under
 
 
 def read_tables(data: Any, spec: Spec) -> tuple[dict[str, Table], Consented]:
@@ -85,15 +87,15 @@ def _linked(text: Text, spec: Spec, first: Table) -> Table:
     if not len(rows):
         raise RuleNotMet("Nobody in this table has consent.", remedy="Leave the table out.")
     source = text.source.take(rows)
-    cells = text.cells.with_columns(names)[rows]
+    cells = text.cells.with_columns([names]).take(rows)
     table = read_against(Text(cells, source, text.notes), spec, need_quasi=False)
     return _respelt(replace(table, taken=rows[table.input_rows - 1]), table.person_names())
 
 
 def _respelt(table: Table, people: pl.Series) -> Table:
     """One blank turns a column of keys into floats in some exports. 142345.0 must still join 142345."""
-    whole = (pl.col(name).str.replace(r"^\s*(\d+)\.0\s*$", "$1") for name in _keys(table))
-    return replace(table, cells=table.cells.with_columns(people, *whole))
+    whole = (table.cells[name].str.replace(r"^\s*(\d+)\.0\s*$", "$1") for name in _keys(table))
+    return replace(table, cells=table.cells.with_columns([people, *whole]))
 
 
 def _keys(table: Table) -> list[str]:
@@ -125,7 +127,7 @@ def _consented(first: Table, spec: Spec, released: set[str]) -> Consented:
         "roles": roles.model_copy(update={"identifier": identifier, "keep": (*roles.keep, *others)}),
         "columns": {name: column for name, column in spec.columns.items() if name not in others},
     }
-    cells = first.cells.with_columns(pl.lit("").alias(name) for name in absent)
+    cells = first.cells.with_columns(blank_column(name, first.rows) for name in absent)
     found = consented(
         replace(first, cells=cells, spec=first.spec.model_copy(update=asked)), spec.model_copy(update=asked)
     )
@@ -136,7 +138,7 @@ def _consented(first: Table, spec: Spec, released: set[str]) -> Consented:
         )
     part = found.table
     return replace(
-        found, table=replace(part, cells=part.cells.drop(absent), spec=part.spec.model_copy(update={"roles": roles}))
+        found, table=replace(part, cells=part.cells.drop(*absent), spec=part.spec.model_copy(update={"roles": roles}))
     )
 
 

@@ -77,7 +77,7 @@ class Join:
 def _gathered(column: Column, rows: Ints) -> Column:
     if (rows < 0).any() and column.blank < 0:
         column = replace(column, labels=column.labels.extend_constant("", 1), values=np.append(column.values, np.nan))
-    return replace(column, codes=np.append(column.codes, column.blank)[rows])
+    return replace(column, packed=np.append(column.codes, column.blank)[rows])
 
 
 def joined_risk(tables: Mapping[str, Table], measured: JoinedRisk | None = None) -> JoinedRisk:

@@ -1,0 +1,121 @@
+"""The worst that any class shows, and the rule held against that. Classes may be measured some at a time."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from math import floor
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from cohortveil.check import sensitive
+from cohortveil.check.bounds import at_least, at_most
+from cohortveil.core.blocks import Read, whole
+from cohortveil.core.errors import RuleNotMet
+from cohortveil.core.layout import ANCESTORS
+from cohortveil.core.results import Check
+from cohortveil.core.spec import ColumnSpec, Spec
+
+
+class Figures(NamedTuple):
+    """A figure is None where every cell is blank, which discloses nothing."""
+
+    k: int | None = None
+    l: int | None = None
+    entropy_l: float | None = None
+    numbers: int | None = None
+    span: float | None = None
+    """Those are the least in any class, and the next three the most."""
+    t: float | None = None
+    least_c: float | None = None
+    best_guess: float | None = None
+    rows: int = 0
+    risk: float = 0.0
+    """Summed over the rows."""
+    homogeneous: int = 0
+
+
+def merged(parts: Iterable[Figures]) -> Figures:
+    ways: list[Callable[..., Any]] = [*[min] * 5, *[max] * 3, *[sum] * 3]
+    found = ([figure for figure in each if figure is not None] for each in zip(*parts, strict=True))
+    return Figures._make(way(each) if each else None for way, each in zip(ways, found, strict=True))
+
+
+def measure(sizes: pl.DataFrame, counts: Mapping[str, pl.DataFrame], spec: Spec, read: Read) -> Figures:
+    """`sizes` has each class's rows and people, and `counts` each sensitive column's rows by class and cell."""
+    rows, people = sizes["rows"].to_numpy(), sizes["people"].to_numpy()
+    own = Figures(k=int(people.min()), rows=int(rows.sum()), risk=float((rows / people).sum()))
+    return merged([own, *(_of_column(name, cells, spec, read) for name, cells in counts.items())])
+
+
+def _of_column(name: str, cells: pl.DataFrame, spec: Spec, read: Read) -> Figures:
+    settings = spec.column(name)
+    counts = sensitive.by_value(cells, settings)
+    own = counts.filter(sensitive.MEASURED)
+    diversity: Any = sensitive.by_class(own, floor(spec.privacy.l or 1))
+    return Figures(
+        l=diversity["distinct"].min(),
+        entropy_l=diversity["entropy"].min(),
+        numbers=diversity["distinct"].min() if settings.type == "number" else None,
+        span=sensitive.smallest_span(own) if settings.type == "number" else None,
+        t=float(_distances(name, cells, counts, spec, read).filter(sensitive.MEASURED)["t"].to_numpy().max(initial=0)),
+        least_c=diversity["least_c"].max(),
+        best_guess=diversity["largest_share"].max(),
+        homogeneous=sensitive.homogeneous_classes(counts, settings),
+    )
+
+
+def _distances(name: str, cells: pl.DataFrame, counts: pl.DataFrame, spec: Spec, read: Read) -> pl.DataFrame:
+    if (distance := spec.t_distance(name)) != "hierarchical":
+        return sensitive.ordered_distance(counts) if distance == "ordered" else sensitive.equal_distance(counts)
+    try:
+        ancestors = json.loads(whole(read(ANCESTORS)))[name]
+        return sensitive.hierarchical_distance(sensitive.by_value(cells, ColumnSpec()), ancestors)
+    except (ValueError, KeyError, TypeError, StopIteration, pl.exceptions.PolarsError):
+        raise RuleNotMet("is damaged.", where=ANCESTORS) from None
+
+
+def size_checks(found: Figures, spec: Spec, unit: str) -> Iterator[Check]:
+    privacy, risk = spec.privacy, found.risk / found.rows
+    if privacy.k:
+        yield at_least("k", privacy.k, found.k, f"Every class holds at least {privacy.k:,} {unit}.")
+    if privacy.max_average_risk:
+        words = f"The average risk is at most {privacy.max_average_risk:g}."
+        yield at_most("max_average_risk", privacy.max_average_risk, risk, words)
+    if privacy.kappa is not None:
+        words = f"Privacy, 1 - the average risk, is at least {privacy.kappa:g}."
+        yield at_least("kappa", privacy.kappa, 1 - risk, words)
+
+
+def sensitive_checks(found: Figures, spec: Spec, kind: str) -> Iterator[Check]:
+    privacy = spec.privacy
+    if privacy.l is not None and kind == "anatomy":
+        words = f"No sensitive value makes up more than 1 in {privacy.l:g} of a group."
+        yield at_most("l", 1 / privacy.l, found.best_guess or 0.0, words)
+    elif privacy.l is not None:
+        least, what = (
+            (found.entropy_l, f"an entropy l of at least {privacy.l:g}")
+            if privacy.l_kind == "entropy"
+            else (found.l, f"at least {privacy.l:g} different values")
+        )
+        yield at_least("l", privacy.l, least, f"In each sensitive column, every class has {what}.")
+    if privacy.c is not None:
+        most = found.least_c or 0.0
+        words = f"No class's commonest sensitive value is {privacy.c:g} times as common as those from its l-th on."
+        yield Check("c", privacy.c, most if most < float("inf") else None, most < privacy.c, words)
+    if privacy.e is not None and privacy.k:
+        words = f"Every class has at least {privacy.k:,} different sensitive numbers."
+        yield at_least("distinct numbers", privacy.k, found.numbers, words)
+        yield at_least("e", privacy.e, found.span, f"In every class they span at least {privacy.e:g}.")
+    if privacy.no_homogeneity:
+        words = "No class shares one disclosing sensitive value throughout."
+        yield at_most("no_homogeneity", 0, found.homogeneous, words)
+    if privacy.t is not None:
+        words = f"No class's sensitive values are further than {privacy.t:g} from the whole file's"
+        words += f", by {' or '.join(sorted(set(map(spec.t_distance, spec.roles.sensitive))))} distance."
+        yield at_most("t", privacy.t, found.t, words)
+
+
+def suppression_checks(lost: int, people: int, spec: Spec, unit: str) -> Iterator[Check]:
+    if (limit := spec.privacy.max_suppression) < 1:
+        words = f"At most {100 * limit:g}% of {unit} were suppressed." if limit else "No row was suppressed."
+        yield at_most("max_suppression", limit, lost / people, words)

@@ -1,0 +1,35 @@
+"""Keeps a glob from releasing what nobody has looked at, and warns of what was kept by name."""
+
+from collections.abc import Iterator
+
+from cohortveil.clinical.direct import direct_identifier
+from cohortveil.clinical.identifiers import looks_like
+from cohortveil.core.errors import BadInput
+from cohortveil.core.spec import Spec, locate
+from cohortveil.core.store import Cells
+from cohortveil.core.threads import parallel_map
+from cohortveil.table.table import Table
+
+_ROWS_FOR_A_WARNING = 300
+
+
+def refuse_identifiers_kept_by_glob(table: Table) -> None:
+    """A column with an `action` or `contains` has been looked at, like one that is kept by name."""
+    spec, variables = table.spec, table.source.variables
+    globbed = (*table.kept_by_glob, *table.sensitive_by_glob)
+    names = [name for name in globbed if not (spec.column(name).action or spec.column(name).contains)]
+    kinds = parallel_map(lambda name: direct_identifier(table.cells[name], variables.get(name)), names, table.rows)
+    if found := [f'"{name}" looks like {kind}' for name, kind in zip(names, kinds, strict=True) if kind]:
+        raise BadInput(
+            f"a pattern would release what may identify a patient: {'; '.join(found)}.",
+            where=locate(spec, "roles"),
+            remedy="List each under identifier to leave it out or, if it is safe to share, by name under its role.",
+        )
+
+
+def identifiers_released(unchanged: Cells, spec: Spec) -> Iterator[str]:
+    """A warning for each of these columns that is released and looks identifying."""
+    for name in (*spec.roles.keep, *spec.roles.sensitive):
+        as_written = name in unchanged.columns and not spec.column(name).contains
+        if as_written and (kind := looks_like(unchanged[name], most=_ROWS_FOR_A_WARNING)):
+            yield f'"{name}" is released as written, and looks like {kind}. If it is, list it under identifier.'

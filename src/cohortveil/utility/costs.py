@@ -1,0 +1,79 @@
+"""What a release cost, as sums over its rows, so that a table of any size can be added up part by part."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cohortveil.core import memory
+from cohortveil.core.results import SubgroupCost
+from cohortveil.groups.loss import read_as, released_values, row_losses
+from cohortveil.groups.partition import Groups
+from cohortveil.groups.recode import Recoding
+from cohortveil.table.bands import Bands
+from cohortveil.table.column import Floats
+from cohortveil.table.table import Table
+from cohortveil.utility.survey import SurveySums, survey_sums
+
+
+class Costs(NamedTuple):
+    losses: Floats
+    """Each quasi-identifier's."""
+    bands: tuple[Floats, ...]
+    """For each column's bands: their rows, their loss, the rows moved out of them, and the rows left out."""
+    survey: SurveySums
+
+
+def costs_of(table: Table, recoding: Recoding, bands: Sequence[Bands]) -> Costs:
+    classes = read_as(table, recoding)
+    if (count := -(-table.rows // memory.LARGE)) == 1:
+        return costs_of_part(table, recoding, bands, classes)
+    parts = Groups.of(classes.of_row % count)
+    return added(
+        costs_of_part(table.part(rows), recoding.take(rows), [column.part(rows) for column in bands])
+        for rows in map(parts.members, range(parts.count))
+    )
+
+
+def costs_of_part(table: Table, recoding: Recoding, bands: Sequence[Bands], classes: Groups | None = None) -> Costs:
+    """Where ranges or labels are written, the part must hold whole classes."""
+    groups, classes = recoding.groups, classes or read_as(table, recoding)
+    released = released_values(table, recoding, classes)
+    losses, per_row = [], np.zeros(table.rows)
+    for column, values in zip(table.quasi, released, strict=True):
+        per_row += (lost := row_losses(column, values, groups.kept))
+        losses.append(groups.weighted(lost).sum())
+    totals = []
+    for subgroups in bands:
+        column = next(column for column in table.quasi if column.name == subgroups.column)
+        rewrite, own = recoding.columns[column.name], subgroups.of_code[column.packed]
+        if rewrite.meanings is None:
+            moved = np.not_equal(*classes.extremes(own))[classes.of_row]
+        else:
+            moved = rewrite.by_row(subgroups.band_of(column, rewrite.meanings)) != own
+        figures = (np.ones(table.rows), per_row, moved & groups.kept, ~groups.kept)
+        totals.append(np.array([subgroups.total(groups.weighted(figure)) for figure in figures]))
+    return Costs(np.array(losses), tuple(totals), survey_sums(table, recoding, released))
+
+
+def added(parts: Iterable[Costs]) -> Costs:
+    return reduce(_add, parts)
+
+
+def _add(first: Any, second: Any) -> Any:
+    if isinstance(first, tuple):
+        return getattr(first, "_make", tuple)(map(_add, first, second))
+    return first + second
+
+
+def subgroup_costs(table: Table, costs: Costs, bands: Sequence[Bands]) -> tuple[SubgroupCost, ...]:
+    """A band's loss is on the table's scale: weighted by rows, a column's bands average to the release's loss."""
+    scale = table.rows / len(table.quasi)
+    return tuple(
+        SubgroupCost(
+            column.column, name, int(rows), int(people), float(scale * loss / max(rows, 1)), int(moved), int(gone)
+        )
+        for column, totals in zip(bands, costs.bands, strict=True)
+        for name, people, rows, loss, moved, gone in zip(column.names, column.people, *totals, strict=True)
+    )
