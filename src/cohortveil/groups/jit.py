@@ -2,12 +2,14 @@
 
 Importing numba and filling its registries costs more than grouping 100,000 rows does, even with its own cache, which
 also misses edits to a helper in another file. A kernel takes C-ordered arrays, numbers and named tuples of those, and
-returns a whole number. It allocates nothing and runs without the interpreter's lock. Floating point is strict, so the
-result does not depend on the processor's vector width.
+returns a whole number. It reads the tuples' fields by name, passes arguments to helpers by position, allocates nothing
+and runs without the interpreter's lock. Floating point is strict, so the result does not depend on the processor's
+vector width.
 """
 
 import contextlib
 import ctypes
+import gc
 import hashlib
 import os
 import struct
@@ -20,6 +22,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from cohortveil.core.files import replace_file
 from cohortveil.core.progress import announce
 
 P = ParamSpec("P")
@@ -93,15 +96,28 @@ def _machine_code(function: Callable[..., int], arguments: tuple[Any, ...], layo
                 return stored[_DIGEST_BYTES:]
 
     announce("Compiling for this computer (first run only)")
-    from cohortveil.groups.compiler import compile_kernel
+    with _collector_paused():
+        from cohortveil.groups.compiler import compile_kernel
 
-    code = compile_kernel(function, arguments, _helpers, _machine(), ENTRY)
+        code = compile_kernel(function, arguments, _helpers, _machine(), ENTRY)
     for folder in _cache_folders():
         with contextlib.suppress(OSError):  # With nowhere to keep it, the next run compiles again.
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(hashlib.sha256(code).digest() + code)
+            replace_file(folder / name, hashlib.sha256(code).digest() + code, 0o666)  # Others may be reading it.
             break
     return code
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """numba makes very many small objects, and searching them for garbage takes a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _cache_folders() -> Iterator[Path]:
@@ -118,7 +134,7 @@ def _cache_folders() -> Iterator[Path]:
 def _shared_sources() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     return hashlib.sha256(
-        b"".join(source for source in sources if b"inlined" in source or b"helper" in source)
+        b"".join(source for source in sources if any(word in source for word in (b"inlined", b"helper", b"numba")))
     ).hexdigest()
 
 
