@@ -9,6 +9,7 @@ from pathlib import Path
 
 from clustering import casc, continuous, diabetes, methods
 from comparing import comparison
+from first_run import first_run
 from harness import SHARED, Bench
 from inference import maxent
 from leaks import attacks
@@ -16,7 +17,7 @@ from private import laplace, synthesis
 from truthful import lattice, mondrian
 
 _ALL = (diabetes, continuous, casc, methods, lattice, mondrian, laplace, synthesis, attacks, maxent, comparison)
-SUITES = {suite.__name__: suite for suite in _ALL}
+SUITES = {suite.__name__: suite for suite in _ALL} | {"first-run": first_run}
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from cohortveil.check.read import unreadable
 from cohortveil.core.blocks import Read, whole
 from cohortveil.core.cells import as_before_defusing
 from cohortveil.core.errors import CohortveilError, RuleNotMet
@@ -53,7 +54,7 @@ def _parse(written: bytes, kind: str, name: str, rows: int) -> pl.DataFrame:
     except (CohortveilError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # A library's complaint may quote a cell, and a panic in Rust is not an Exception.
-        raise RuleNotMet("cannot be read as the table that was released.", where=name) from None
+        raise unreadable(name) from None
 
 
 def _sheet(written: bytes, name: str, rows: int) -> pl.DataFrame:

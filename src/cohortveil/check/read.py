@@ -28,15 +28,16 @@ def parse_block(block: bytes, name: str, header: list[str] | None = None) -> pl.
         names = header or map(name_before_defusing, lines.row(0))
         return lines[1:].rename(dict(zip(lines.columns, names, strict=True)))
     except (pl.exceptions.PolarsError, ValueError):
-        raise RuleNotMet("cannot be read as the table that was released.", where=name) from None
+        raise unreadable(name) from None
+
+
+def unreadable(name: str) -> RuleNotMet:
+    return RuleNotMet("cannot be read as the table that was released.", where=name)
 
 
 def read_people(read: Read, name: str) -> pl.DataFrame:
-    return row_map(parse(read(name), name), name)
-
-
-def row_map(cells: Cells, name: str) -> pl.DataFrame:
-    """Each row's `person`, and its `released_row` or null."""
+    """A table's row map: each row's `person`, and its `released_row` or null."""
+    cells = parse(read(name), name)
     try:
         return pl.DataFrame([cells["released_row"].replace("", None).cast(pl.Int64), cells["person"]])
     except (pl.exceptions.PolarsError, KeyError):

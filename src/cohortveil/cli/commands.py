@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.progress import progress_bar
+from cohortveil.core.engine import Engine
 
 app = App(
     name="cohortveil",
@@ -21,6 +22,8 @@ Data = Annotated[Path, Parameter(help="The table: CSV, Excel, Parquet, SAS, SPSS
 SpecFile = Annotated[Path, Parameter(help="The TOML file with each column's role and the privacy rule.")]
 Json = Annotated[bool, Parameter(help="Print one JSON object and nothing else.")]
 Force = Annotated[bool, Parameter(help="Replace the folder if it exists.")]
+On = Annotated[Engine | None, Parameter(help="spark runs on Spark, and reads Parquet. By default, this machine.")]
+Master = Annotated[str | None, Parameter(help="Spark's master; by default a new one on this machine.")]
 Seed = Annotated[int | None, Parameter(help="Fix the shuffle and the search, for tests and audits.")]
 
 
@@ -41,10 +44,10 @@ def demo(
 
 
 @app.command(sort_key=1)
-def assess(data: Data, /, *, spec: SpecFile, json: Json = False) -> None:
+def assess(data: Data, /, *, spec: SpecFile, engine: On = None, master: Master = None, json: Json = False) -> None:
     """Show who can be singled out, and in which subgroups."""
     with progress_bar():
-        found = cohortveil.assess(data, spec)
+        found = cohortveil.assess(data, spec, engine=engine, master=master)
     show.result(found, json, lambda: show.assessment(found), found.notes)
 
 
@@ -64,6 +67,8 @@ def release(
     seed: Seed = None,
     ledger: Annotated[Path | None, Parameter(help="Pay for a differentially private release from this budget.")] = None,
     epsilon: Annotated[float | None, Parameter(help="What to spend from the ledger; by default the spec's.")] = None,
+    engine: On = None,
+    master: Master = None,
     json: Json = False,
 ) -> None:
     """Write a release that meets the spec's rule, check it, and write the evidence."""
@@ -79,15 +84,24 @@ def release(
             epsilon=epsilon,
             register=register,
             formats=format,
+            engine=engine,
+            master=master,
         )
     show.result(made.summary, json, lambda: show.release(made), made.summary.notes)
 
 
 @app.command(sort_key=3)
-def verify(folder: Annotated[Path, Parameter(help="A folder that release wrote.")], /, *, json: Json = False) -> int:
+def verify(
+    folder: Annotated[Path, Parameter(help="A folder that release wrote.")],
+    /,
+    *,
+    engine: On = None,
+    master: Master = None,
+    json: Json = False,
+) -> int:
     """Measure a finished release again, and notice any changed file."""
     with progress_bar():
-        found = cohortveil.verify(folder)
+        found = cohortveil.verify(folder, engine=engine, master=master)
     show.result(found, json, lambda: show.verification(found))
     return 0 if found.holds else 1
 

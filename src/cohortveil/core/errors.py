@@ -34,8 +34,17 @@ class BadInput(CohortveilError):
     exit_status = 2
 
 
+class CannotRun(BadInput):
+    """This machine or engine lacks what the work needs, such as memory or Java."""
+
+
+TOO_LARGE = "Use a machine with more memory, fewer rows or columns, or --engine spark."
+
+
 def fault(error: BaseException) -> CohortveilError:
     """A library's message may quote a cell, so only the error's type and our own last line are shown."""
+    if isinstance(error, MemoryError):
+        return CannotRun("The memory ran out. Nothing was released.", remedy=TOO_LARGE)
     package = Path(__file__).parent.parent
     ours = [
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(package)

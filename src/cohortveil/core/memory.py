@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cohortveil.core.errors import BadInput
+from cohortveil.core.errors import TOO_LARGE, CannotRun
 
 BLOCK = 2**25
 """The bytes of a file that are parsed at once."""
@@ -16,7 +16,6 @@ PIECE = 2**23
 LARGE = 2**20
 """Beyond so many rows, codes are packed, little is cached, and figures are summed part by part."""
 
-TOO_LARGE = "Use a machine with more memory, fewer rows or columns, or --engine spark."
 _SETTING = "COHORTVEIL_MEMORY_GB"
 _GB = 10**9
 _CGROUPS = (("", "memory.max", "anon"), ("memory", "memory.limit_in_bytes", "total_rss"))
@@ -25,7 +24,7 @@ _CGROUPS = (("", "memory.max", "anon"), ("memory", "memory.limit_in_bytes", "tot
 def require_room(needed: float, where: str, work: str) -> None:
     """`needed` is an estimate of the bytes that `work` takes beyond what is held now."""
     if (needed > HELD or _SETTING in os.environ) and needed > (free := room()):
-        raise BadInput(
+        raise CannotRun(
             f"{work} needs about {needed / _GB:.2g} GB of memory, and {max(free, 0) / _GB:.2g} GB is free.",
             where=where,
             remedy=TOO_LARGE,
@@ -42,7 +41,7 @@ def room() -> float:
         try:
             return float(stated) * _GB - used.rss
         except ValueError:
-            raise BadInput("not a number.", where=_SETTING, remedy="Set it to gigabytes, as in 8.") from None
+            raise CannotRun("not a number.", where=_SETTING, remedy="Set it to gigabytes, as in 8.") from None
     found = [psutil.virtual_memory().available, *_room_in_containers()]
     if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         found.append(limit - used.vms)

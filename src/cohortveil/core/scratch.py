@@ -9,7 +9,7 @@ from functools import partial
 from typing import IO
 
 from cohortveil.core import memory
-from cohortveil.core.errors import BadInput
+from cohortveil.core.errors import CannotRun
 
 
 class Scratch:
@@ -53,7 +53,7 @@ def _disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BadInput(
+        raise CannotRun(
             f"a large table needs scratch space here ({error.strerror}).",
             where=tempfile.gettempdir(),
             remedy="Free some space, or set TMPDIR to a folder on another disk.",

@@ -1,28 +1,22 @@
 """A table's text, read a column at a time: from memory if the table is small, and from a scratch file if not."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from cohortveil.core import memory
-from cohortveil.core.scratch import Scratch
+from cohortveil.core.coded import Coded, Rows
+from cohortveil.core.spill import Piece, Spill, reader
 from cohortveil.core.threads import parallel_map
 
-Rows = slice | NDArray[Any]
 EVERY = slice(None)
-
-_BYTES_A_CELL = 16  # Beside its text, in polars.
 
 
 class _Column(NamedTuple):
-    load: Callable[[Rows], pl.Series]
+    load: Callable[[Rows], Coded]
     bytes_a_row: float
 
 
@@ -40,27 +34,29 @@ class Cells:
         return cls({column.name: _held(column) for column in held}, len(held[0]))
 
     @classmethod
-    def of_columns(cls, makers: Mapping[str, Callable[[], pl.Series]], height: int) -> "Cells":
+    def of_columns(cls, makers: Mapping[str, Callable[[], Coded]], height: int) -> "Cells":
         """Each column is made once, and stored."""
-        store = _Store()
+        spill = Spill()
 
         def make(name: str) -> _Column:
             column = makers[name]()
-            return store.column([store.add(column[rows]) for rows in _spans(height, len(makers))])
+            return _stored([spill.add(column.take(rows)) for rows in _spans(height, len(makers))])
 
         return cls(dict(zip(makers, parallel_map(make, list(makers), height), strict=True)), height)
 
     @classmethod
     def of_pieces(cls, pieces: Iterable[pl.DataFrame]) -> "Cells":
         """Rows that come piece after piece. A column that some pieces lack is blank in them."""
-        store, heights, found = _Store(), [], list[dict[str, _Piece]]()
+        spill, heights, found = Spill(), [], list[dict[str, Piece]]()
         for piece in pieces:
-            added = parallel_map(store.add, piece.get_columns()) if store.full else map(store.add, piece)
+            added = (
+                parallel_map(spill.add, list(map(Coded, piece))) if spill.full else map(spill.add, map(Coded, piece))
+            )
             found.append(dict(zip(piece.columns, added, strict=True)))
             heights.append(piece.height)
-        blanks = [_Piece(partial(blank_column, "", height), height, 0) for height in heights]
+        blanks = [Piece.of(Coded(pl.Series([""]), np.broadcast_to(np.uint8(0), height))) for height in heights]
         columns = {
-            name: store.column([piece.get(name, blank) for piece, blank in zip(found, blanks, strict=True)])
+            name: _stored([piece.get(name, blank) for piece, blank in zip(found, blanks, strict=True)])
             for name in max(found, key=len)
         }
         return cls(columns, sum(heights))
@@ -78,7 +74,11 @@ class Cells:
         return self._columns[name].bytes_a_row * self.height
 
     def __getitem__(self, name: str) -> pl.Series:
-        return self._columns[name].load(EVERY).alias(name)
+        return self.coded(name).text.alias(name)
+
+    def coded(self, name: str) -> Coded:
+        """For work that need be done only once for each text."""
+        return self._columns[name].load(EVERY)
 
     def __iter__(self) -> Iterator[pl.Series]:
         return map(self.__getitem__, self._columns)
@@ -114,7 +114,7 @@ class Cells:
         """With every cell changed as it is read. No cell's change may depend on another's."""
 
         def changed(column: _Column) -> _Column:
-            return column._replace(load=lambda rows: change(column.load(rows)))
+            return column._replace(load=lambda rows: (found := column.load(rows))._replace(texts=change(found.texts)))
 
         return Cells({name: changed(column) for name, column in self._columns.items()}, self.height)
 
@@ -137,62 +137,10 @@ def _spans(height: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, max(height, 1), step)]
 
 
-def _size(column: pl.Series) -> int:
-    return _BYTES_A_CELL * len(column) + int(column.estimated_size())
-
-
-def _rows_of(column: pl.Series, rows: Rows) -> pl.Series:
-    return column if rows is EVERY else column[rows] if isinstance(rows, slice) else column.gather(rows)
-
-
 def _held(column: pl.Series) -> _Column:
-    return _Column(partial(_rows_of, column), _size(column) / max(len(column), 1))
+    coded = Coded(column)
+    return _Column(lambda rows: coded if rows is EVERY else coded.take(rows), coded.size / max(len(column), 1))
 
 
-@dataclass(repr=False, eq=False)
-class _Piece:
-    read: Callable[[], pl.Series]
-    height: int
-    size: int
-
-
-class _Store:
-    """Holds pieces of columns until they take too much, and from then on keeps them all as Parquet on disk."""
-
-    def __init__(self) -> None:
-        self._held: list[_Piece] = []
-        self._size, self._scratch = 0, Scratch()
-
-    @property
-    def full(self) -> bool:
-        return self._size > memory.HELD
-
-    def add(self, column: pl.Series) -> _Piece:
-        self._held.append(piece := _Piece(lambda: column, len(column), _size(column)))
-        self._size += piece.size
-        while self.full and self._held:
-            try:
-                self._spill(self._held.pop())
-            except IndexError:  # Another thread took the last one.
-                break
-        return piece
-
-    def _spill(self, piece: _Piece) -> None:
-        buffer = io.BytesIO()
-        piece.read().to_frame("cell").write_parquet(buffer, compression="lz4", statistics=False)
-        stored = self._scratch.put(buffer.getvalue())
-        piece.read = lambda: pl.read_parquet(stored()).to_series()
-
-    @staticmethod
-    def column(pieces: list[_Piece]) -> _Column:
-        edges = np.cumsum([0, *(piece.height for piece in pieces)]).tolist()
-
-        def load(rows: Rows) -> pl.Series:
-            start, stop, _ = (rows if isinstance(rows, slice) else EVERY).indices(edges[-1])
-            needed = [at for at, (low, high) in enumerate(pairwise(edges)) if low < stop and high > start] or [0]
-            read = [pieces[at].read().alias("") for at in needed]
-            column = read[0] if len(read) == 1 else pl.concat(read)
-            first = edges[needed[0]]
-            return _rows_of(column, slice(start - first, stop - first) if isinstance(rows, slice) else rows)
-
-        return _Column(load, sum(piece.size for piece in pieces) / max(edges[-1], 1))
+def _stored(pieces: list[Piece]) -> _Column:
+    return _Column(reader(pieces), sum(piece.size for piece in pieces) / max(sum(piece.height for piece in pieces), 1))

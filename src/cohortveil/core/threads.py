@@ -12,7 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 THREADS = "COHORTVEIL_THREADS"
-_LARGE_JOBS = 4
+_LARGE_JOBS = 8
 
 
 def cores() -> int:

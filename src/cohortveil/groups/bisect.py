@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cohortveil.core.threads import parallel_map
 from cohortveil.groups.dice import Dice, below, dice, uniform
 from cohortveil.groups.jit import helper, kernel
 from cohortveil.groups.partition import Groups
@@ -13,6 +14,7 @@ from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import OFF, Tally, add, clear, holds, passes
 from cohortveil.table.column import Floats, Ints, combine
 
+_CACHED_ROWS, _PARTS = 2**18, 3
 _SAMPLE = 128
 _ROOM = 0.85
 _LEAST_BUCKETS = 64
@@ -39,6 +41,27 @@ def bisect(points: Points, rule: Rule, rng: np.random.Generator, walls: float = 
     rare category together. `jitter` moves each cut off the middle by up to that share of the rows.
     """
     rows = len(points.numbers)
+    if rows <= _CACHED_ROWS:
+        return _down_to(1, points, rule, rng, walls, jitter)
+    # Parts are copied out and cut side by side. Scattered over a large table, their rows would miss the cache.
+    parts = _down_to(rows // _PARTS, points, rule, rng, walls, jitter)
+    jobs = list(zip(map(parts.members, range(parts.count)), rng.spawn(parts.count), strict=True))
+
+    def cut(job: tuple[Ints, np.random.Generator]) -> Groups:
+        part, chance = job
+        if len(part) > rows // _PARTS:  # No cut of it was found.
+            return Groups(np.zeros(len(part), np.int64))
+        return bisect(points.take(part), rule.take(part), chance, walls, jitter)
+
+    labels, used = np.empty(rows, np.int64), 0
+    for (part, _), groups in zip(jobs, parallel_map(cut, jobs, rows // _PARTS), strict=True):
+        labels[part], used = groups.labels + used, used + groups.count
+    return Groups(labels)
+
+
+def _down_to(size: int, points: Points, rule: Rule, rng: np.random.Generator, walls: float, jitter: float) -> Groups:
+    """A group of this size or less is cut no further."""
+    rows = len(points.numbers)
     strata = combine(list(rule.values.T)) if rule.values.size else np.zeros(0, np.int64)
     # A part that only just meets t cannot be cut again, so cuts along the data must leave room.
     tally = rule.tally()
@@ -55,7 +78,18 @@ def bisect(points: Points, rule: Rule, rng: np.random.Generator, walls: float = 
         dice=dice(rng),
     )
     labels = np.zeros(rows, np.int64)
-    _bisect(points, tally, roomy, strata, work, float(walls), float(jitter), np.zeros(rows + 1, np.int64), labels)
+    _bisect(
+        points,
+        tally,
+        roomy,
+        strata,
+        work,
+        max(size + 1, 2 * rule.limits.k),
+        float(walls),
+        float(jitter),
+        np.zeros(rows + 1, np.int64),
+        labels,
+    )
     return Groups(labels)
 
 
@@ -66,6 +100,7 @@ def _bisect(
     roomy: Tally,
     strata: Ints,
     work: _Work,
+    least: int,
     walls: float,
     jitter: float,
     ends: Ints,
@@ -75,7 +110,7 @@ def _bisect(
     ends[0] = len(labels)
     while depth >= 0:
         end, cut = ends[depth], 0
-        if end - start >= 2 * k:
+        if end - start >= least:
             variance = _project(points, work, start, end)
             for by_category in range(1 if len(points.prices) else 0, -1, -1):
                 _sort(work, start, end)

@@ -35,7 +35,7 @@ def class_centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
 def written_classes(table: Table, recoding: Recoding) -> Groups:
     """Groups that were given the same text throughout are one class to a reader."""
     rewrites = (recoding.columns[column.name] for column in table.quasi)
-    classes = combine(rewrite.by_row(rank_labels(rewrite.texts)) for rewrite in rewrites)
+    classes = combine(rewrite.coded.by_row(rank_labels(rewrite.texts)) for rewrite in rewrites)
     return Groups.of(np.where(recoding.groups.kept, classes, SUPPRESSED), recoding.groups.weights)
 
 

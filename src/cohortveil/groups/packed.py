@@ -76,7 +76,8 @@ def _read(context: Any, builder: Any, kind: Any, start: Any, offset: int) -> Any
     if isinstance(kind, Packed):
         return builder.gep(start, [_WORD(offset)], inbounds=True)
     if isinstance(kind, BaseTuple):
-        items = [_read(context, builder, item, start, offset + words_in(*kind[:at])) for at, item in enumerate(kind)]
+        kinds = list(kind)
+        items = [_read(context, builder, item, start, offset + words_in(*kinds[:at])) for at, item in enumerate(kinds)]
         return context.make_tuple(builder, kind, items)
     form = context.get_value_type(kind)
     if not isinstance(kind, types.Array):

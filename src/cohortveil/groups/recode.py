@@ -2,24 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from cohortveil.core.accounts import Accounts
 from cohortveil.core.cells import ANY
+from cohortveil.core.coded import Coded
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.partition import Groups
 from cohortveil.table.column import Column, Floats, Ints, Packed, combine, pack, rank_values, row_with_each
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.table import Table
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 Values = Literal["rounded", "mean", "range"]
 
 _UNDERSTATED = "It may be no one's true value, and the column's spread is understated."
+_LABEL = "True: the label {} in the column's hierarchy, which runs from the value itself to the broadest."
+LOWEST_LABEL = _LABEL.format("that covers its class")
 _NEAREST = {"number": "at the column's own precision", "date": "as a date", "ordinal": "as the nearest label"}
 
 
@@ -40,15 +41,16 @@ class Rewrite:
     """Each row's text, where there is not one for each row."""
 
     @property
+    def coded(self) -> Coded:
+        return Coded(self.texts, self.at)
+
+    @property
     def text(self) -> pl.Series:
-        return self.texts if self.at is None else self.texts.gather(self.at)
+        return self.coded.text
 
     @property
     def values(self) -> Floats | None:
-        return None if self.meanings is None else self.by_row(self.meanings)
-
-    def by_row(self, per_text: NDArray[Scalar]) -> NDArray[Scalar]:
-        return per_text if self.at is None else per_text[self.at]
+        return None if self.meanings is None else self.coded.by_row(self.meanings)
 
     def take(self, rows: Ints) -> "Rewrite":
         return replace(self, at=rows if self.at is None else self.at[rows])
@@ -146,8 +148,9 @@ def exact_or_any(column: Column, groups: Groups) -> Rewrite:
 def labelled(column: Column, hierarchy: Hierarchy, levels: Ints) -> Rewrite:
     """Each row's label at its level."""
     leaves = hierarchy.leaf[column.codes]
-    where = f"at level {levels[0]} of {hierarchy.height}" if (levels == levels[0]).all() else "that covers its class"
-    change = f"True: the label {where} in the column's hierarchy, which runs from the value itself to the broadest."
+    change = (
+        _LABEL.format(f"at level {levels[0]} of {hierarchy.height}") if (levels == levels[0]).all() else LOWEST_LABEL
+    )
     texts, width = pl.concat([level.rename("") for level in hierarchy.labels]), len(hierarchy.labels[0])
     heights = np.arange(len(texts)) // width / hierarchy.height
     return Rewrite(texts, change, None, hierarchy.cover.ravel(), heights, pack(levels * width + leaves))

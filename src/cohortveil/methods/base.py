@@ -43,6 +43,10 @@ class Chance:
     secret: np.random.Generator
     """For what an attacker must not be able to repeat. Fresh, unless the run is seeded."""
 
+    @classmethod
+    def of(cls, seed: int | None) -> "Chance":
+        return cls(np.random.default_rng([seed or 0, 0]), np.random.default_rng(None if seed is None else [seed, 1]))
+
 
 def draw_people(table: Table, options: Options, chance: Chance) -> Ints:
     """All the rows of the share of the people that `sample` asks for."""

@@ -10,22 +10,23 @@ import numpy as np
 from cohortveil.core.progress import announce
 from cohortveil.groups.jit import helper, kernel
 from cohortveil.groups.partition import Groups
-from cohortveil.groups.points import Points, to_points
+from cohortveil.groups.points import Codes, Points, to_points
 from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import Tally, add, clear, passes
 from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
-from cohortveil.table.column import Column, Floats, Ints
+from cohortveil.table.column import Column, Floats, Ints, combine
 from cohortveil.table.table import Table
 
 # In a large part, a cut that peels off a sliver is a last resort: a run of them would take quadratic time.
 _LARGE, _SLIVER = 4096, 256
+LEAF = -1
 
 
 class _Cuts(NamedTuple):
     order: Ints
     """For each column, the rows in its order, part after part."""
-    layers: Ints
+    layers: Codes
     """Each column's labels for each row, broadest first. A cut runs between the broadest labels that differ."""
     first_layer: Ints
     kept_right: Floats
@@ -35,6 +36,8 @@ class _Cuts(NamedTuple):
     goes_left: Ints
     spare: Ints
     ends: Ints
+    steps: Ints
+    """Empty, or filled with each cut before its sides: its column and the last row on its left; or `LEAF`."""
 
 
 def mondrian(table: Table, options: ClassOptions, chance: Chance) -> Recoding:
@@ -46,10 +49,20 @@ def mondrian(table: Table, options: ClassOptions, chance: Chance) -> Recoding:
     """
     require_possible(table)
     announce("Cutting the table")
+    groups, _ = cut_table(table, Rule.of(table))
+    return Recoding(groups, recode(table, groups, "range"))
+
+
+def cut_table(table: Table, rule: Rule, traced: bool = False) -> tuple[Groups, Ints]:
+    """The groups, numbered from the left; and if `traced`, the steps that made them."""
     points, layers = to_points(table), [_layers(table, column) for column in table.quasi]
+    order, labels_of_rows = np.empty((len(layers), table.rows), np.int64), []
+    for at, column in enumerate(table.quasi):
+        order[at] = Groups(ranks_of(table, column)[column.packed]).order
+        labels_of_rows += [labels.astype(np.int32)[column.packed] for labels in layers[at]]
     cuts = _Cuts(
-        order=np.array([np.lexsort(labels[::-1]) for labels in layers]),
-        layers=np.ascontiguousarray(np.concatenate(layers)),
+        order=order,
+        layers=np.array(labels_of_rows),
         first_layer=np.cumsum([0, *map(len, layers)]),
         kept_right=np.zeros(table.rows),
         sums=np.zeros(len(points.steps)),
@@ -58,24 +71,30 @@ def mondrian(table: Table, options: ClassOptions, chance: Chance) -> Recoding:
         goes_left=np.zeros(table.rows, np.int64),
         spare=np.zeros(table.rows, np.int64),
         ends=np.zeros(table.rows + 1, np.int64),
+        steps=np.zeros((2 * table.rows * traced, 2), np.int64),
     )
     labels = np.zeros(table.rows, np.int64)
-    _mondrian(points, Rule.of(table).tally(), cuts, labels)
-    return Recoding(Groups(labels), recode(table, Groups(labels), "range"))
+    groups = _mondrian(points, rule.tally(), cuts, labels)
+    return Groups(labels), cuts.steps[: 2 * groups - 1]
 
 
-def _layers(table: Table, column: Column) -> Ints:
-    """Labels without an order of their own are ranked by how common they are."""
+def ranks_of(table: Table, column: Column) -> Ints:
+    """Each code's place in the order that the column is cut in."""
+    return combine(_layers(table, column))
+
+
+def _layers(table: Table, column: Column) -> list[Ints]:
+    """Each code's labels, broadest first. Labels without an order of their own are ranked by how common they are."""
     hierarchy = table.hierarchies.get(column.name)
-    levels = hierarchy.nodes[-2::-1, hierarchy.leaf[column.codes]] if hierarchy else column.codes[None]
+    levels = list(hierarchy.nodes[-2::-1, hierarchy.leaf]) if hierarchy else [np.arange(len(column.values))]
     if column.ordered:
         return levels
-    return np.array([np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels] for labels in levels])
+    return [np.argsort(np.argsort(-np.bincount(labels, column.counts), kind="stable"))[labels] for labels in levels]
 
 
 @kernel
 def _mondrian(points: Points, tally: Tally, cuts: _Cuts, labels: Ints) -> int:
-    start, depth, groups = 0, 0, 0
+    start, depth, groups, step = 0, 0, 0, 0
     cuts.ends[0] = len(labels)
     while depth >= 0:
         end, chosen, cut, most = cuts.ends[depth], 0, 0, -1.0
@@ -83,6 +102,9 @@ def _mondrian(points: Points, tally: Tally, cuts: _Cuts, labels: Ints) -> int:
             place, kept = _best_cut(points, tally, cuts, column, start, end)
             if kept > most:
                 chosen, cut, most = column, place, kept
+        if len(cuts.steps):
+            cuts.steps[step, 0], cuts.steps[step, 1] = chosen if cut else LEAF, cuts.order[chosen, max(cut - 1, 0)]
+            step += 1
         if cut:
             _split(cuts, chosen, start, cut, end)
             depth += 1

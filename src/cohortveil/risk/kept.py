@@ -28,16 +28,18 @@ def singled_out(table: Table, classes: Groups) -> SingledOut:
     slots = np.zeros((4 * int(classes.sizes.max()), 3), np.int64)
     order, starts, person = classes.order, classes.starts, table.person[classes.order]
 
-    def alone(hashes: NDArray[np.uint64]) -> int:
-        return _count_alone(hashes.view(np.int64).take(order), person, starts, slots)
+    def hashed(name: str) -> NDArray[np.uint64]:
+        """64-bit hashes stand in for the cells, and are compared only within a class."""
+        column = table.cells.coded(name)
+        hashes = column.texts.hash().to_numpy()
+        return hashes.take(order if column.at is None else column.at.take(order))
 
-    # 64-bit hashes stand in for the cells, and are compared only within a class.
     together, by_column = np.zeros(table.rows, np.uint64), {}
-    for column in table.cells.select(*kept):
-        by_column[column.name] = alone(hashes := column.hash().to_numpy())
+    for name in kept:
+        by_column[name] = _count_alone((hashes := hashed(name)).view(np.int64), person, starts, slots)
         together *= _ODD
         together ^= hashes
-    return SingledOut(alone(together), by_column)
+    return SingledOut(_count_alone(together.view(np.int64), person, starts, slots), by_column)
 
 
 @kernel

@@ -28,8 +28,6 @@ from cohortveil.table.column import Ints
 from cohortveil.table.table import Table
 from cohortveil.table.write import to_csv
 
-_SEARCH_SEED = 0
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Draft:
@@ -81,8 +79,7 @@ def draft(data: Any, spec: SpecLike, seed: int | None, copies: bool = False) -> 
 def draft_tables(
     tables: Mapping[str, Table], methods: Methods, spec: Spec, seed: int | None, consent: Consented
 ) -> Draft:
-    search = np.random.default_rng([_SEARCH_SEED if seed is None else seed, 0])
-    chance = Chance(search, np.random.default_rng(None if seed is None else [seed, 1]))
+    chance = Chance.of(seed)
     parts = prepare(tables, methods, spec, chance)
     recodings = recode(parts, spec, chance)
     announce("Writing the release")

@@ -28,6 +28,11 @@ class Folder:
     path: Path
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def scratch(self) -> Path:
+        """For files that vanish when the work ends, however it does."""
+        return self.path.parent
+
     def write(self, name: str, content: Content) -> None:
         file = self.path / name
         private = name.startswith(f"{PRIVATE}/")

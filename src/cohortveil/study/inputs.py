@@ -7,6 +7,7 @@ from typing import Any
 
 from cohortveil.clinical.derived import spec_text
 from cohortveil.clinical.hierarchies import with_hierarchies
+from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput
 from cohortveil.core.layout import FIRST
 from cohortveil.core.progress import announce
@@ -41,6 +42,11 @@ def read_against(data: Any, settings: Spec, need_quasi: bool = True) -> Table:
     announce("Reading the table")
     reader = read_literally if settings.input.literal else read_table
     table = with_hierarchies(reader(spec_text(data, settings), settings, need_quasi))
+    require_distances(table)
+    return table
+
+
+def require_distances(table: Table) -> None:
     for column in table.sensitive:
         distance = table.spec.t_distance(column.name)
         if (distance == "ordered" and not column.ordered) or (
@@ -49,15 +55,19 @@ def read_against(data: Any, settings: Spec, need_quasi: bool = True) -> Table:
             lacking = "order" if distance == "ordered" else "hierarchy"
             raise BadInput(
                 f'"{column.name}" has no {lacking}.',
-                where=locate(settings, "privacy.t_distance"),
+                where=locate(table.spec, "privacy.t_distance"),
                 remedy=f"Give the column its {lacking}, or leave t_distance out.",
             )
-    return table
 
 
-def assess(data: Any, spec: SpecLike) -> Assessment:
+def assess(data: Any, spec: SpecLike, *, engine: Engine | None = None, master: str | None = None) -> Assessment:
     """Who can be singled out by the spec's quasi-identifiers, overall, by subgroup, in any [population] and joined."""
-    if not (settings := as_spec(spec)).tables:
+    settings = as_spec(spec)
+    if runs_on_spark(data, engine, master):
+        from cohortveil.study import on_spark
+
+        return on_spark.assess(data, settings, master)
+    if not settings.tables:
         return _assess(read(data, settings))
     from cohortveil.study.linked.reading import read_tables  # It reads each table through this module.
     from cohortveil.study.linked.risk import with_joined

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cohortveil.check.rule import Measured
+from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput
 from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import refuse_linked
@@ -20,6 +20,7 @@ from cohortveil.study.released import Release
 from cohortveil.study.share import with_formats
 from cohortveil.study.spending import Budget, budget_for
 from cohortveil.study.summarize import summarize
+from cohortveil.study.summary import with_notes
 
 
 def anonymize(
@@ -50,6 +51,8 @@ def release(
     epsilon: float | None = None,
     register: str | os.PathLike[str] | None = None,
     formats: str | Sequence[str] | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
 ) -> Release:
     """Write share/, evidence/ and private/ under `out`, whole or not at all. Raises `BadInput` or `RuleNotMet`.
 
@@ -59,6 +62,12 @@ def release(
     settings = settings if formats is None else with_formats(settings, formats)
     require_current(settings)
     require_free(path, force, files_read(data, settings))
+    if runs_on_spark(data, engine, master):
+        from cohortveil.study import on_spark
+
+        if (ledger, epsilon, register) != (None, None, None):
+            raise BadInput("Spark keeps no ledger or register.", remedy="Leave those out, or the engine.")
+        return on_spark.release(data, settings, path, force, seed, report, master)
     if ledger is not None and Path(ledger).resolve().is_relative_to(path.resolve()):
         raise BadInput("would hold the ledger.", where=str(path), remedy="Keep the ledger outside every release.")
     budget = budget_for(data, settings, ledger, epsilon)
@@ -92,4 +101,4 @@ def publish(
 
 def _released(made: Draft, summary: Summary, file: Measured, notes: Sequence[str], path: Path | None = None) -> Release:
     tables = {name: table.data for name, table in {FIRST: file, **file.tables}.items()}
-    return Release(replace(summary, notes=(*summary.notes, *notes)), made.spec, path, tables.__getitem__)
+    return Release(with_notes(summary, notes), made.spec, path, tables.__getitem__)

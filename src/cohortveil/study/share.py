@@ -1,7 +1,7 @@
 """Lays one table's recoding out as files: those to share, and those that the checker and the evidence need."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from cohortveil.check.read import parse
 from cohortveil.core.accounts import released_columns
 from cohortveil.core.blocks import Content
 from cohortveil.core.cells import as_before_defusing
+from cohortveil.core.coded import Coded
 from cohortveil.core.errors import BadInput
 from cohortveil.core.layout import ANCESTORS, COUNT, DATA, GROUP, HIERARCHIES, KEY, SENSITIVE
 from cohortveil.core.linked import placed
@@ -64,7 +65,7 @@ def shared_files(
         require_fit(written, output.formats, Source.of_rows(name, table.source.input))
         frame = written.frame()
         files |= {copy_of(name, kind): to_copy(frame, kind, table.spec.as_released()) for kind in output.formats}
-    return files | ancestors(table, [column.take(rows) for column in table.sensitive]), formulas
+    return files | ancestors(table, (column.take(rows) for column in table.sensitive)), formulas
 
 
 def _released_cells(table: Table, recoding: Recoding, rows: Ints | None) -> tuple[Cells, dict[str, int]]:
@@ -72,16 +73,14 @@ def _released_cells(table: Table, recoding: Recoding, rows: Ints | None) -> tupl
     rewrites = {column.name: untouched(column) for column in table.sensitive} | dict(recoding.columns)
     formulas = {}
 
-    def shuffled(name: str) -> pl.Series:
-        if name in rewrites:
-            column = (rewrites[name] if rows is None else rewrites[name].take(rows)).text
-        else:
-            column = table.cells[name] if rows is None else table.cells.take(rows)[name]
+    def shuffled(name: str) -> Coded:
+        column = rewrites[name].coded if name in rewrites else table.cells.coded(name)
+        column = column if rows is None else column.take(rows)
         defused, formulas[name] = defuse(column)
         return defused if table.spec.output.apostrophe else column
 
     names = [name for name in table.cells.columns if name in rewrites or name in table.spec.roles.keep]
-    height = len(rewrites[names[0]].text if rows is None else rows)
+    height = rewrites[names[0]].coded.height if rows is None else len(rows)
     return Cells.of_columns({name: partial(shuffled, name) for name in names}, height), formulas
 
 
@@ -113,7 +112,7 @@ def resolved(
     return spec.model_copy(update=update), copies
 
 
-def ancestors(table: Table, released: Sequence[Column]) -> dict[str, bytes]:
+def ancestors(table: Table, released: Iterable[Column]) -> dict[str, bytes]:
     """What the checker needs for hierarchical t. It names only values that share/ has too."""
     found = {}
     for column in released if table.spec.privacy.t_distance == "hierarchical" else ():

@@ -1,7 +1,7 @@
 """Puts a release's measurements together as its summary, and refuses one that they do not bear out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isclose
 from typing import Any
 
@@ -96,6 +96,10 @@ def summary_of(found: Findings) -> Summary:
         sha256=found.sha256,
         notes=(*table.notes, *found.notes, *_warnings(found, loss)),
     )
+
+
+def with_notes(summary: Summary, notes: Sequence[str]) -> Summary:
+    return replace(summary, notes=(*summary.notes, *notes))
 
 
 def _require_useful(spec: Spec, utility: Utility) -> None:

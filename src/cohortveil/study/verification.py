@@ -2,25 +2,32 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from cohortveil.check.classes import Figures
 from cohortveil.check.manifest import changes, recorded_hashes
 from cohortveil.check.read import read_people
-from cohortveil.check.rule import Measured, measure
+from cohortveil.check.rule import measure
 from cohortveil.check.signatures import sign_offs
-from cohortveil.core.errors import BadInput, CohortveilError, RuleNotMet
+from cohortveil.core.blocks import Content
+from cohortveil.core.engine import Engine, runs_on_spark
+from cohortveil.core.errors import BadInput, CannotRun, RuleNotMet
 from cohortveil.core.files import read_blocks, read_bytes
+from cohortveil.core.joined import JoinedRisk
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY
 from cohortveil.core.progress import announce
-from cohortveil.core.results import Verification
+from cohortveil.core.results import Check, Verification
 from cohortveil.core.spec import Spec
 from cohortveil.methods import method_of
 
 _NOT_COUNTED = "Without private/, people could not be counted: the hashes and the rows were checked, and no more."
+_Found = tuple[Figures, tuple[Check, ...], JoinedRisk | None]
 
 
-def verify(folder: str | os.PathLike[str]) -> Verification:
+def verify(folder: str | os.PathLike[str], *, engine: Engine | None = None, master: str | None = None) -> Verification:
     """Compare every file with its recorded hash, and measure the rule again. A failure is `holds` being false.
 
     A sign-off has no bearing on `holds`: each of `sign_offs` says for itself whether it `covers` the files.
@@ -31,40 +38,56 @@ def verify(folder: str | os.PathLike[str]) -> Verification:
             "not a release folder.", where=str(path), remedy="Give the folder that holds share/ and evidence/."
         )
     announce("Checking the release")
-    found = _measure_again(path)
+    found = _measure_again(path, partial(_on_spark, master) if runs_on_spark(None, engine, master) else _here)
     return replace(found, sign_offs=sign_offs(path, found.holds))
 
 
-def _measure_again(path: Path) -> Verification:
+def _here(path: Path, spec: Spec, counted: bool) -> _Found:
+    def read(name: str) -> Content:
+        return read_blocks(path / name)
+
+    found = measure(read, spec, method_of(spec).kind_under(spec), read_people(read, PEOPLE) if counted else None)
+    return found.figures, found.checks, found.joined
+
+
+def _on_spark(master: str | None, path: Path, spec: Spec, counted: bool) -> _Found:
+    from cohortveil.study import on_spark
+
+    found = on_spark.measure(path, spec, counted, master)
+    return found.figures, found.checks, None
+
+
+def _measure_again(path: Path, measure_it: Callable[[Path, Spec, bool], _Found]) -> Verification:
     hashes = recorded_hashes(path)
     if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
         return Verification(False, (f"{MANIFEST} is missing or damaged, so nothing can be vouched for.",))
     problems = changes(path, hashes)
+    counted = (path / PEOPLE).exists()
     try:
         spec = Spec.load(path / SPEC)
-        people = read_people(lambda name: read_blocks(path / name), PEOPLE) if (path / PEOPLE).exists() else None
-        measured = measure(lambda name: read_blocks(path / name), spec, method_of(spec).kind_under(spec), people)
-        statement, limits = _recorded_verdict(path, hashes[DATA], measured)
-    except CohortveilError as error:
+        figures, checks, joined = measure_it(path, spec, counted)
+        statement, limits = _recorded_verdict(path, hashes[DATA], figures.rows)
+    except (BadInput, RuleNotMet) as error:
+        if isinstance(error, CannotRun):  # That says nothing of the release.
+            raise
         return Verification(False, (*problems, str(error).partition("\n")[0]))
-    problems += [f"Not true of the file: {check.statement}" for check in measured.checks if not check.holds]
-    counted = people is not None
+    problems += [f"Not true of the file: {check.statement}" for check in checks if not check.holds]
     return Verification(
         holds=not problems,
         problems=tuple(problems),
-        checks=measured.checks,
+        checks=checks,
         statement=statement,
         people_counted=counted,
-        rows=measured.data.height,
-        k=measured.figures.k if counted or not spec.roles.person else None,
-        l=measured.figures.l,
-        t=measured.figures.t,
+        rows=figures.rows,
+        k=figures.k if counted or not spec.roles.person else None,
+        l=figures.l,
+        t=figures.t,
         limits=limits if counted else (_NOT_COUNTED, *limits),
-        joined=measured.joined,
+        joined=joined,
     )
 
 
-def _recorded_verdict(path: Path, digest: str, measured: Measured) -> tuple[str, tuple[str, ...]]:
+def _recorded_verdict(path: Path, digest: str, rows: int) -> tuple[str, tuple[str, ...]]:
     """The promise and its limits, provided that the summary is of this very file."""
     try:
         summary = json.loads(read_bytes(path / SUMMARY))
@@ -72,6 +95,6 @@ def _recorded_verdict(path: Path, digest: str, measured: Measured) -> tuple[str,
         recorded = (summary["sha256"], summary["after"]["rows"])
     except (ValueError, KeyError, TypeError):
         raise RuleNotMet("is damaged.", where=SUMMARY) from None
-    if recorded != (digest, measured.data.height):
+    if recorded != (digest, rows):
         raise RuleNotMet(f"describes another file than {DATA}.", where=SUMMARY)
     return verdict

@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from cohortveil.core.coded import Coded
+from cohortveil.core.engine import is_spark_frame
 from cohortveil.core.errors import BadInput
 from cohortveil.core.input import Input
 from cohortveil.core.store import Cells
@@ -22,6 +24,8 @@ def read_frame(frame: Any, settings: Input) -> Text:
         columns = frame.get_columns()
     elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
         columns = [_from_pandas(frame.iloc[:, at]) for at in range(frame.shape[1])]
+    elif is_spark_frame(frame):
+        raise BadInput("Only assess and release take a Spark frame.", remedy="Write it as Parquet, and give the path.")
     else:
         raise BadInput(f"A {type(frame).__name__} is not a table.", remedy="Give a path, or a polars or pandas frame.")
     source = Source(NAME, lambda row: f"row {row} (counting from 0)", settings)
@@ -33,10 +37,10 @@ def text_of(names: Sequence[str], column_at: Callable[[int], pl.Series], rows: i
     header = clean_header(names, source.name, source.input.number_repeated_names)
     require_rows(rows if header else 0, source.name)
 
-    def text(at: int) -> pl.Series:
+    def text(at: int) -> Coded:
         column = column_at(at).alias(header[at])
         plain = source.input.literal or is_plain(column)
-        return require_short_cells(as_text(column, source.locate(column.name), plain), source.locate)
+        return Coded(require_short_cells(as_text(column, source.locate(column.name), plain), source.locate))
 
     return Text(Cells.of_columns({name: partial(text, at) for at, name in enumerate(header)}, rows), source)
 

@@ -11,7 +11,7 @@ from cohortveil.table.source import Source
 
 _LARGEST = 1e100  # Its square must still be a float.
 _EXACT_DIGITS = 15
-_ROWS_FOR_MARK = 2000
+ROWS_FOR_MARK = 2000
 _GROUPING = " '\u2019\u2009\u00a0\u202f"
 
 
@@ -61,9 +61,9 @@ def read_numbers(cells: pl.Series, numbers: pl.Series, settings: ColumnSpec, sou
 
 
 def shown_decimal_mark(cells: Cells) -> str | None:
-    """The mark in those of these columns of numbers that can be read only one way, if they agree."""
+    """The mark in those of these columns that can be read as numbers in only one way, if they agree."""
     marks = set()
-    for column in cells.take(slice(_ROWS_FOR_MARK)):
+    for column in cells.take(slice(ROWS_FOR_MARK)):
         written = column.str.strip_chars().filter(column.str.contains(r"\d"))
         fits = [mark for mark in ".," if not respell(written, mark).has_nulls()]
         marks |= set(fits) if len(fits) == 1 else set()
@@ -72,7 +72,7 @@ def shown_decimal_mark(cells: Cells) -> str | None:
 
 def _may_group(cells: pl.Series, settings: ColumnSpec, source: Source) -> bool:
     """Whether 1.200 could be twelve hundred: semicolons, or other columns' decimal commas, suggest such habits."""
-    if settings.decimal or cells.head(_ROWS_FOR_MARK).str.contains(r"\.(\d{0,2}|\d{4,})$").any():
+    if settings.decimal or cells.head(ROWS_FOR_MARK).str.contains(r"\.(\d{0,2}|\d{4,})$").any():
         return False
     pointed = cells.filter(cells.str.contains(".", literal=True))
     if pointed.is_empty() or respell(pointed, ",").has_nulls():

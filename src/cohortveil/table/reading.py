@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from cohortveil.core.files import opened
 from cohortveil.core.input import Input
 from cohortveil.core.memory import require_room
 from cohortveil.core.scratch import spooled
+from cohortveil.core.store import Cells
 from cohortveil.table.archives import unpack
 from cohortveil.table.delimited import read_delimited
 from cohortveil.table.frames import read_frame
@@ -37,15 +38,13 @@ def read_text(data: Any, settings: Input, named: Sequence[str] = ()) -> Text:
         text = _read_file(Path(data), settings, set(map(folded, named)))
     else:
         text = read_frame(data, settings)
-    return completed(text, named)
-
-
-def completed(text: Text, named: Sequence[str]) -> Text:
-    """With the spec's spelling of names, any dictionary and labels, and the decimal mark that its numbers show."""
-    text = _with_labels(_with_dictionary(_spelt_as(text, named)))
-    cells = text.cells
-    mark = cache(lambda: shown_decimal_mark(cells.drop(*filter(named_as_codes, cells.columns))))
+    text = _with_labels(_with_dictionary(spelt_as(text, named)))
+    mark = cache(partial(decimal_mark_of, text.cells))
     return replace(text, source=replace(text.source, decimal_mark=mark))
+
+
+def decimal_mark_of(cells: Cells) -> str | None:
+    return shown_decimal_mark(cells.drop(*filter(named_as_codes, cells.columns)))
 
 
 def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
@@ -68,7 +67,7 @@ def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
     return replace(text, source=replace(text.source, path=path, sha256=digest)).guessed(member=member)
 
 
-def _spelt_as(text: Text, named: Sequence[str]) -> Text:
+def spelt_as(text: Text, named: Sequence[str]) -> Text:
     """A column takes the spec's name for it where the two differ only in letter case or spaces."""
     header = text.cells.columns
     absent = {folded(name): name for name in set(named) - set(header)}

@@ -9,8 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from cohortveil.core.blocks import start_of
 from cohortveil.core.extras import extra
-from cohortveil.core.files import read_blocks
+from cohortveil.core.files import opened
 from cohortveil.core.input import Input
 from cohortveil.table.footprint import require_room_for
 from cohortveil.table.frames import text_of
@@ -35,7 +36,12 @@ def parquet_files(path: Path) -> list[Path]:
     """The files of a folder that Spark would read as one table, in order; none for any other path."""
     found = (file for file in path.rglob("*") if file.is_file()) if os.path.isdir(path) else ()  # noqa: PTH112
     files = sorted(file for file in found if not any(map(_is_hidden, file.relative_to(path).parts)))
-    return files if files and typed_format(next(iter(read_blocks(files[0])), b"")) == "parquet" else []
+    return files if files and is_parquet(files[0]) else []
+
+
+def is_parquet(path: Path) -> bool:
+    with opened(path) as file:
+        return file.seekable() and typed_format(start_of(file)) == "parquet"
 
 
 def _is_hidden(name: str) -> bool:

@@ -8,15 +8,17 @@ import polars as pl
 from cohortveil.core import memory
 from cohortveil.core.blocks import Blocks, Content, whole
 from cohortveil.core.cells import STARTS_LIKE_FORMULA, defused_name, would_run
+from cohortveil.core.coded import Coded
 from cohortveil.core.store import Cells
 
 
-def defuse(column: pl.Series) -> tuple[pl.Series, int]:
+def defuse(column: Coded) -> tuple[Coded, int]:
     """An apostrophe before each cell that would run as a formula, and how many got one."""
-    if not column.str.contains(STARTS_LIKE_FORMULA).any():
+    texts = column.texts
+    if not texts.str.contains(STARTS_LIKE_FORMULA).any():
         return column, 0
-    runs = would_run(column)
-    return ("'" + column).zip_with(runs, column).alias(column.name), int(runs.sum())
+    runs = would_run(texts).fill_null(False)
+    return column._replace(texts=("'" + texts).zip_with(runs, texts)), int(column.by_row(runs.to_numpy()).sum())
 
 
 def to_csv(cells: Cells, apostrophe: bool = True) -> Content:
@@ -29,7 +31,7 @@ def to_csv(cells: Cells, apostrophe: bool = True) -> Content:
 
 
 def defused_csv(frame: pl.DataFrame) -> bytes:
-    return csv_lines(pl.DataFrame([defuse(column)[0] for column in frame.cast(pl.String)]))
+    return csv_lines(pl.DataFrame({column.name: defuse(Coded(column))[0].text for column in frame.cast(pl.String)}))
 
 
 def csv_lines(piece: pl.DataFrame, apostrophe: bool = True, header: bool = True) -> bytes:

@@ -51,7 +51,7 @@ def costs_of_part(table: Table, recoding: Recoding, bands: Sequence[Bands], clas
         if rewrite.meanings is None:
             moved = np.not_equal(*classes.extremes(own))[classes.of_row]
         else:
-            moved = rewrite.by_row(subgroups.band_of(column, rewrite.meanings)) != own
+            moved = rewrite.coded.by_row(subgroups.band_of(column, rewrite.meanings)) != own
         figures = (np.ones(table.rows), per_row, moved & groups.kept, ~groups.kept)
         totals.append(np.array([subgroups.total(groups.weighted(figure)) for figure in figures]))
     return Costs(np.array(losses), tuple(totals), survey_sums(table, recoding, released))

@@ -81,9 +81,11 @@ def column_sums(column: Column, rewrite: Rewrite, released: Floats, groups: Grou
         counts = _counts_of_old_values(column, rewrite.meanings, rows)
     gaps = column.numbers - released
     counted, gaps = kept * ~np.isnan(gaps), np.where(np.isnan(gaps), 0, gaps)
-    shows = rewrite.by_row(~rewrite.texts.is_in(["", ANY]).to_numpy()) & ~np.isnan(column.numbers)
+    shows = rewrite.coded.by_row(~rewrite.texts.is_in(["", ANY]).to_numpy()) & ~np.isnan(column.numbers)
     height, cover = (
-        np.nan if shares is None else float(groups.weighted(np.where(groups.kept, rewrite.by_row(shares), 1)).sum())
+        np.nan
+        if shares is None
+        else float(groups.weighted(np.where(groups.kept, rewrite.coded.by_row(shares), 1)).sum())
         for shares in (rewrite.heights, rewrite.covers)
     )
     moments = np.array([counted.sum(), (counted * gaps).sum(), (counted * gaps**2).sum()])

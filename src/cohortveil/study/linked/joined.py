@@ -116,5 +116,5 @@ def _gathered(rewrite: Rewrite, rows: Ints) -> Rewrite:
         for figures, blank in ((rewrite.meanings, np.nan), (rewrite.covers, 0), (rewrite.heights, 0))
     )
     count = len(rewrite.texts)
-    at = np.append(rewrite.by_row(np.arange(count)), count)[rows]
+    at = np.append(rewrite.coded.by_row(np.arange(count)), count)[rows]
     return Rewrite(rewrite.texts.extend_constant("", 1), rewrite.change, meanings, covers, heights, at)

@@ -1,0 +1,86 @@
+"""Holds a written release against its rule, over all its rows. Like `check`, it knows nothing of methods or parts."""
+
+from functools import reduce
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+from pyspark.sql import functions as F
+
+from cohortveil.check import classes, sensitive
+from cohortveil.check.rule import OTHER_ROWS, require_layout, unit_of
+from cohortveil.core.errors import RuleNotMet
+from cohortveil.core.files import read_blocks
+from cohortveil.core.layout import DATA, PEOPLE
+from cohortveil.core.results import Check
+from cohortveil.core.spec import Spec
+from cohortveil.spark.session import Job, parts_for
+from cohortveil.spark.tasks import by_class, class_labels, count_values, results
+from cohortveil.spark.written import LINE, Written, read_written
+
+KIND = "k-anonymity"
+WHO, INPUT_ROW = "who", "input_row"
+_SIZES = -1
+
+
+class Checked(NamedTuple):
+    figures: classes.Figures
+    checks: tuple[Check, ...]
+    file: Written
+    """With `WHO` and `INPUT_ROW` for each row, if private/ is there."""
+    people_lost: int
+
+
+def check(job: Job, folder: Path, spec: Spec, people_known: bool) -> Checked:
+    file = read_written(job, folder, DATA)
+    require_layout(list(file.columns), file.rows, spec, KIND)
+    job.expect(file.rows)
+    unit, suppression, lost = unit_of(spec, people_known), list[Check](), 0
+    if people_known:
+        file, lost, people = _with_people(job, folder, file)
+        suppression += classes.suppression_checks(lost, people, spec, unit)
+    found = _measure(file, folder, spec)
+    checks = (*classes.size_checks(found, spec, unit), *classes.sensitive_checks(found, spec, KIND), *suppression)
+    return Checked(found, checks, file, lost)
+
+
+def _with_people(job: Job, folder: Path, file: Written) -> tuple[Written, int, int]:
+    """Also returns the people who lost a row, and all the people."""
+    listed = read_written(job, folder, PEOPLE)
+    if not {"input_row", "released_row", "person"} <= listed.columns.keys():
+        raise RuleNotMet("is damaged.", where=PEOPLE)
+    number, became, person = (F.col(listed.columns[name]) for name in ("input_row", "released_row", "person"))
+    line = became.try_cast("long")
+    mapped, lines, lost, people = listed.frame.agg(
+        F.count_if(became != ""),
+        F.count_distinct(F.when(line.between(1, file.rows), line)),
+        F.count_distinct(F.when(became == "", person)),
+        F.count_distinct(person),
+    ).collect()[0]
+    if not mapped == lines == file.rows:
+        raise RuleNotMet(OTHER_ROWS)
+    whose = listed.frame.select(line.alias(LINE), person.alias(WHO), number.try_cast("long").alias(INPUT_ROW))
+    return file._replace(frame=job.cached(file.frame.join(whose, LINE))), lost, people
+
+
+def _measure(file: Written, folder: Path, spec: Spec) -> classes.Figures:
+    keys, values = ([file.columns[name] for name in names] for names in (spec.roles.quasi, spec.roles.sensitive))
+    frame, rows, folder = file.frame, F.count("*").alias("rows"), folder.resolve()
+    people = F.count_distinct(WHO) if WHO in frame.columns else F.count("*")
+    counts = [frame.groupBy(*keys).agg(rows, people.alias("people")).withColumn("place", F.lit(_SIZES))]
+    counts += [
+        frame.groupBy(*keys, F.col(name).alias("cell")).agg(rows).withColumn("place", F.lit(place))
+        for place, name in enumerate(values)
+    ]
+    overall = count_values(frame, values)
+
+    def measure(part: pl.DataFrame) -> classes.Figures:
+        part = part.with_columns(class_labels(part, keys).alias("class"))
+        cells = {
+            name: sensitive.with_the_rest(part.filter(place=place).select("class", "cell", "rows"), overall[place])
+            for place, name in enumerate(spec.roles.sensitive)
+        }
+        return classes.measure(part.filter(place=_SIZES), cells, spec, lambda name: read_blocks(folder / name))
+
+    every = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), counts)
+    return classes.merged(results(by_class(every, keys, parts_for(file.rows)), measure))

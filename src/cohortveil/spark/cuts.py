@@ -1,0 +1,114 @@
+"""Cuts a table into parts along its quasi-identifiers. Each fits one task, and meets the rule as a whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from cohortveil.core import memory
+from cohortveil.groups.partition import Groups
+from cohortveil.groups.rule import Rule
+from cohortveil.groups.tally import OFF
+from cohortveil.methods.mondrian import LEAF, cut_table, ranks_of
+from cohortveil.spark.outline import PERSON, Outline, SparkTable
+from cohortveil.spark.risk import banded
+from cohortveil.spark.source import ROW
+from cohortveil.spark.tasks import in_parts, results, rewritten
+from cohortveil.table.column import Ints
+from cohortveil.table.table import Table
+
+PART = "part"
+SMALLEST = 50_000
+"""A table of fewer rows is one part."""
+_PARTS_AT_LEAST = 16
+_SAMPLE = 500_000
+_ROOM_UNDER_T = 0.5  # A part that only just meets t could not be cut again.
+
+
+class _Leaf(NamedTuple):
+    parts: int
+    crowd: list[int] | None
+    """Where the cuts could not make it small, the codes that most of its rows share. Only those rows are spread."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Tree:
+    ranks: list[Ints]
+    nodes: list[tuple[int, int]]
+    """Each node before its sides: a column, and the highest rank that goes left."""
+    leaves: list[_Leaf]
+
+    def parts_of(self, table: Table, row: Ints) -> Ints:
+        found, waiting, first = np.zeros(table.rows, np.int64), [np.arange(table.rows)], 0
+        leaves, codes = iter(self.leaves), np.array([column.codes for column in table.quasi]).T
+        for column, highest in self.nodes:
+            rows = waiting.pop()
+            if column == LEAF:
+                parts, crowd = next(leaves)
+                spread = True if crowd is None else (codes[rows] == crowd).all(axis=1)
+                found[rows], first = first + spread * (row[rows] % parts), first + parts
+            else:
+                left = self.ranks[column][codes[rows, column]] <= highest
+                waiting += [rows[~left], rows[left]]
+        return found
+
+
+def cut_up(table: SparkTable) -> DataFrame:
+    """The codes, with each part as a partition. The whole table must meet the rule."""
+    outline, rows = table.outline, table.outline.table.rows
+    names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(outline.quasi)))]
+    frame = table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns))
+    size = min(max(rows // _PARTS_AT_LEAST, SMALLEST), memory.LARGE)
+    if rows <= size:
+        return in_parts(frame, F.lit(0), 1)
+    sample = frame.where(F.pmod(F.xxhash64(ROW), F.lit(ceil(rows / _SAMPLE))) == 0).drop(PERSON)
+    (tree,) = results(in_parts(sample, F.lit(0), 1), lambda drawn: _grown(outline.part(drawn.sort(ROW)), size / rows))
+
+    def place(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:
+        return piece.with_columns(pl.Series(PART, tree.parts_of(outline.part(piece), piece[ROW].to_numpy()))), None
+
+    schema = {name: pl.String if name == PERSON else pl.Int64 for name in (*frame.columns, PART)}
+    frame, done = rewritten(table.job, frame, place, schema, whole=False)
+    list(done)
+    joined = np.arange(sum(leaf.parts for leaf in tree.leaves))
+    while True:
+        parts = in_parts(frame, F.lit(joined.tolist())[F.col(PART)], count := int(joined.max()) + 1)
+        failing = [joined[part] for part, passes in results(parts, lambda part: _tried(outline, part)) if not passes]
+        if not failing or count == 1:
+            return parts.drop(PART)
+        # A part that fails joins the one before it, its neighbour in the tree.
+        joined = np.cumsum(~np.isin(np.arange(count), np.maximum(failing, 1)))[joined] - 1
+
+
+def _roomy(table: Table) -> Rule:
+    rule, risk = Rule.of(table), table.spec.privacy.max_average_risk
+    limits = rule.limits._replace(t=OFF if rule.limits.t == OFF else rule.limits.t * _ROOM_UNDER_T)
+    return replace(rule, limits=limits._replace(k=max(limits.k, ceil(1 / risk) if risk else 1)))
+
+
+def _tried(outline: Outline, rows: pl.DataFrame) -> tuple[int, bool]:
+    return rows[PART][0], bool(_roomy(outline.part(rows)).passing(Groups(np.zeros(rows.height, np.int64)))[0])
+
+
+def _grown(sample: Table, share: float) -> _Tree:
+    """Mondrian's own cuts, down to leaves of between a half and the whole of this share of the rows."""
+    rule, size = _roomy(sample), share * sample.rows
+    groups, steps = cut_table(sample, replace(rule, limits=rule.limits._replace(k=ceil(size / 2), e=OFF)), traced=True)
+    ranks = [ranks_of(sample, column) for column in sample.quasi]
+    nodes = [(at, 0 if at == LEAF else int(ranks[at][sample.quasi[at].packed[row]])) for at, row in steps.tolist()]
+    return _Tree(ranks, nodes, list(_leaves(sample, groups, size)))
+
+
+def _leaves(sample: Table, groups: Groups, size: float) -> Iterator[_Leaf]:
+    for rows in map(groups.members, range(groups.count)):
+        alike = np.bincount(sample.classes[rows])[sample.classes[rows]]
+        row = rows[alike.argmax()]
+        crowd = [int(column.packed[row]) for column in sample.quasi] if alike.max() > size else None
+        # Spreading unlike rows costs loss, so it is done only where a task could not hold them.
+        most = size if crowd else 2 * memory.LARGE * sample.rows / sample.quasi[0].rows
+        yield _Leaf(ceil((alike.max() if crowd else len(rows)) / most), crowd)

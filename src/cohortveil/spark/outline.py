@@ -1,0 +1,158 @@
+"""A table on Spark: typed on the driver from each column's values and their counts, and coded on the workers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from cohortveil.clinical.hierarchies import with_hierarchies
+from cohortveil.core.roles import resolve_roles
+from cohortveil.core.spec import Spec
+from cohortveil.core.store import Cells, blank_column
+from cohortveil.spark.session import Job
+from cohortveil.spark.source import ROW, SparkText, at, read_text
+from cohortveil.spark.tasks import count_values, in_parts, results, rewritten
+from cohortveil.table.column import Column, Ints, rank_labels
+from cohortveil.table.duplicates import repeats_note
+from cohortveil.table.footprint import require_room_for
+from cohortveil.table.kinds import read_spellings
+from cohortveil.table.numbers import ROWS_FOR_MARK
+from cohortveil.table.people import blank_people, folded_ids, is_nobody, merged_note
+from cohortveil.table.reading import decimal_mark_of, spelt_as
+from cohortveil.table.source import Source, Text
+from cohortveil.table.table import Table, named_in, typed_table
+
+PERSON = "person"
+_SPELT, _LIKENESS = "spelt", "likeness"
+
+
+def coded(place: int) -> str:
+    """The codes of a typed column, by its place among the quasi-identifiers and then the sensitive columns."""
+    return f"t{place}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Outline:
+    """It holds no patient's row, and it travels to every task."""
+
+    table: Table
+    """Its typed columns have one row for each spelling. Of `person`, only the highest number is there."""
+
+    @property
+    def quasi(self) -> list[str]:
+        return [coded(place) for place in range(len(self.table.quasi))]
+
+    @property
+    def sensitive(self) -> list[str]:
+        return [coded(len(self.table.quasi) + place) for place in range(len(self.table.sensitive))]
+
+    def text(self, name: str) -> str:
+        return at(self.table.cells.columns.index(name))
+
+    def part(self, rows: pl.DataFrame) -> Table:
+        """Coded rows as a table whose columns are measured against the whole. It has the columns that they have."""
+        table = self.table
+        require_room_for(rows.height, "A Spark worker", rows.width)
+        quasi, sensitive = (
+            tuple(over(column, rows[name]) for column, name in zip(columns, names, strict=True) if name in rows)
+            for columns, names in ((table.quasi, self.quasi), (table.sensitive, self.sensitive))
+        )
+        person = rank_labels(rows[PERSON].cast(pl.String)) if PERSON in rows else np.arange(rows.height)
+        return replace(table, cells=Cells.of(rows), quasi=quasi, sensitive=sensitive, person=person)
+
+
+def over(column: Column, codes: pl.Series) -> Column:
+    return replace(column, packed=codes.to_numpy())
+
+
+def with_counts(column: Column, rows: Ints) -> Column:
+    """A column of spellings, given how many rows have each."""
+    return replace(column, whole=np.bincount(column.codes, rows, len(column.values)).astype(np.int64))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SparkTable:
+    job: Job
+    outline: Outline
+    frame: DataFrame
+    """`ROW`, each typed column's codes, each kept or sensitive column's text, and `PERSON` if the spec names one."""
+
+
+def read_table(job: Job, data: Any, spec: Spec) -> SparkTable:
+    found = read_text(job, data, spec.input)
+    named = spelt_as(Text(Cells.of(blank_column(name, 0) for name in found.header), found.source), named_in(spec))
+    header = named.cells.columns
+    roles = resolve_roles(spec, header, found.source.name)
+    columns = {name: at(header.index(name)) for name in (*roles.quasi, *roles.sensitive)}
+    counts = dict(zip(columns, count_values(found.frame, list(columns.values())), strict=True))
+    cells = named.cells.with_columns(each["cell"].alias(name) for name, each in counts.items())
+
+    def first_row(name: str, spelling: int) -> int:
+        return found.frame.where(F.col(columns[name]) == cells[name][spelling]).agg(F.min(ROW)).collect()[0][0]
+
+    mark = cache(lambda: _decimal_mark(found, header))
+    source = _Spellings(found.source.name, found.source.place, spec.input, decimal_mark=mark, first_row=first_row)
+
+    def typed(name: str, role: str) -> tuple[Column, str | None]:
+        rows = counts[name]["rows"].to_numpy()
+        column, note = read_spellings(cells[name], rows, spec.column(name), source, role)
+        return with_counts(column, rows), note
+
+    table = typed_table(Text(replace(cells, height=found.rows), source, named.notes), spec, roles, typed)
+    return _coded(job, found, replace(with_hierarchies(table), source=found.source))
+
+
+@dataclass(frozen=True, repr=False)
+class _Spellings(Source):
+    """Places a spelling at the first row that has it."""
+
+    first_row: Callable[[str, int], int] = field(kw_only=True)
+
+    def locate(self, column: str, row: int | None = None) -> str:
+        return super().locate(column, None if row is None else self.first_row(column, row))
+
+
+def _decimal_mark(text: SparkText, header: list[str]) -> str | None:
+    def shown(rows: pl.DataFrame) -> str | None:
+        return decimal_mark_of(Cells.of(rows[at(place)].alias(name) for place, name in enumerate(header)))
+
+    return results(in_parts(text.frame.where(F.col(ROW) < ROWS_FOR_MARK), F.lit(0), 1), shown)[0]
+
+
+def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
+    outline, roles, source = Outline(table), table.spec.roles, table.source
+    kept = [outline.text(name) for name in (*roles.keep, *roles.sensitive)]
+    others = [outline.text(name) for name in (*roles.identifier, *roles.keep)]
+
+    def encode(rows: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, Any]]:
+        made = {name: rows[name] for name in (ROW, *kept)}
+        for place, column in enumerate((*table.quasi, *table.sensitive)):
+            spelling = rank_labels(rows[outline.text(column.name)], table.cells[column.name])
+            made[coded(place)] = pl.Series(column.codes[spelling])
+        likeness = pl.DataFrame([made[coded(0)], *(rows[name].str.strip_chars() for name in others)])
+        made[_LIKENESS], blank = likeness.hash_rows().reinterpret(signed=True), rows[ROW].clear()
+        if roles.person:
+            made[_SPELT] = ids = rows[outline.text(roles.person)].str.strip_chars()
+            made[PERSON], blank = folded_ids(ids), rows[ROW].filter(is_nobody(ids, table.spec.column(roles.person)))
+        return pl.DataFrame(made), (len(blank), blank.min())
+
+    schema = dict.fromkeys((ROW, _LIKENESS, *outline.quasi, *outline.sensitive), pl.Int64)
+    people = [PERSON] if roles.person else []
+    texts = dict.fromkeys((*kept, *people, *[_SPELT] * len(people)), pl.String)
+    frame, found = rewritten(job, text.frame, encode, {**schema, **texts}, whole=False)
+    if blanks := [each for each in found if each[0]]:
+        first = min(row for _, row in blanks)
+        raise blank_people(sum(count for count, _ in blanks), source.locate(roles.person or "", first))
+    count, notes = text.rows, []
+    if roles.person:
+        count, spellings = frame.agg(F.count_distinct(PERSON), F.count_distinct(_SPELT)).collect()[0]
+        notes = [merged_note(roles.person)] if count < spellings else []
+    different = frame.select(_LIKENESS, *outline.quasi, *outline.sensitive, *people).distinct().count()
+    notes += repeats_note(text.rows - different, table.spec)
+    table = replace(table, person=np.array([count - 1]), notes=(*table.notes, *notes))
+    return SparkTable(job, Outline(table), frame.drop(_SPELT, _LIKENESS))

@@ -1,0 +1,103 @@
+"""The Spark session that a job runs in, and its failures in words that quote no cell."""
+
+import os
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+
+from cohortveil.core import memory
+from cohortveil.core.errors import CannotRun, CohortveilError
+from cohortveil.core.progress import announce
+from cohortveil.core.threads import cores
+
+_LOOPBACK = "127.0.0.1"
+_ATTEMPTS = 4
+_MOST_HEAP_MB, _LEAST_HEAP_MB = 8192, 1024
+_PARTITIONS = "spark.sql.shuffle.partitions"
+_NO_LOG = "appender.a.type = Null\nappender.a.name = a\nrootLogger.level = off\nrootLogger.appenderRef.a.ref = a\n"
+_JAVA = "Install Java 17 or later, and put it on the PATH or name its folder in JAVA_HOME."
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    """Whatever it caches or sets is undone when it ends, so a session of the caller's is left as it was."""
+
+    spark: SparkSession
+    _ending: ExitStack
+
+    def cached(self, frame: DataFrame) -> DataFrame:
+        self._ending.callback(_quietly, frame.unpersist)
+        return frame.persist()
+
+    def expect(self, rows: int) -> None:
+        self._ending.callback(_quietly, self.spark.conf.set, _PARTITIONS, self.spark.conf.get(_PARTITIONS))
+        self.spark.conf.set(_PARTITIONS, max(cores(), parts_for(4 * rows)))
+
+
+def parts_for(rows: int) -> int:
+    """So many parts that each fits one task."""
+    return max(-(-rows // memory.LARGE), 1)
+
+
+@contextmanager
+def job(data: Any, master: str | None) -> Iterator[Job]:
+    """In the frame's own session, or the active one, or else a new one that ends with the job."""
+    spark = getattr(data, "sparkSession", None) or SparkSession.getActiveSession()
+    if spark and master not in (None, spark.conf.get("spark.master")):
+        raise CannotRun("Spark is running already, with another master.", remedy="Leave master out, or stop it first.")
+    try:
+        with ExitStack() as ending, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*pandas", FutureWarning)  # Only Arrow is used.
+            yield Job(spark or _started(master, ending), ending)
+    except (Py4JError, PySparkException, ConnectionError) as error:  # Their messages may quote a cell.
+        raise CohortveilError(
+            f"Spark could not finish the work ({type(error).__name__}). Nothing was released.",
+            remedy="Check that each worker has this cohortveil, enough memory and disk, and the same folders.",
+        ) from None
+
+
+def _started(master: str | None, ending: ExitStack) -> SparkSession:
+    announce("Starting Spark")
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        raise CannotRun("needs Java, and none was found.", where="--engine spark", remedy=_JAVA)
+    # Spark's log would quote cells, and its spilled blocks hold them.
+    settings = {"spark.log.level": "OFF", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+    settings |= {"spark.sql.inMemoryColumnarStorage.compressed": "false"}
+    environment = {"PYSPARK_PYTHON": sys.executable}
+    if master is None and "PYSPARK_GATEWAY_PORT" not in os.environ:  # Under spark-submit, the master is given there.
+        master = f"local[{cores()},{_ATTEMPTS}]"
+    if master and master.startswith("local"):
+        scratch = ending.enter_context(tempfile.TemporaryDirectory(prefix="cohortveil-", ignore_cleanup_errors=True))
+        heap = min(max(int(memory.room()) // 2**20 // 3, _LEAST_HEAP_MB), _MOST_HEAP_MB)
+        settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+        settings |= {"spark.local.dir": scratch, "spark.driver.memory": f"{heap}m"}
+        (silent := Path(scratch, "log.properties")).write_text(_NO_LOG)
+        settings |= {"spark.driver.defaultJavaOptions": f"-Dlog4j.configurationFile={silent.as_uri()}"}
+        environment |= {"SPARK_LOCAL_IP": _LOOPBACK, "PYTHONWARNINGS": "ignore::FutureWarning"}
+    for name in environment.keys() - os.environ.keys():
+        os.environ[name] = environment[name]
+        ending.callback(os.environ.pop, name)
+    builder = SparkSession.builder.appName("cohortveil").config(map=settings)
+    try:
+        spark = (builder.master(master) if master else builder).getOrCreate()
+    except (Py4JError, PySparkException):
+        raise CannotRun("Spark could not start.", where="--engine spark", remedy=f"Check the master. {_JAVA}") from None
+    ending.callback(_quietly, spark.stop)
+    return spark
+
+
+def _quietly(undo: Any, *arguments: Any) -> None:
+    """Where Spark has died, its failure is the one to report."""
+    with suppress(Py4JError, PySparkException, ConnectionError):
+        undo(*arguments)

@@ -1,0 +1,74 @@
+"""Workers read a released file side by side, each its own span of bytes, with the checker's own parser."""
+
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from pyspark.sql import DataFrame
+
+from cohortveil.check.read import parse_block, unreadable
+from cohortveil.core import memory
+from cohortveil.core.blocks import size_of
+from cohortveil.core.files import opened
+from cohortveil.spark.session import Job
+from cohortveil.spark.tasks import results, rewritten
+
+LINE = "line"
+
+
+class Written(NamedTuple):
+    frame: DataFrame
+    """`LINE`, the row's number from 1, and each column under the name that `columns` gives."""
+    columns: dict[str, str]
+    rows: int
+
+
+class _Span(NamedTuple):
+    start: int
+    quotes: int
+    ends: list[tuple[int, int]]
+    """If it starts outside quotes, and if inside: how many rows end in it, and where the first does."""
+
+
+def read_written(job: Job, folder: Path, name: str) -> Written:
+    path = (folder / name).resolve()
+    with opened(path) as file:
+        size = size_of(file)
+    step = memory.BLOCK
+    starts = job.spark.range(0, max(size, 1), step, numPartitions=size // step + 1)
+    spans = sorted(
+        span for each in results(starts, lambda at: [_span(path, s, step) for s in at["id"]]) for span in each
+    )
+    inside = accumulate((span.quotes for span in spans), initial=0)
+    ends = [found for span, quotes in zip(spans, inside, strict=False) if (found := span.ends[quotes % 2])[0]]
+    if not ends:
+        raise unreadable(name)
+    # Each task starts after the first row that ends in its span. The first of all is the header.
+    edges, lines = [*(first for _, first in ends), size], list(accumulate((count for count, _ in ends), initial=1))
+    header, blocks = parse_block(_bytes(path, 0, edges[0]), name).columns, list(pairwise(edges))
+    columns = {column: f"w{place}" for place, column in enumerate(header)}
+
+    def parse(asked: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+        rows = parse_block(_bytes(path, *blocks[at := asked["id"].item()]), name, header).rename(columns)
+        if at + 1 < len(blocks) and rows.height != lines[at + 1] - lines[at]:
+            raise unreadable(name)
+        return rows.with_columns((pl.int_range(pl.len()) + lines[at]).alias(LINE)), rows.height
+
+    schema = {LINE: pl.Int64, **dict.fromkeys(columns.values(), pl.String)}
+    frame, counts = rewritten(job, job.spark.range(len(blocks), numPartitions=len(blocks)), parse, schema, whole=True)
+    return Written(frame, columns, sum(counts))
+
+
+def _bytes(path: Path, start: int, end: int) -> bytes:
+    with opened(path) as file:
+        file.seek(start)
+        return file.read(end - start)
+
+
+def _span(path: Path, start: int, size: int) -> _Span:
+    marks = np.frombuffer(_bytes(path, start, start + size), np.uint8)
+    quotes, breaks = np.flatnonzero(marks == ord('"')), np.flatnonzero(marks == ord("\n"))
+    ends = (breaks[np.searchsorted(quotes, breaks) % 2 == inside] for inside in (0, 1))
+    return _Span(start, len(quotes), [(len(each), start + 1 + int(each[:1].sum())) for each in ends])
