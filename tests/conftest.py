@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from support import SHARED, load_tool
 
 from cohortveil.cli import run
+from cohortveil.core import memory
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -29,6 +30,17 @@ def oracle(shared):
 @pytest.fixture(scope="session")
 def reference(shared):
     return json.loads((shared / "reference_values.json").read_text())
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Makes a table of a few hundred rows take every path that one of millions does."""
+
+    def shrink(block=1500):
+        for name, size in {"BLOCK": block, "HELD": 4000, "PIECE": 700, "LARGE": 64}.items():
+            monkeypatch.setattr(memory, name, size)
+
+    return shrink
 
 
 @dataclass

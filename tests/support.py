@@ -76,6 +76,23 @@ def with_people(released, original):
     return [{**row, "who": who[row["row"]]} for row in released.to_dicts()]
 
 
+def figures_of(found, path=""):
+    """Every figure of a result by its path, for pytest.approx."""
+    found = found.to_dict() if hasattr(found, "to_dict") else found
+    if not isinstance(found, dict | list):
+        return {path: found}
+    items = found.items() if isinstance(found, dict) else enumerate(found)
+    return {key: value for name, item in items for key, value in figures_of(item, f"{path}/{name}").items()}
+
+
+def skewed(shape, rows):
+    """Half the rows in one class, or half the rows one person's."""
+    frame = cohort(1, "heavy person" if shape == "person" else "plain", rows)
+    crowd = pl.int_range(pl.len()) < rows // 2
+    alike = {"class": QUASI, "person": ["age", "sex", "place"]}[shape]
+    return frame.with_columns(pl.when(crowd).then(pl.first(name)).otherwise(name).alias(name) for name in alike)
+
+
 def classes_of(rows, quasi):
     found = defaultdict(list)
     for row in rows:

@@ -26,10 +26,12 @@ from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.joined import JoinedRisk
 from cohortveil.core.layout import DATA, FIRST, GROUP, PEOPLE, SENSITIVE
 from cohortveil.core.linked import placed, table_specs
+from cohortveil.core.memory import require_room
 from cohortveil.core.results import Check, Histories
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 
+_BYTES_A_ROW = 120
 LINKED = "allow_linked_rows"
 OTHER_ROWS = "The file's rows are not the ones that were released."
 
@@ -89,6 +91,7 @@ def _measure_table(read: Read, spec: Spec, kind: str, people: pl.DataFrame | Non
     roles, data = spec.roles, shared[names[0]]
     file = anatomy.joined(data, shared[SENSITIVE], roles.sensitive[0]) if kind == "anatomy" else data
     require_layout(file.columns, file.height, spec, kind)
+    require_room(_BYTES_A_ROW * file.height, names[0], f"Checking {file.height:,} rows")
     noise = accounts.read_accounts(read) if spec.privacy.epsilon or kind == "dp" else None
     budget = list(accounts.checks(file, stated, kind, noise, people)) if noise else []
     if noise and noise.scheme == "marginals":  # Synthetic rows are nobody's.
@@ -131,11 +134,11 @@ def unit_of(spec: Spec, people_known: bool) -> str:
 def _classes(file: Cells, names: Sequence[str]) -> pl.Series:
     """A number for each row, the same for rows with the same text in these columns. One column is held at a time."""
     found, span = pl.zeros(file.height, pl.Int64, eager=True), 1
-    for column in file.select(*names):
-        texts = column.unique()
+    for name in names:
+        texts, at = file.coded(name).distinct()
         if span * len(texts) >= 2**63:
             found, span = found.rank("dense").cast(pl.Int64), file.height + 1
-        found, span = found * len(texts) + column.cast(pl.Enum(texts)).to_physical(), span * len(texts)
+        found, span = found * len(texts) + pl.Series(at), span * len(texts)
     return found
 
 

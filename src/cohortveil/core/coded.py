@@ -21,7 +21,7 @@ class Coded(NamedTuple):
 
     @property
     def text(self) -> pl.Series:
-        return self.texts if self.at is None else self.texts.gather(self.at)
+        return self.texts if self.at is None else self.texts.rechunk().gather(self.at)
 
     def by_row(self, per_text: NDArray[Scalar]) -> NDArray[Scalar]:
         return per_text if self.at is None else per_text.take(self.at)
@@ -29,7 +29,13 @@ class Coded(NamedTuple):
     def take(self, rows: Rows) -> "Coded":
         if self.at is not None:
             return Coded(self.texts, self.at[rows])
-        return Coded(self.texts[rows] if isinstance(rows, slice) else self.texts.gather(rows))
+        # Gathering from several chunks takes ten times as long as joining them first.
+        return Coded(self.texts[rows] if isinstance(rows, slice) else self.texts.rechunk().gather(rows))
+
+    def distinct(self) -> tuple[pl.Series, NDArray[Any]]:
+        """Each text once, in any order, and each row's place among those."""
+        texts, at = _distinct(self.texts)
+        return texts, self.by_row(at)
 
     @property
     def height(self) -> int:
@@ -68,7 +74,7 @@ def _distinct(text: pl.Series) -> tuple[pl.Series, NDArray[Any]]:
     at = text.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy()
     rows = np.zeros(at.max(initial=0) + 1, np.uint32)
     rows[at] = np.arange(len(at), dtype=np.uint32)
-    return text.gather(rows), _narrow(at, len(rows))
+    return text.rechunk().gather(rows), _narrow(at, len(rows))
 
 
 def _narrow(at: NDArray[Any], texts: int) -> NDArray[Any]:

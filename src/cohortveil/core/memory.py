@@ -25,7 +25,7 @@ def require_room(needed: float, where: str, work: str) -> None:
     """`needed` is an estimate of the bytes that `work` takes beyond what is held now."""
     if (needed > HELD or _SETTING in os.environ) and needed > (free := room()):
         raise CannotRun(
-            f"{work} needs about {needed / _GB:.2g} GB of memory, and {max(free, 0) / _GB:.2g} GB is free.",
+            f"{work} needs about {needed / _GB:,.1f} GB of memory, and {max(free, 0) / _GB:,.1f} GB is free.",
             where=where,
             remedy=TOO_LARGE,
         )

@@ -37,6 +37,8 @@ class ClusterOptions(GroupingOptions):
 @dataclass(frozen=True)
 class _Effort:
     rounds: int
+    rounds_if_large: int
+    """Every round finds each row's neighbours anew, which is most of the time on a large table."""
     per_point: int
     """Work for each distinct row of a large table."""
     floor: int
@@ -48,10 +50,11 @@ class _Effort:
 
 
 _EFFORTS = {
-    "fast": _Effort(rounds=2, per_point=100, floor=8_000_000, most_per_point=2_000),
-    "balanced": _Effort(rounds=3, per_point=260, floor=26_000_000, most_per_point=15_000),
-    "best": _Effort(rounds=24, per_point=5_000, floor=800_000_000, most_per_point=800_000),
+    "fast": _Effort(rounds=2, rounds_if_large=1, per_point=100, floor=8_000_000, most_per_point=2_000),
+    "balanced": _Effort(rounds=3, rounds_if_large=2, per_point=150, floor=26_000_000, most_per_point=15_000),
+    "best": _Effort(rounds=24, rounds_if_large=24, per_point=5_000, floor=800_000_000, most_per_point=800_000),
 }
+_LARGE = 500_000
 _HOT, _COLD = 0.3, 0.04
 _WORK_UNDER_T = 3  # Classes are larger, and most changes break the limit.
 _FAIRNESS_PATIENCE = 4
@@ -118,7 +121,8 @@ def _search(table: Table, rule: Rule, options: ClusterOptions, rng: np.random.Ge
     if rule.counts_rows_only and rule.limits.k == 1 and not search.penalties.leak:
         return Groups(table.classes)
     announce("Grouping rows")
-    return search.improve(bisect(points, rule, rng), _heat(search, effort), effort.rounds, rng)
+    rounds = effort.rounds_if_large if search.point.max() >= _LARGE else effort.rounds
+    return search.improve(bisect(points, rule, rng), _heat(search, effort), rounds, rng)
 
 
 def _still_passes(table: Table, groups: Groups) -> bool:

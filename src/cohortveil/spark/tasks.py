@@ -7,6 +7,7 @@ import os
 import pickle
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import wraps
 from typing import Any, TypeVar
 
 import polars as pl
@@ -38,7 +39,7 @@ def by_class(frame: DataFrame, keys: Sequence[str], count: int) -> DataFrame:
 
 def results(frame: DataFrame, work: Callable[[pl.DataFrame], T], whole: bool = True) -> list[T]:
     """What `work` gives for each partition that has rows; or, if not `whole`, for each piece of one."""
-    found = _mapped(frame, lambda rows: (pl.DataFrame(), work(rows)), {}, whole)
+    found = _mapped(frame, wraps(work)(lambda rows: (pl.DataFrame(), work(rows))), {}, whole)
     return list(map(_opened, found.collect()))
 
 

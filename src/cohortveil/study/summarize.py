@@ -19,7 +19,7 @@ from cohortveil.study.population import with_population
 from cohortveil.study.summary import Findings, require_holding, summary_of
 from cohortveil.study.value_labels import value_labels
 from cohortveil.table.bands import Bands, bands_of
-from cohortveil.table.kinds import as_category
+from cohortveil.table.column import rank_labels
 from cohortveil.table.released import released_table
 from cohortveil.table.table import Table
 from cohortveil.utility.costs import costs_of, subgroup_costs
@@ -86,7 +86,7 @@ def _checked(draft: Draft, read: Read) -> Measured:
 def _after(draft: Draft, measured: Measured, bands: list[Bands]) -> tuple[Measured, Table, Assessment]:
     released = released_table(measured.whole, draft.spec, draft.table, None if draft.synthetic else draft.rows)
     bands = [] if draft.synthetic else bands  # Made-up rows belong to no band of real patients.
-    groups = as_category(measured.whole[GROUP]).codes if draft.kind == "anatomy" else None
+    groups = rank_labels(measured.whole[GROUP]) if draft.kind == "anatomy" else None
     origin = draft.rows if draft.table is draft.whole else draft.sample[draft.rows]
     return measured, released, assess_table(released, [column.take(origin, released) for column in bands], groups)
 

@@ -174,10 +174,8 @@ def write_dates(values: pl.Series, timed: bool) -> pl.Series:
 def rank_values(values: Floats) -> tuple[Ints, Floats, Ints]:
     """Each row's code, each code's value, and a row that has it. NaNs share the last code."""
     keys = np.where(np.isnan(values), np.inf, values)
-    distinct = np.unique(keys)
-    # Among few values a search is quicker than sorting the rows.
-    codes = np.searchsorted(distinct, keys) if len(distinct) < 1000 else np.unique(keys, return_inverse=True)[1]
-    rows = row_with_each(codes, len(distinct))
+    codes = unpack(pl.Series(keys + 0.0).rank("dense").to_numpy()) - 1
+    rows = row_with_each(codes)
     return codes, values[rows], rows
 
 
@@ -206,8 +204,8 @@ def combine(codes: Iterable[Ints]) -> Ints:
     for part in parts:
         width = int(part.max(initial=0)) + 1
         if span * width >= 2**62:
-            key, span = _densify(key, span), len(key)
-            if key.max() + 1 == len(key):  # Every tuple is already distinct.
+            key = _densify(key, span)
+            if (span := int(key.max()) + 1) == len(key):  # Every tuple is already distinct.
                 return key
         key *= width
         key += part
@@ -216,7 +214,7 @@ def combine(codes: Iterable[Ints]) -> Ints:
 
 
 def _densify(key: Ints, span: int) -> Ints:
-    if span > 8 * len(key) or span > max(len(key), 8 * memory.LARGE):
+    if span > 4 * len(key) or span > max(len(key), 8 * memory.LARGE):
         return unpack(pl.Series(key).rank("dense").to_numpy()) - 1
     present = np.zeros(span, bool)
     present[key] = True

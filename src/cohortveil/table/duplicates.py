@@ -17,7 +17,7 @@ def repeated_rows(codes: Iterable[Ints], cells: Cells) -> Ints:
     for column in cells:
         alike = np.bincount(key)[key] > 1
         rows, key = rows[alike], key[alike]
-        left = column.gather(rows).str.strip_chars()
+        left = column.rechunk().gather(rows).str.strip_chars()
         if left.hash().sort().n_unique() == len(rows):
             return rows[:0]
         key = combine([key, rank_labels(left)])

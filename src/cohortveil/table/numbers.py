@@ -52,7 +52,7 @@ def read_numbers(cells: pl.Series, numbers: pl.Series, settings: ColumnSpec, sou
     if len(absent):
         values = np.where(np.isin(values, absent), np.nan, values)
     codes, distinct, rows = rank_values(values)
-    labels = cells.gather(rows)
+    labels = cells.rechunk().gather(rows)
     if (labels.gather(codes) != cells).any():  # Of 5 and 5.0, the shorter stands for both, whichever comes last.
         spelt = pl.DataFrame({"code": codes, "cell": cells}).sort("code", cells.str.len_bytes(), "cell")
         labels = spelt.filter(pl.col("code").is_first_distinct())["cell"].alias(cells.name)

@@ -12,7 +12,7 @@ from cohortveil.core.store import Cells
 from cohortveil.core.threads import parallel_map
 from cohortveil.table.column import Column, Ints, combine, rank_labels
 from cohortveil.table.hierarchy import Hierarchy
-from cohortveil.table.kinds import as_category, read_column
+from cohortveil.table.kinds import read_column
 from cohortveil.table.source import Source
 from cohortveil.table.table import Table
 
@@ -23,7 +23,8 @@ def released_table(written: Cells, spec: Spec, original: Table, rows: Ints | Non
 
     def read(column: Column) -> Column:
         if column in original.quasi:
-            return as_category(written[column.name], sort=False)
+            texts, at = written.coded(column.name).distinct()
+            return Column(column.name, "category", at, texts, np.arange(len(texts), dtype=np.float64))
         return released_sensitive(written[column.name], spec, column)
 
     columns = parallel_map(read, [*original.quasi, *original.sensitive], written.height)

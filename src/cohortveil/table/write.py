@@ -15,7 +15,7 @@ from cohortveil.core.store import Cells
 def defuse(column: Coded) -> tuple[Coded, int]:
     """An apostrophe before each cell that would run as a formula, and how many got one."""
     texts = column.texts
-    if not texts.str.contains(STARTS_LIKE_FORMULA).any():
+    if not texts.str.join("\n").str.contains(f"(?m){STARTS_LIKE_FORMULA}").item():  # One search is the quickest.
         return column, 0
     runs = would_run(texts).fill_null(False)
     return column._replace(texts=("'" + texts).zip_with(runs, texts)), int(column.by_row(runs.to_numpy()).sum())
