@@ -168,6 +168,15 @@ def test_a_link_is_not_a_second_budget(ask):
     assert ask(0.25).status == 2
 
 
+def test_a_ledger_is_private_until_its_owner_shares_it(ask):
+    ask(0.1)
+    ledger = Path("ledger.json")
+    assert ledger.stat().st_mode & 0o777 == 0o600
+    ledger.chmod(0o660)
+    ask(0.1)
+    assert ledger.stat().st_mode & 0o777 == 0o660 and len(entries()) == 2
+
+
 def test_no_answer_is_shown_if_the_ledger_cannot_be_written(ask, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
@@ -219,8 +228,8 @@ def step(frame, event, argument):
     if not (left := left - 1):
         os._exit(137)
     return step
-from cohortveil.dp.ledger import _replace
-sys.settrace(lambda frame, *_: step if frame.f_code is _replace.__code__ else None)
+from cohortveil.core.files import replace_file
+sys.settrace(lambda frame, *_: step if frame.f_code is replace_file.__code__ else None)
 main()
 """
 

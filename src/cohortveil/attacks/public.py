@@ -1,6 +1,5 @@
 """The public tables of a geographic attack, and the TOML file that names them: a stored format, version 1."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,9 @@ from pydantic import Field, model_validator
 
 from cohortveil.core.errors import BadInput
 from cohortveil.core.fields import Name, Texts
-from cohortveil.core.files import read_utf8
 from cohortveil.core.input import Input
 from cohortveil.core.settings import Settings, validate
+from cohortveil.core.stored import read_toml
 from cohortveil.table.column import Bools, Floats
 from cohortveil.table.figures import read_figures, require_columns
 from cohortveil.table.reading import read_text
@@ -69,7 +68,7 @@ class Public:
 
 
 def read_public(settings: Mapping[str, Any] | Path) -> Public:
-    values, origin = (_load(settings), str(settings)) if isinstance(settings, Path) else (settings, "the geography")
+    values, origin = (read_toml(settings), str(settings)) if isinstance(settings, Path) else (settings, "the geography")
     spec, folder = validate(GeographySpec, values, origin), settings.parent if isinstance(settings, Path) else Path()
     by_group = spec.population.model_copy(update={"group": spec.population.group or spec.cohort.group})
     counts = _read(folder, by_group, rates=False)
@@ -80,13 +79,6 @@ def read_public(settings: Mapping[str, Any] | Path) -> Public:
         found, split = _read(folder, spec.disease, rates=True), bool(spec.disease.group)
         disease = np.array([[found.get((area, group * split), np.nan) for group in groups] for area in areas])
     return Public(spec.cohort, origin, areas, groups, population, disease)
-
-
-def _load(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_utf8(file))
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"not valid TOML: {error}.", where=str(file), remedy="See docs/geography.md.") from None
 
 
 def _read(folder: Path, settings: PublicTable, rates: bool) -> dict[tuple[str, str], float]:

@@ -1,7 +1,7 @@
-"""Reading a user's file, with errors that name it, and replacing one whole."""
+"""Reading and writing a user's files, with errors that name them."""
 
+import errno
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +10,8 @@ from typing import IO
 from cohortveil.core.blocks import Blocks, to_end, whole
 from cohortveil.core.encoding import as_utf8
 from cohortveil.core.errors import BadInput
+
+PathLike = str | os.PathLike[str]
 
 
 @contextmanager
@@ -44,14 +46,49 @@ def read_utf8(path: Path) -> str:
     return whole(as_utf8(read_bytes(path), str(path))[0]).decode()
 
 
-def replace_file(path: Path, content: bytes, mode: int) -> None:
-    """The file is whole, old or new, whenever the work stops."""
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+@contextmanager
+def writing(where: PathLike, remedy: str) -> Iterator[None]:
     try:
-        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot be written ({error.strerror}).", where=str(where), remedy=remedy) from None
+
+
+def new_file(path: Path, mode: int) -> IO[bytes]:
+    """It has these permissions from the start. Raises `FileExistsError`."""
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+
+
+def replace_file(path: Path, content: bytes, mode: int) -> None:
+    """The file is whole, old or new, whenever the work stops. It keeps its permissions; a new one gets `mode`.
+
+    The caller must be the file's only writer, as under a lock.
+    """
+    scratch = path.with_name(f".{path.name}.new")
+    earlier = path.stat().st_mode & 0o777 if path.exists() else None
+    scratch.unlink(missing_ok=True)
+    try:
+        with new_file(scratch, mode if earlier is None else earlier) as stream:
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
+        if earlier is not None:
+            scratch.chmod(earlier)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def _sync_folder(path: Path) -> None:
+    """A new name must outlive a power cut too, where the file system can see to that."""
+    if os.name != "posix":
+        return
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(folder)

@@ -1,7 +1,6 @@
 """The spec: what each column is, the privacy rule, and how to meet it. A stored format, version 1."""
 
 import datetime
-import os
 import tomllib
 from collections.abc import Mapping
 from functools import reduce
@@ -10,19 +9,19 @@ from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from cohortveil.core.consent import ConsentSpec
 from cohortveil.core.derived import Derived
-from cohortveil.core.errors import BadInput
 from cohortveil.core.fields import Count, Name, Number, Texts
-from cohortveil.core.files import read_utf8
+from cohortveil.core.files import PathLike
 from cohortveil.core.input import Input
 from cohortveil.core.layout import table_name
 from cohortveil.core.output import Output
 from cohortveil.core.population_spec import Population
 from cohortveil.core.presets import PresetName, with_preset
 from cohortveil.core.settings import Settings, validate
+from cohortveil.core.stored import Versioned, read_toml
 from cohortveil.core.task import Compare, Task
 
 SPEC_VERSION = 1
@@ -183,7 +182,7 @@ class Recipient(Settings):
     review_by: datetime.date | None = None
 
 
-class Spec(Settings):
+class Spec(Versioned):
     """A release's whole configuration. Build one with `Spec.load(path)` or `Spec.from_dict(values)`."""
 
     version: int = SPEC_VERSION
@@ -203,26 +202,11 @@ class Spec(Settings):
 
     _path: Path | None = PrivateAttr(None)
 
-    @field_validator("version")
     @classmethod
-    def _is_known(cls, version: int) -> int:
-        if version != SPEC_VERSION:
-            raise ValueError(f"this cohortveil reads version {SPEC_VERSION}; a later version needs a later cohortveil")
-        return version
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: PathLike) -> Self:
         """Read a TOML file. Raises `BadInput`, naming the line or the key."""
         file = Path(path)
-        try:
-            values = tomllib.loads(read_utf8(file))
-        except tomllib.TOMLDecodeError as error:
-            raise BadInput(
-                f"not valid TOML: {error}.",
-                where=str(file),
-                remedy='Text needs straight quotes, as in quasi = ["age"].',
-            ) from None
-        spec = validate(cls, values, str(file))
+        spec = validate(cls, read_toml(file), str(file))
         spec._path = file
         return spec
 

@@ -17,7 +17,7 @@ from pydantic import Field
 
 from cohortveil.core.cells import folded
 from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import read_bytes, replace_file
 from cohortveil.core.settings import Settings
 from cohortveil.core.spec import Spec, locate
 from cohortveil.core.store import Cells
@@ -93,7 +93,7 @@ class Ledger:
         with self._locked() as file:
             book = self.require(entry)
             values = book.model_dump(mode="json")
-            _replace(file, json.dumps(values | {"sha256": _checksum(values)}, indent=1).encode() + b"\n")
+            replace_file(file, json.dumps(values | {"sha256": _checksum(values)}, indent=1).encode() + b"\n", 0o600)
         return book
 
     @contextmanager
@@ -161,21 +161,3 @@ class Ledger:
 
 def _checksum(values: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-
-
-def _replace(file: Path, content: bytes) -> None:
-    fresh = file.with_name(f".{file.name}.new")
-    mode = file.stat().st_mode & 0o777 if file.exists() else 0o600
-    fresh.unlink(missing_ok=True)
-    with open(fresh, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
-    fresh.chmod(mode)
-    fresh.replace(file)
-    if os.name == "posix":  # The new name must outlive a power cut too.
-        folder = os.open(file.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -13,13 +13,13 @@ from cohortveil.consent.knowledge import Knowledge
 from cohortveil.consent.maxent import Beliefs, solve
 from cohortveil.core.consent_results import Guesses, Inference
 from cohortveil.core.errors import BadInput, quoted
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import PathLike, read_bytes
 from cohortveil.core.layout import DATA, GROUP, MANIFEST, PEOPLE, SENSITIVE, SPEC
 from cohortveil.core.progress import announce
 from cohortveil.core.spec import Spec
 from cohortveil.methods import method_of
 from cohortveil.study.consent import read_rows
-from cohortveil.study.outputs import PathLike, write_new
+from cohortveil.study.outputs import write_new
 from cohortveil.study.verification import verify
 from cohortveil.table.column import Ints, combine, rank_labels
 from cohortveil.table.people import folded_ids

@@ -1,6 +1,5 @@
 """Proposes a spec from a table's names and contents."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from cohortveil.clinical.person import find_person, may_be_person
 from cohortveil.clinical.signs import Profile, propose_column
 from cohortveil.core.cells import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.core.errors import BadInput, quoted
+from cohortveil.core.files import PathLike, writing
 from cohortveil.core.input import Input
 from cohortveil.core.progress import announce
 from cohortveil.core.proposal import Proposal, ProposedColumn
@@ -42,7 +42,7 @@ _MEANINGS = {
 
 
 def init(
-    data: Any, out: str | os.PathLike[str] | None = None, *, input: Mapping[str, Any] | None = None, force: bool = False
+    data: Any, out: PathLike | None = None, *, input: Mapping[str, Any] | None = None, force: bool = False
 ) -> Proposal:
     """Propose a spec for a path or a frame, and write it to `out`. `input` is as `[input]`. Raises `BadInput`."""
     asked = validate(Input, input or {}, "the settings", ("input",))
@@ -160,15 +160,12 @@ def _comment(text: str) -> str:
 
 
 def _write(path: Path, toml: str, force: bool, data: Path | None) -> None:
-    try:
+    with writing(path, "Check the path and its permissions."):
         if data and path.exists() and path.samefile(data):
             raise BadInput("is the table itself.", where=str(path), remedy="Give the spec another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(toml)
-    except FileExistsError:
-        raise BadInput("already exists.", where=str(path), remedy="Give another name, or add --force.") from None
-    except OSError as error:
-        raise BadInput(
-            f"cannot be written ({error.strerror}).", where=str(path), remedy="Check the path and its permissions."
-        ) from None
+        try:
+            with path.open("w" if force else "x", encoding="utf-8") as file:
+                file.write(toml)
+        except FileExistsError:
+            raise BadInput("already exists.", where=str(path), remedy="Give another name, or add --force.") from None

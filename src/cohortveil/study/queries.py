@@ -1,6 +1,5 @@
 """Private statistics against a budget."""
 
-import os
 from collections.abc import Iterator, Sequence
 from math import isfinite, prod
 from numbers import Real
@@ -12,6 +11,7 @@ import numpy as np
 from cohortveil.core.accounts import literally, rows_per_person
 from cohortveil.core.answers import CONFIDENCE, Answer
 from cohortveil.core.errors import BadInput, suggest
+from cohortveil.core.files import PathLike
 from cohortveil.core.progress import announce
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec
@@ -37,7 +37,7 @@ def query(
     statistic: str,
     column: str | None = None,
     *,
-    ledger: str | os.PathLike[str],
+    ledger: PathLike,
     epsilon: float,
     by: str | Sequence[str] = (),
     where: str | Sequence[str] = (),

@@ -17,9 +17,9 @@ from cohortveil.consent.score import Case, explained, shared_resources
 from cohortveil.core.consent import SCORES, SCORING
 from cohortveil.core.consent_results import ConsentScore
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import PathLike, read_bytes
 from cohortveil.report import consent as words
-from cohortveil.study.outputs import PathLike, write_new
+from cohortveil.study.outputs import write_new
 from cohortveil.table.people import folded_ids
 
 

@@ -1,12 +1,11 @@
 """Records that someone approved a release."""
 
 import datetime
-import os
 from pathlib import Path
 
 from cohortveil.check.signatures import recorded_signatures, signed_files
 from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.files import replace_file
+from cohortveil.core.files import PathLike, replace_file, writing
 from cohortveil.core.layout import SPEC
 from cohortveil.core.results import Verification
 from cohortveil.core.signing import SIGN_OFFS, Signature, Signatures
@@ -16,7 +15,7 @@ from cohortveil.study.verification import verify
 
 
 def sign(
-    folder: str | os.PathLike[str],
+    folder: PathLike,
     *,
     by: str,
     review_by: datetime.date | str | None = None,
@@ -37,22 +36,17 @@ def sign(
             f"does not verify, so it was not signed. {found.problems[0]}", where=str(path), remedy="Make it again."
         )
     due = _due(Spec.load(path / SPEC).release.review_by if review_by is None else review_by)
-    try:
-        with editing(path):
-            new = Signature(
-                by=by.strip(),
-                role=role or None,
-                note=note or None,
-                signed=datetime.date.today(),
-                review_by=due,
-                files=signed_files(path),
-            )
-            record = Signatures(version=1, signatures=(*recorded_signatures(path), new))
-            replace_file(path / SIGN_OFFS, record.model_dump_json(indent=2).encode() + b"\n", 0o666)
-    except OSError as error:
-        raise BadInput(
-            f"cannot be written ({error.strerror}).", where=str(path / SIGN_OFFS), remedy="Check its permissions."
-        ) from None
+    with writing(path / SIGN_OFFS, "Check its permissions."), editing(path):
+        new = Signature(
+            by=by.strip(),
+            role=role or None,
+            note=note or None,
+            signed=datetime.date.today(),
+            review_by=due,
+            files=signed_files(path),
+        )
+        record = Signatures(version=1, signatures=(*recorded_signatures(path), new))
+        replace_file(path / SIGN_OFFS, record.model_dump_json(indent=2).encode() + b"\n", 0o666)
     return verify(path)
 
 

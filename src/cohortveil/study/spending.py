@@ -1,12 +1,12 @@
 """Pays for a release from a ledger."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cohortveil.core.accounts import literally
 from cohortveil.core.errors import BadInput
+from cohortveil.core.files import PathLike
 from cohortveil.core.results import Summary
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec, locate
@@ -39,7 +39,7 @@ class Budget:
         return (f"The ledger has now spent ε = {float(book.spent()):g}, and has {float(book.remaining()):g} left.",)
 
 
-def budget_for(data: Any, spec: Spec, ledger: str | os.PathLike[str] | None, epsilon: float | None) -> Budget:
+def budget_for(data: Any, spec: Spec, ledger: PathLike | None, epsilon: float | None) -> Budget:
     """Refuses, before any long work, a release that the ledger could not pay for."""
     if ledger is None:
         if epsilon is not None:

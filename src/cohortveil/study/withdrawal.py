@@ -11,10 +11,9 @@ from cohortveil.check.read import parse
 from cohortveil.consent import ids
 from cohortveil.core.consent_results import Holding, Holdings
 from cohortveil.core.errors import BadInput, CohortveilError
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import PathLike, read_bytes
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC
 from cohortveil.core.spec import Spec
-from cohortveil.study.outputs import PathLike
 
 
 def find_releases(person: str, *folders: PathLike) -> Holdings:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cohortveil.core.errors import BadInput, CohortveilError, fault
+from cohortveil.core.files import replace_file
 from cohortveil.core.roles import resolve_roles, role_of
 from cohortveil.core.spec import Spec
 from cohortveil.methods import METHODS
@@ -151,9 +152,7 @@ class Bench:
         header = [column["name"] for column in table["columns"]]
         found = role_of(resolve_roles(spec, header, table["name"], need_quasi=False))
         roles = {name: found[name] for name in header}
-        fresh = folder / ".spec"  # No upload has such a name. The old file may be linked from the old folder.
-        fresh.write_bytes(spec.to_toml().encode())
-        fresh.replace(folder / SPEC)
+        replace_file(folder / SPEC, spec.to_toml().encode(), 0o600)  # The old file may be linked from the old folder.
         if folder != self.folder:
             remove(self.folder)
         self._spec, self._roles, self.table, self.folder, self.problems = spec, roles, table, folder, {}

@@ -17,6 +17,7 @@ from cohortveil.attacks.scene import Scene
 from cohortveil.attacks.stand_ins import stand_ins
 from cohortveil.core.attacks import Attacks, NotRun
 from cohortveil.core.errors import BadInput, quoted, suggest
+from cohortveil.core.files import PathLike
 from cohortveil.core.progress import announce
 from cohortveil.core.results import TARGETS
 from cohortveil.core.roles import role_of
@@ -26,8 +27,6 @@ from cohortveil.study.attacking.register import Register
 from cohortveil.study.attacking.staging import stage
 from cohortveil.study.seeds import require_seed
 from cohortveil.table.frames import NAME as FRAME
-
-PathLike = str | os.PathLike[str]
 
 _TRUE_CELLS = ("As written.", "Its true value.", "True:")
 _NOT_MEASURED = (

@@ -19,7 +19,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from cohortveil.attacks.battery import Battery
 from cohortveil.core.errors import BadInput, CohortveilError
-from cohortveil.core.files import read_bytes, replace_file
+from cohortveil.core.files import PathLike, read_bytes, replace_file, writing
 from cohortveil.core.layout import SPEC
 from cohortveil.core.progress import announce
 from cohortveil.core.results import SMALL_GROUP, TARGETS, Summary
@@ -182,7 +182,7 @@ def _together(opened: Opened, made: Draft, overlaps: list[tuple[Entry, str]]) ->
 
 
 @contextmanager
-def registering(register: str | os.PathLike[str], out: Path) -> Iterator[Callable[[Draft, Summary, Path], Summary]]:
+def registering(register: PathLike, out: Path) -> Iterator[Callable[[Draft, Summary, Path], Summary]]:
     """Yields a function that says what a release overlaps, and writes the entry that counts if the block ends well."""
     from filelock import FileLock
 
@@ -190,14 +190,9 @@ def registering(register: str | os.PathLike[str], out: Path) -> Iterator[Callabl
     if path.is_relative_to(out.resolve()):
         raise BadInput("is inside the release's folder.", where=str(register), remedy="Keep the register elsewhere.")
     waiting = path.with_name(f".{path.name}.new")
-    try:
-        with FileLock(path.with_name(f".{path.name}.lock")):
-            try:
-                yield _Desk(Register.load(path), out, waiting).enter
-                waiting.replace(path)
-            finally:
-                waiting.unlink(missing_ok=True)
-    except OSError as error:
-        raise BadInput(
-            f"cannot be written ({error.strerror}).", where=str(register), remedy="Name a file that you may write to."
-        ) from None
+    with writing(register, "Name a file that you may write to."), FileLock(path.with_name(f".{path.name}.lock")):
+        try:
+            yield _Desk(Register.load(path), out, waiting).enter
+            waiting.replace(path)
+        finally:
+            waiting.unlink(missing_ok=True)

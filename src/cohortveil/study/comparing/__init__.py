@@ -11,6 +11,7 @@ from cohortveil.check.manifest import make_manifest
 from cohortveil.clinical.screening import refuse_identifiers_kept_by_glob
 from cohortveil.core.comparison import ORIGINAL, Comparison
 from cohortveil.core.errors import CohortveilError
+from cohortveil.core.files import PathLike
 from cohortveil.core.layout import COMPARISON, COMPARISON_MANIFEST, COMPARISON_REPORT, FIRST, RECOMMENDED, SEED
 from cohortveil.core.progress import announce
 from cohortveil.core.spec import with_full_paths
@@ -34,7 +35,7 @@ from cohortveil.study.seeds import require_seed
 def compare(
     data: Any,
     spec: SpecLike,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     *,
     thorough: bool = False,
     force: bool = False,

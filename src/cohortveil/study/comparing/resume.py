@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 import cohortveil
 from cohortveil.core.blocks import sha256
-from cohortveil.core.errors import BadInput
+from cohortveil.core.files import writing
 from cohortveil.table.table import Table
 from cohortveil.table.write import to_csv
 
@@ -31,15 +31,9 @@ class Store:
         """Pieces from another table, spec or seed have other names, and so are never taken for this run's."""
         target = out.resolve()
         folder = target.with_name(f".{target.name}.resume")
-        try:
+        with writing(out, "Choose a folder that you may write to."):
             target.parent.mkdir(parents=True, exist_ok=True)
             folder.mkdir(0o700, exist_ok=True)
-        except OSError as error:
-            raise BadInput(
-                f"cannot be written ({error.strerror}).",
-                where=str(out),
-                remedy="Choose a folder that you may write to.",
-            ) from None
         files = [hierarchy.file for hierarchy in table.hierarchies.values()]
         digest = hashlib.sha256(repr((cohortveil.__version__, table.spec.to_toml(), files, choices)).encode())
         digest.update(sha256(to_csv(table.cells)).encode())
