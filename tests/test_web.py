@@ -251,6 +251,12 @@ def test_another_method_names_the_rules_that_it_drops():
     assert dropped == ["k", "l", "permute"] and spec.privacy.rules == ("epsilon", "max_rows_per_person")
 
 
+def test_a_preset_goes_with_its_k():
+    given = Spec.from_dict({"roles": {"quasi": ["age"]}, "privacy": {"preset": "public"}})
+    spec, dropped = with_method(given, "laplace")
+    assert dropped == ["k"] and spec.privacy.rules == ("epsilon",)
+
+
 def test_no_linked_table_names_a_dictionary_outside_the_workspace(tmp_path):
     linked = {"file": "stays.csv", "roles": {"keep": ["*"]}, "input": {"dictionary": str(tmp_path / "outside.csv")}}
     spec = cohortveil.Spec.from_dict({"roles": {"person": "id", "quasi": ["age"]}, "tables": {"stays": linked}})

@@ -41,14 +41,9 @@ class People:
     seed: int
 
     @cached_property
-    def kept(self) -> list[str]:
-        """Columns that are released outside the rule, and that someone could know."""
-        spec = self.table.spec
-        return [*spec.roles.keep, *(name for name in spec.released_identifiers if spec.column(name).action == "mask")]
-
-    @cached_property
     def columns(self) -> dict[str, Column]:
-        columns = (*self.table.quasi, *self.table.sensitive, *parallel_map(self.typed, self.kept))
+        kept = self.table.spec.outside_the_rule
+        columns = (*self.table.quasi, *self.table.sensitive, *parallel_map(self.typed, kept))
         return {column.name: column for column in columns}
 
     @cached_property
@@ -112,7 +107,8 @@ class Scene:
 
     @property
     def kept(self) -> list[str]:
-        return [name for name in self.people.kept if name in self.traits and name not in self.people.known]
+        kept = self.people.table.spec.outside_the_rule
+        return [name for name in kept if name in self.traits and name not in self.people.known]
 
     @property
     def secrets(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import datetime
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from itertools import pairwise
 from operator import getitem
@@ -28,6 +28,7 @@ SPEC_VERSION = 1
 
 Kind = Literal["number", "category", "ordinal", "date"]
 BUILT_IN_HIERARCHIES: dict[str, Kind] = {"age": "number", "zip": "category", "icd9": "category", "icd10": "category"}
+_GOES_WITH = {"k": ("preset",), "l": ("l_kind", "c"), "t": ("t_distance",)}
 _FILE_KEYS = {"privacy": ("key_file",), "population": ("table",), "consent": ("table", "folder", "exclude", "study")}
 
 
@@ -100,6 +101,16 @@ class ColumnSpec(Settings):
     def pools_ends(self) -> bool:
         return self.top is not None or self.bottom is not None
 
+    @property
+    def acts(self) -> bool:
+        """Whether an action writes the column anew."""
+        return self.action not in (None, "drop")
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it holds what Safe Harbor cuts short. Any other method refuses such a column."""
+        return self.contains in ("zip", "date", "age")
+
     def _implied_kinds(self) -> list[tuple[str, Kind]]:
         implied: dict[str, Kind | None] = {
             "order": "ordinal",
@@ -154,6 +165,11 @@ class Privacy(Settings):
         """The keys that a release must enforce."""
         keys = ("k", "l", "t", "e", "no_homogeneity", "max_average_risk", "epsilon", "delta", "max_rows_per_person")
         return tuple(key for key in keys if getattr(self, key) is not None and getattr(self, key) is not False)
+
+    def values_without(self, rules: Iterable[str]) -> dict[str, Any]:
+        """The settings that differ from their defaults, less these rules and the keys that go with them."""
+        gone = {key for rule in rules for key in (rule, *_GOES_WITH.get(rule, ()))}
+        return self.model_dump(exclude_defaults=True, exclude=gone)
 
 
 class MethodSpec(Settings):
@@ -232,29 +248,30 @@ class Spec(Versioned):
     def released_identifiers(self) -> tuple[str, ...]:
         """The identifiers, and the person column, that an action lets into the release."""
         names = (*self.roles.identifier, *([self.roles.person] if self.roles.person else []))
-        return tuple(name for name in names if self.column(name).action not in (None, "drop"))
+        return tuple(name for name in names if self.column(name).acts)
+
+    @property
+    def outside_the_rule(self) -> tuple[str, ...]:
+        """The released columns that no rule covers and that someone could know: the kept and the masked."""
+        return (*self.roles.keep, *(name for name in self.released_identifiers if self.column(name).action == "mask"))
 
     def as_released(self) -> Self:
-        """The spec of the written file, in which the dates, ages and ZIP codes that Safe Harbor cut are mere labels."""
-        if self.method.name == "sample-k":  # So are its sensitive values.
-            labels = {
-                n: ColumnSpec(type="category", disclosing=self.column(n).disclosing) for n in self.roles.sensitive
-            }
-            return self.model_copy(update={"columns": self.columns | labels})
-        if self.method.name != "safe-harbor":
-            return self
-        cut = {
-            name: ColumnSpec(type="category", contains=column.contains)
-            for name, column in self.columns.items()
-            if column.contains in ("date", "age", "zip")
-        }
-        return self.model_copy(update={"columns": self.columns | cut})
+        """The spec of the written file, in which cut columns, and sample-k's sensitive ones, hold mere labels."""
+        banded = self.roles.sensitive if self.method.name == "sample-k" else ()
+        cut = {n: ColumnSpec(type="category", contains=c.contains) for n, c in self.columns.items() if c.is_cut}
+        labels = {name: ColumnSpec(type="category", disclosing=self.column(name).disclosing) for name in banded}
+        return self.model_copy(update={"columns": self.columns | cut | labels})
 
     def t_distance(self, name: str) -> str:
         """The ground distance by which t is measured in one sensitive column, once that has a type."""
         if self.privacy.t_distance != "auto":
             return self.privacy.t_distance
         return "equal" if self.column(name).type == "category" else "ordered"
+
+
+def with_privacy(spec: Spec, **changes: Any) -> Spec:
+    """The changes are not checked."""
+    return spec.model_copy(update={"privacy": spec.privacy.model_copy(update=changes)})
 
 
 def spec_path(spec: Spec) -> Path | None:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from math import isfinite
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,6 +54,11 @@ class Book(Settings):
 
     def remaining(self, key: str = "epsilon") -> Fraction:
         return Fraction(getattr(self, key)) - self.spent(key)
+
+
+def require_epsilon(epsilon: Any) -> None:
+    if isinstance(epsilon, bool) or not isinstance(epsilon, Real) or not isfinite(epsilon) or not float(epsilon) > 0:
+        raise BadInput("Epsilon is not a finite number above 0.", remedy="Give one that is, such as 0.1.")
 
 
 def amount(number: float) -> Decimal:

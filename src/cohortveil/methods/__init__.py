@@ -40,10 +40,11 @@ METHODS = {method.name: method for method in _ALL}
 
 
 def method_of(spec: Spec) -> Method[Any]:
-    if spec.method.name not in METHODS:
-        raise BadInput(
-            f'there is no method "{spec.method.name}".',
-            where=locate(spec, "method.name"),
-            remedy=suggest(spec.method.name, METHODS) or f"The methods are {', '.join(METHODS)}.",
-        )
-    return METHODS[spec.method.name]
+    return method_named(spec.method.name, locate(spec, "method.name"))
+
+
+def method_named(name: str, where: str) -> Method[Any]:
+    if name not in METHODS:
+        remedy = suggest(name, METHODS) or f"The methods are {', '.join(METHODS)}."
+        raise BadInput(f'there is no method "{name}".', where=where, remedy=remedy)
+    return METHODS[name]

@@ -12,7 +12,7 @@ from pydantic import Field
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.fields import Number
 from cohortveil.core.settings import Settings, validate
-from cohortveil.core.spec import Spec, locate
+from cohortveil.core.spec import Spec, locate, with_privacy
 from cohortveil.groups.loss import written_classes
 from cohortveil.groups.recode import Recoding, Values
 from cohortveil.groups.rule import Rule
@@ -86,10 +86,14 @@ class Method(Generic[O]):
         """The guarantee that a release really has, by a spec with every column named."""
         return self.kind if self.earns_kind(spec) else "noise"
 
+    def unmet(self, spec: Spec) -> list[str]:
+        """The keys of the spec's rule that it cannot enforce."""
+        return [key for key in spec.privacy.rules if key not in self.meets]
+
     def accept(self, spec: Spec) -> O:
         """The method's options, if it can enforce the spec's whole rule. No rule is ever dropped in silence."""
         options = validate(self.options, spec.method.model_extra or {}, locate(spec), ("method",))
-        if unmet := [key for key in spec.privacy.rules if key not in self.meets]:
+        if unmet := self.unmet(spec):
             raise BadInput(
                 f'the method "{self.name}" cannot enforce {quoted(unmet)}.',
                 where=locate(spec, "privacy"),
@@ -105,26 +109,38 @@ class Method(Generic[O]):
         return options
 
 
+def with_least_k(
+    table: Table, run: Callable[[Table], Recoding], passes: Callable[[Recoding], bool], most: int, doubling: bool
+) -> tuple[Recoding, bool]:
+    """The run at the least k found to pass, from the spec's up to `most`, or else the last; and whether it passes.
+
+    The search halves the range. With `doubling` it first doubles k, which keeps the runs few where a small k does.
+    """
+    k = low = table.spec.privacy.k or 1
+    high, best = max(most, low), None
+    while low <= high:
+        found = run(replace(table, spec=with_privacy(table.spec, k=k)))
+        if passes(found):  # A search within the run may have raised k further.
+            best, high = replace(found, figures={**found.figures, "k_used": found.figures.get("k_used", k)}), k - 1
+        else:
+            low = k + 1
+        k = min(2 * k, high) if doubling and not best else (low + high) // 2
+    return best or found, best is not None
+
+
 def within_average_risk(run: Run[O]) -> Run[O]:
     """Makes a method that knows only rules on classes meet `max_average_risk`, by the least k that does."""
 
     @wraps(run)
     def bounded(table: Table, options: O, chance: Chance) -> Recoding:
-        privacy = table.spec.privacy
-        if not privacy.max_average_risk:
+        if not (limit := table.spec.privacy.max_average_risk):
             return run(table, options, chance)
-        low = privacy.k or 1
-        high, best = max(low, ceil(1 / privacy.max_average_risk - 1e-9)), None
-        k = low
-        while low <= high:
-            raised = table.spec.model_copy(update={"privacy": privacy.model_copy(update={"k": k})})
-            found = run(replace(table, spec=raised), options, chance)
-            if Rule.of(table).average_risk(written_classes(table, found)) <= privacy.max_average_risk + 1e-12:
-                best, high = replace(found, figures={**found.figures, "k_used": k}), k - 1
-            else:
-                low = k + 1
-            k = (low + high) // 2
-        return best or found
+
+        def passes(found: Recoding) -> bool:
+            return Rule.of(table).average_risk(written_classes(table, found)) <= limit + 1e-12
+
+        enough = ceil(1 / limit - 1e-9)
+        return with_least_k(table, lambda raised: run(raised, options, chance), passes, enough, doubling=False)[0]
 
     return bounded
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from cohortveil.clinical.hierarchies import with_hierarchies
-from cohortveil.core.spec import ColumnSpec, MethodSpec, Spec
+from cohortveil.core.spec import ColumnSpec, MethodSpec, Spec, with_privacy
 from cohortveil.groups.recode import Recoding, Values, values_of
 from cohortveil.groups.rule import require_possible
 from cohortveil.methods.base import Chance, Method
@@ -13,7 +13,7 @@ from cohortveil.methods.laplace import LaplaceOptions, noised
 from cohortveil.methods.lattice import LATTICE
 from cohortveil.methods.mdav import MDAV
 from cohortveil.methods.mondrian import MONDRIAN
-from cohortveil.methods.private import BUDGET_RULES, for_real_rows, with_privacy, within_cap
+from cohortveil.methods.private import BUDGET_RULES, for_real_rows, within_cap
 from cohortveil.table.kinds import read_column
 from cohortveil.table.table import Table
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -61,10 +60,6 @@ def _typed(column: ColumnSpec) -> ColumnSpec:
     return column
 
 
-def with_privacy(spec: Spec, **changes: Any) -> Spec:
-    return spec.model_copy(update={"privacy": spec.privacy.model_copy(update=changes)})
-
-
 def needed_delta(spec: Spec) -> float:
     if spec.privacy.delta == 0:
         raise BadInput(
@@ -83,7 +78,7 @@ def within_cap(table: Table, options: Options, chance: Chance) -> Ints:
 def every_column(spec: Spec) -> tuple[str, ...]:
     """The released columns, for a method that must write them all itself."""
     for name, column in spec.columns.items():
-        if column.action not in (None, "drop") or (column.pools_ends and name in spec.roles.keep):
+        if column.acts or (column.pools_ends and name in spec.roles.keep):
             raise BadInput(
                 f'the method "{spec.method.name}" writes every released column itself.',
                 where=locate(spec, f"columns.{name}"),

@@ -15,7 +15,7 @@ from cohortveil.core.accounts import Accounts, Charge, rows_per_person
 from cohortveil.core.domains import Domain, domains_of
 from cohortveil.core.errors import BadInput, RuleNotMet, suggest
 from cohortveil.core.fields import Name
-from cohortveil.core.spec import ColumnSpec, Kind, Spec, locate
+from cohortveil.core.spec import ColumnSpec, Kind, Spec, locate, with_privacy
 from cohortveil.core.store import Cells
 from cohortveil.dp import noise
 from cohortveil.dp.cells import as_numbers, write
@@ -29,7 +29,6 @@ from cohortveil.methods.private import (
     encoded,
     every_column,
     needed_delta,
-    with_privacy,
     with_public_types,
 )
 from cohortveil.table.column import Column, Ints, combine, rank_labels

@@ -4,7 +4,7 @@ import numpy as np
 
 from cohortveil.core.accounts import Accounts, rows_per_person
 from cohortveil.core.errors import BadInput
-from cohortveil.core.spec import Spec, locate
+from cohortveil.core.spec import Spec, locate, with_privacy
 from cohortveil.dp.cells import filled, write
 from cohortveil.dp.noise import rho_within
 from cohortveil.dp.synthesis import synthesize
@@ -18,7 +18,6 @@ from cohortveil.methods.private import (
     encoded,
     every_column,
     needed_delta,
-    with_privacy,
     with_public_types,
     within_cap,
 )

@@ -7,9 +7,8 @@ from typing import Any
 from cohortveil.core.errors import BadInput
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.roles import ROLES, SETTING_ROLES
-from cohortveil.core.spec import MethodSpec, Privacy, Spec
-from cohortveil.methods import method_of
-from cohortveil.study.comparing.grid import GOES_WITH
+from cohortveil.core.spec import Spec, locate
+from cohortveil.methods import method_named
 
 _STARTING = {"k": SMALL_GROUP, "l": 2, "epsilon": 1.0, "max_rows_per_person": 1}
 _ACTION = ("action", "show_first", "show_last", "pool_below")
@@ -61,13 +60,11 @@ def with_role(spec: Spec, names: Sequence[str], role: str) -> Spec:
 
 def with_method(spec: Spec, name: str) -> tuple[Spec, list[str]]:
     """The spec under another method, and the settings that had to go. The steward must be told of those."""
-    method, values = method_of(spec.model_copy(update={"method": MethodSpec(name=name)})), values_of(spec)
-    unmet = [key for key in spec.privacy.rules if key not in method.meets]
-    gone = {part for key in unmet for part in (key, *GOES_WITH.get(key, ()))}
+    method, values = method_named(name, locate(spec, "method.name")), values_of(spec)
+    unmet = method.unmet(spec)
     needed = [method.needs, method.needs_too]
     needed += ["max_rows_per_person"] if spec.roles.person and "epsilon" in method.meets else []
-    rule = {key: _STARTING[key] for key in needed if key in _STARTING} | values.get("privacy", {})
-    values["privacy"] = {key: rule[key] for key in Privacy.model_fields if key in rule and key not in gone}
+    values["privacy"] = {key: _STARTING[key] for key in needed if key in _STARTING} | spec.privacy.values_without(unmet)
     options = spec.method.model_extra or {}
     values["method"] = {"name": name} | {key: options[key] for key in options if key in method.options.model_fields}
     return Spec.from_dict(values), [*unmet, *(key for key in options if key not in values["method"])]

@@ -13,7 +13,7 @@ from cohortveil.core.results import Assessment
 from cohortveil.core.spec import locate
 from cohortveil.groups.loss import written_classes
 from cohortveil.groups.recode import Recoding
-from cohortveil.methods.base import Chance, Method, Options
+from cohortveil.methods.base import Chance, Method, Options, with_least_k
 from cohortveil.risk.population import individual_risk, population_risk
 from cohortveil.risk.weights import read_weights
 from cohortveil.table.column import Floats, Ints
@@ -27,8 +27,7 @@ def run_within_population_risk(
     method: Method[Any], whole: Table, sample: Ints, table: Table, options: Options, chance: Chance
 ) -> Recoding:
     """Runs the method on the sample, with the least k found to keep every row under `max_population_risk`."""
-    privacy = table.spec.privacy
-    if (weights := _weights(whole)) is None or (limit := privacy.max_population_risk) is None:
+    if (weights := _weights(whole)) is None or (limit := table.spec.privacy.max_population_risk) is None:
         return method.run(table, options, chance)
     if method.kind != "k-anonymity" or "k" not in method.meets:
         raise BadInput(
@@ -37,31 +36,20 @@ def run_within_population_risk(
             remedy="Remove that from the spec, or choose a method that forms classes of k.",
         )
 
-    def attempt(k: int) -> Recoding | None:
-        raised = table.spec.model_copy(update={"privacy": privacy.model_copy(update={"k": k})})
-        found = method.run(replace(table, spec=raised), options, chance)
-        kept, exact = np.flatnonzero(found.groups.kept), bool(table.spec.population and table.spec.population.table)
-        risk = individual_risk(
-            table.take(kept), written_classes(table, found).labels[kept], weights[sample[kept]], exact
-        )
-        return replace(found, figures={"k_used": k, **found.figures}) if risk.max() <= limit * (1 + 1e-10) else None
+    exact = bool(table.spec.population and table.spec.population.table)
 
-    # No risk is above 1/k, so `enough` always does. Doubling keeps the runs few where a small k does.
-    failed, k = (privacy.k or 1) - 1, privacy.k or 1
-    enough = min(max(ceil(1 / limit), k), max(table.people, k))
-    while (best := attempt(k)) is None:
-        if k == enough:
-            raise RuleNotMet(
-                f"Even as one class, the table has a population risk above {limit:g}.",
-                remedy="Raise max_population_risk.",
-            )
-        failed, k = k, min(2 * k, enough)
-    while k - failed > 1:
-        if found := attempt(middle := (failed + k) // 2):
-            best, k = found, middle
-        else:
-            failed = middle
-    return best
+    def passes(found: Recoding) -> bool:
+        kept = np.flatnonzero(found.groups.kept)
+        classes = written_classes(table, found).labels[kept]
+        return individual_risk(table.take(kept), classes, weights[sample[kept]], exact).max() <= limit * (1 + 1e-10)
+
+    enough = min(ceil(1 / limit), table.people)  # No risk is above 1/k.
+    found, met = with_least_k(table, lambda raised: method.run(raised, options, chance), passes, enough, doubling=True)
+    if not met:
+        raise RuleNotMet(
+            f"Even as one class, the table has a population risk above {limit:g}.", remedy="Raise max_population_risk."
+        )
+    return found
 
 
 def population_files(whole: Table, sample: Ints, rows: Ints) -> dict[str, bytes]:

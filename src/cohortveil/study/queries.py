@@ -1,7 +1,7 @@
 """Private statistics against a budget."""
 
 from collections.abc import Iterator, Sequence
-from math import isfinite, prod
+from math import prod
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec
 from cohortveil.dp import statistics
 from cohortveil.dp.cells import UNLISTED, numbers_in
-from cohortveil.dp.ledger import Book, Entry, Ledger, amount, fingerprint
+from cohortveil.dp.ledger import Book, Entry, Ledger, amount, fingerprint, require_epsilon
 from cohortveil.dp.questions import Axis, bounds_of, by_bins, by_list, matching, parts_of
 from cohortveil.dp.unit import capped, occupied
 from cohortveil.report.verdict import limits_of_unit, unit_of_account
@@ -102,11 +102,6 @@ def query(
         "or removed.",
         limits=tuple(_limits(settings, paid, bool(axes), measured)),
     )
-
-
-def require_epsilon(epsilon: Any) -> None:
-    if isinstance(epsilon, bool) or not isinstance(epsilon, Real) or not isfinite(epsilon) or not float(epsilon) > 0:
-        raise BadInput("Epsilon is not a finite number above 0.", remedy="Give one that is, such as 0.1.")
 
 
 def _require_sense(statistic: str, column: str | None, q: float | None, bins: int | None) -> None:

@@ -9,12 +9,10 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.files import PathLike
 from cohortveil.core.results import Summary
 from cohortveil.core.roles import resolve_roles
-from cohortveil.core.spec import Spec, locate
-from cohortveil.dp.ledger import Entry, Ledger, amount, fingerprint
+from cohortveil.core.spec import Spec, locate, with_privacy
+from cohortveil.dp.ledger import Entry, Ledger, amount, fingerprint, require_epsilon
 from cohortveil.methods import method_of
-from cohortveil.methods.private import with_privacy
 from cohortveil.study.literal import literal_text
-from cohortveil.study.queries import require_epsilon
 
 
 @dataclass(frozen=True)

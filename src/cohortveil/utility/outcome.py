@@ -9,11 +9,12 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.spec import locate
 from cohortveil.core.task import Task
-from cohortveil.table.column import Column, Floats
+from cohortveil.table.column import Bools, Column, Floats
 from cohortveil.table.table import Table
 from cohortveil.utility.sheet import unknown
 
 _MOST_CLASSES = 50
+_OTHER = "Choose another target, or give a table with more outcomes."
 _YES = ("1", "true", "yes", "y", "t")
 
 
@@ -46,14 +47,13 @@ class Outcome:
 
 def outcome_of(table: Table, task: Task, column: Column) -> Outcome:
     """Raises `BadInput` where there is too little to learn from."""
-    known = ~np.isnan(column.values) & (column.counts > 0)
-    where = locate(table.spec, "task")
+    known, where = _known(column), locate(table.spec, "task")
     if np.count_nonzero(known) < 2:
         raise BadInput(f'"{column.name}" has one class, so there is nothing to predict.', where=where, remedy=_OTHER)
-    if task.positive or np.count_nonzero(known) == 2:
-        return _binary(table, task, column, known)
+    if (positive := positive_codes(task, column)) is not None:
+        return _binary(table, column, positive)
     if column.kind in ("number", "date"):
-        if (people := table.people_among(known[column.codes])) < 2 * SMALL_GROUP:
+        if (people := table.people_among(known[column.packed])) < 2 * SMALL_GROUP:
             raise BadInput(f'only {people} {table.unit} have a "{column.name}".', where=where, remedy=_OTHER)
         return Outcome(column, "numeric", (), column.values)
     common = known & (table.count_people(column.codes, len(known)) >= SMALL_GROUP)
@@ -68,18 +68,26 @@ def outcome_of(table: Table, task: Task, column: Column) -> Outcome:
     return Outcome(column, "many-class" if common.sum() > 2 else "binary", tuple(column.labels.filter(common)), of_code)
 
 
-_OTHER = "Choose another target, or give a table with more outcomes."
-
-
-def _binary(table: Table, task: Task, column: Column, known: np.ndarray) -> Outcome:
+def positive_codes(task: Task, column: Column) -> Bools | None:
+    """Of a task of two outcomes, the target's codes that count as the outcome. None for any other task."""
+    known = _known(column)
     if task.positive:
-        positive = column.among(task.positive) & known
-    else:  # The value that says yes, or else the rarer.
-        positive = column.labels.str.to_lowercase().str.strip_suffix(".0").is_in(_YES).to_numpy() & known
-        if positive.sum() != 1:
-            positive = np.arange(len(known)) == np.argmin(np.where(known, column.counts, np.inf))
+        return column.among(task.positive) & known
+    if np.count_nonzero(known) != 2:
+        return None
+    yes = column.labels.str.to_lowercase().str.strip_suffix(".0").is_in(_YES).to_numpy() & known
+    rarer = np.arange(len(known)) == np.argmin(np.where(known, column.counts, np.inf))
+    return yes if yes.sum() == 1 else rarer
+
+
+def _known(column: Column) -> Bools:
+    return ~np.isnan(column.values) & (column.counts > 0)
+
+
+def _binary(table: Table, column: Column, positive: Bools) -> Outcome:
+    known = _known(column)
     for side, codes in (("positive", positive), ("negative", known & ~positive)):
-        if (people := table.people_among(codes[column.codes])) < SMALL_GROUP:
+        if (people := table.people_among(codes[column.packed])) < SMALL_GROUP:
             raise BadInput(
                 f'too few {side} {table.unit} in "{column.name}" to train and test on: {people}, '
                 f"and models need {SMALL_GROUP}.",

@@ -8,6 +8,7 @@ from cohortveil.groups.recode import Recoding
 from cohortveil.table.column import Bools, Column, Floats, Ints, Packed, pack
 from cohortveil.table.kinds import read_column
 from cohortveil.table.table import Table
+from cohortveil.utility.outcome import positive_codes
 from cohortveil.utility.scores import Ranking
 
 _BINS = 10
@@ -22,17 +23,10 @@ def usefulness(table: Table, recoding: Recoding) -> float | None:
     """
     if not (task := table.spec.task):
         return None
-    settings = table.spec.column(task.target)
-    kind: Kind = "number" if settings.type == "number" else "category"
-    target = read_column(
-        table.cells[task.target],
-        ColumnSpec(type=kind, decimal=settings.decimal, missing=settings.missing),
-        table.source,
-    )[0]
-    known = target.codes != target.blank
-    if not task.positive and np.count_nonzero(~np.isnan(target.values)) != 2:
+    target = _target(table, task.target)
+    if (positive := positive_codes(task, target)) is None:
         return None
-    outcome = target.among(task.positive)[target.codes] if task.positive else target.codes == 1
+    known, outcome = ~np.isnan(target.values)[target.packed], positive[target.packed]
     features = [column for column in table.quasi if column.name != task.target]
     positives, negatives = int(outcome[known].sum()), int((~outcome[known]).sum())
     if not (features and positives and negatives):
@@ -46,6 +40,14 @@ def usefulness(table: Table, recoding: Recoding) -> float | None:
     trained = [_bins(column, stands_for(column, recoding, classes)) for column in features]
     after = _auroc(_held_out_scores(trained, true, outcome, known & kept, fold)[known], outcome[known])
     return float(np.clip((after - 0.5) / (before - 0.5), 0, 1))
+
+
+def _target(table: Table, name: str) -> Column:
+    """Only a stated number is read as one, so that no guess at a kept column's type can stop a release."""
+    stated = table.spec.column(name)
+    kind: Kind = "number" if stated.type == "number" else "category"
+    settings = ColumnSpec(type=kind, decimal=stated.decimal, missing=stated.missing)
+    return read_column(table.cells[name], settings, table.source)[0]
 
 
 def _bins(column: Column, values: Floats) -> Packed:

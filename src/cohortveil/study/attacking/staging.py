@@ -157,7 +157,7 @@ def _within(spec: Spec, header: Sequence[str]) -> Spec:
 
 def _as_known(cells: pl.DataFrame, spec: Spec) -> Table:
     """An attacker who knows the method cuts and masks what she knows, just as the method did."""
-    if cut := [name for name, settings in spec.columns.items() if settings.contains in ("date", "age", "zip")]:
+    if cut := [name for name, settings in spec.columns.items() if settings.is_cut]:
         rewrites = draft(cells, spec, None).recoding.columns
         cells = cells.with_columns(rewrites[name].text.alias(name) for name in cut)
     table = read(cells, spec.as_released() if cut else spec)

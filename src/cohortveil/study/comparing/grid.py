@@ -10,13 +10,12 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.results import HOMOGENEITY, THRESHOLDS
 from cohortveil.core.spec import MethodSpec, Privacy, Spec, locate
 from cohortveil.core.task import Compare
-from cohortveil.methods import METHODS, method_of
+from cohortveil.methods import METHODS, method_named, method_of
 from cohortveil.methods.base import Method
 
 _KS = (5, 10, 15, 20)
 _EPSILONS = (0.1, 0.5, 1.0)
 _PROTECTIONS = ("sample", "permute")
-GOES_WITH = {"l": ("l_kind", "c"), "t": ("t_distance",)}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,11 +42,9 @@ def settings_to_try(spec: Spec, thorough: bool) -> list[Setting]:
     asked, own = spec.compare, method_of(spec)
     for key, names in (("methods", asked.methods or ()), ("options", asked.options)):
         for name in names:
-            _named(spec, name, f"compare.{key}")
+            method_named(name, locate(spec, f"compare.{key}"))
     methods = [METHODS[name] for name in dict.fromkeys(asked.methods or ())] or [
-        method
-        for method in METHODS.values()
-        if _suits(method, spec) or (method is own and {*spec.privacy.rules} <= own.meets)
+        method for method in METHODS.values() if _suits(method, spec) or (method is own and not own.unmet(spec))
     ]
     vulnerable = asked.without_vulnerable or ("all" if thorough else "lowest-k")
     kinds = () if vulnerable == "none" else (*THRESHOLDS, *[HOMOGENEITY] * bool(spec.roles.sensitive))
@@ -67,25 +64,17 @@ def settings_to_try(spec: Spec, thorough: bool) -> list[Setting]:
     return found
 
 
-def _named(spec: Spec, name: str, key: str) -> None:
-    try:
-        method_of(spec.model_copy(update={"method": MethodSpec(name=name)}))
-    except BadInput as error:
-        raise BadInput(error.problem, where=locate(spec, key), remedy=error.remedy) from None
-
-
 def _suits(method: Method[Any], spec: Spec) -> bool:
     """It enforces the spec's whole rule, and needs nothing else but a k."""
-    rules = {*spec.privacy.rules}
-    return rules <= method.meets and (
-        method.needs in rules or (method.needs == "k" and method.kind == wanted_kind(spec))
+    return not method.unmet(spec) and (
+        method.needs in spec.privacy.rules or (method.needs == "k" and method.kind == wanted_kind(spec))
     )
 
 
 def wanted_kind(spec: Spec) -> str:
     """The kind of guarantee that the steward asks for. One of another kind is no substitute, whatever its numbers."""
     own, privacy = method_of(spec), spec.privacy
-    if {*privacy.rules} <= own.meets and own.kind != "noise":
+    if not own.unmet(spec) and own.kind != "noise":
         return own.kind
     return "dp" if privacy.epsilon and not privacy.k else "k-anonymity"
 
@@ -97,8 +86,7 @@ def _protections(spec: Spec) -> dict[str, Any]:
 def _specs(spec: Spec, method: Method[Any], thorough: bool) -> Iterator[Spec]:
     """A method that is asked for by name is tried under as much of the rule as it can enforce."""
     asked, privacy = spec.compare, spec.privacy
-    unmet = [part for key in privacy.rules if key not in method.meets for part in (key, *GOES_WITH.get(key, ()))]
-    rule = {key: value for key, value in privacy.model_dump(exclude_defaults=True).items() if key not in unmet}
+    rule = privacy.values_without(method.unmet(spec))
     own = {key: value for key, value in _protections(spec).items() if key in method.options.model_fields}
     own |= (spec.method.model_extra or {}) if method.name == spec.method.name else {}
     light = {} if thorough or method.name == spec.method.name else dict(method.light)
@@ -128,7 +116,7 @@ def _values(asked: tuple[float, ...] | None, usual: tuple[float, ...], own: floa
 def _as_strict(tried: Spec, method: Method[Any], spec: Spec) -> bool:
     wanted, given = spec.privacy, tried.privacy
     return (
-        {*wanted.rules} <= method.meets
+        not method.unmet(spec)
         and _protections(spec).items() <= _protections(tried).items()
         and (given.k or 1) >= (wanted.k or 1)
         and (not wanted.epsilon or (given.epsilon or 0) <= wanted.epsilon)

@@ -82,7 +82,7 @@ def refuse_what_a_join_undoes(tables: Mapping[str, Table], spec: Spec) -> None:
     """
     for (_, careful), (name, careless) in permutations(tables.items(), 2):
         roles = careful.spec.roles
-        changed = {folded(n) for n, column in careful.spec.columns.items() if column.action not in (None, "drop")}
+        changed = {folded(n) for n, column in careful.spec.columns.items() if column.acts}
         hidden = {*map(folded, (*roles.quasi, *roles.identifier))}
         hidden |= {folded(n) for n, column in careful.spec.columns.items() if column.pools_ends}
         # One true value beside its disguise undoes a shift or a pseudonym, and a class or a pool lets some through.
