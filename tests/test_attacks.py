@@ -279,7 +279,7 @@ def test_a_release_whose_rows_belong_to_nobody_is_still_attacked(cli, tmp_path):
     cohortveil.release(data, spec_of(), "out", report=False)
     opened = open_release(tmp_path / "out")
     staged = stage(
-        replace(opened, source=None, released=opened.released[:400]),
+        replace(opened, source=None, released=opened.released.take(slice(400))),
         Original(data, data.clear()),
         patients(600, 1),
         (),

@@ -13,6 +13,8 @@ import pytest
 
 import cohortveil
 from cohortveil import BadInput, RuleNotMet
+from cohortveil.core.store import Cells
+from cohortveil.dp.ledger import fingerprint
 
 SPEC = """
 [roles]
@@ -157,6 +159,15 @@ def test_the_ledger_is_tied_to_the_cells_and_the_unit(ask):
     assert cohortveil.query(frame, "spec.toml", "count", ledger="ledger.json", epsilon=0.1).spent == 0.3
     with pytest.raises(BadInput, match="another person column"):
         cohortveil.query(frame, {"roles": {"keep": ["*"]}}, "count", ledger="ledger.json", epsilon=0.1)
+
+
+def test_the_fingerprint_is_a_stored_format_whatever_the_pieces(monkeypatch):
+    cells = Cells.of(pl.DataFrame({"b": ["2", "1", "é", ""], "A": ["x", "y", "z", ""]}))
+    stored = "826a0daa2c6485f142ccb727851cca6c6e8e1d6870aa99bef7811521b03a5f0d"
+    assert fingerprint(cells) == stored
+    monkeypatch.setattr("cohortveil.core.memory.PIECE", 2)
+    monkeypatch.setattr("cohortveil.dp.ledger._LINES_AT_ONCE", 3)
+    assert fingerprint(cells) == stored
 
 
 def test_a_link_is_not_a_second_budget(ask):

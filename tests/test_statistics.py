@@ -8,6 +8,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import cohortveil
+from cohortveil.core.store import Cells
 from cohortveil.utility import regression, significance
 from cohortveil.utility.conclusions import kaplan_meier
 from cohortveil.utility.encode import Encoder, forward_filled
@@ -190,7 +191,7 @@ def test_forward_fill_stays_within_a_person():
 def test_a_label_tells_a_model_what_it_tells_a_reader_and_no_more():
     table, sheet = sheet_of(x=[10, 20, 30, 40, 50, 90], kind=list("aabbcc"))
     written = pl.DataFrame({"x": ["[10, 20]", "[10, 20]", "*", "*", "*", "91"], "kind": [*["ab"] * 4, "c", ""]})
-    seen, literal = (view.values for view in released_sheets(table, sheet, written, np.arange(6)))
+    seen, literal = (view.values for view in released_sheets(table, sheet, Cells.of(written), np.arange(6)))
     assert literal["x"] == pytest.approx([15, 15, np.nan, np.nan, np.nan, 91], nan_ok=True)
     assert literal["kind"] == pytest.approx([-1, -1, -1, -1, 2, np.nan], nan_ok=True)
     assert seen["x"].tolist() == [15, 15, 40, 40, 40, 91]

@@ -11,8 +11,10 @@ from cohortveil.attacks.scene import Scene
 from cohortveil.core.attacks import ChiSquare, Facility, Geography, GroupShare, Located, Rates
 from cohortveil.core.errors import BadInput, quoted, suggest
 from cohortveil.core.results import SMALL_GROUP
+from cohortveil.core.store import Cells
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Bools, Floats, Ints, combine, rank_labels, row_with_each
+from cohortveil.table.column import Bools, Floats, Ints, rank_labels, row_with_each
+from cohortveil.table.people import count_people
 
 _AREAS_SHOWN = 3
 _LEAST_EXPECTED = 5
@@ -33,13 +35,12 @@ class _Patients:
     def count(self, labels: Ints, length: int, among: Bools | None = None) -> Ints:
         """People under each label. Only those of a public group count."""
         rows = np.flatnonzero((self.group >= 0) & (True if among is None else among))
-        pairs = combine([labels[rows], self.person[rows]])
-        return np.bincount(labels[rows][np.unique(pairs, return_index=True)[1]], minlength=length)
+        return count_people(labels[rows], self.person[rows], length)
 
 
 def geography(scene: Scene, public: Public) -> Geography:
     cohort, table = public.cohort, scene.people.table
-    original = table.cells.take(scene.members).frame()
+    original = table.cells.take(scene.members)
     area = _positions(original[cohort.area], public.areas) if cohort.area else None
     before = _patients(original, table.person[scene.members], area, public)
     after = _released(scene, before, public)
@@ -115,7 +116,7 @@ def _positions(cells: pl.Series, names: list[str]) -> Ints:
     )
 
 
-def _patients(cells: pl.DataFrame, person: Ints, area: Ints | None, public: Public) -> _Patients:
+def _patients(cells: Cells | pl.DataFrame, person: Ints, area: Ints | None, public: Public) -> _Patients:
     cohort = public.cohort
     group, outcome, facility = (
         cells[name].str.strip_chars() if name in cells.columns else None
@@ -166,12 +167,11 @@ def _locate(patients: _Patients, public: Public, used: Bools, subgroup: int) -> 
     people = patients.count(patients.group, len(used))
     cases = None if patients.outcome is None else patients.count(patients.group, len(used), patients.outcome)
     shares = public.population.sum(axis=0) * used / public.population[:, used].sum()
+    named = people[people >= SMALL_GROUP].sum()  # Shares of everyone would give back a small group's count.
     groups = tuple(
         GroupShare(
             public.groups[at],
-            float(
-                people[at] / people[people >= SMALL_GROUP].sum()
-            ),  # Or the rest would give back a small group's count.
+            float(people[at] / named),
             float(shares[at]),
             None if cases is None else _share(cases[at], people[at]),
         )

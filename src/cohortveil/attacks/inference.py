@@ -59,10 +59,10 @@ class Secret:
 
     def right(self, guesses: Ints, rows: Ints) -> Bools:
         """A number must be within 5%. A guess of -1 is none."""
-        column = self.trait.column
-        right = guesses == column.codes[rows]
+        column = self.trait.column.take(rows)
+        right = guesses == column.codes
         if column.kind == "number":
-            right |= np.abs(column.values[guesses] - column.numbers[rows]) <= _WITHIN * np.abs(column.numbers[rows])
+            right |= np.abs(column.values[guesses] - column.numbers) <= _WITHIN * np.abs(column.numbers)
         return right & (guesses >= 0)
 
 
@@ -72,7 +72,7 @@ def inference(scene: Scene, name: str, names: Sequence[str], secret: str) -> Att
     crowds = hidden.counts(scene.near_trial(names))
     guesses = np.array([codes[counts.argmax()] if len(codes) else -1 for codes, counts in crowds])
     column = hidden.trait.column
-    scores = np.where(column.codes[rows] == column.blank, np.nan, hidden.right(guesses, rows))
+    scores = np.where(column.packed[rows] == column.blank, np.nan, hidden.right(guesses, rows))
     return scene.tried(name, scene.knowing(names), scores, secret)
 
 
@@ -115,7 +115,7 @@ def similarity(scene: Scene) -> Attack:
     def learn(secret: Secret, crowds: Sequence[Counts]) -> Bools:
         parent = parents(secret)
         places: Floats | Ints = secret.trait.scale.points if parent is None else parent
-        truth = places[secret.trait.column.codes[scene.trial]]
+        truth = places[secret.trait.column.packed[scene.trial]]
         low, high = np.array(
             [(places[c].min(), places[c].max()) if len(c) > 1 else (-np.inf, np.inf) for c, _ in crowds]
         ).T

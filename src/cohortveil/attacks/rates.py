@@ -52,7 +52,7 @@ def by_band(
 ) -> Iterator[BandRates]:
     """`rows` are the targets', and the control's too unless it has its own. A band of a few targets is left out."""
     for column in bands:
-        mine, theirs = column.of_row[rows], column.of_row[rows if control_rows is None else control_rows]
+        mine, theirs = column.part(rows).of_row, column.part(rows if control_rows is None else control_rows).of_row
         fewest = np.minimum.reduce(
             [column.people, *(np.bincount(of, minlength=len(column.names)) for of in (mine, theirs))]
         )

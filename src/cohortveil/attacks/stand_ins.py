@@ -26,21 +26,22 @@ def stand_ins(scene: Scene) -> Iterator[StandIn]:
     shown = {cells.name: rank_labels(cells) for cells in scene.released.iter_columns()}
     for name in dropped:
         column = people.typed(name).take(scene.origin)
-        filled = column.codes != column.blank
+        codes, numbers = column.codes, column.numbers
+        filled = codes != column.blank
         learn = filled & learning
         tried = np.flatnonzero(filled & ~learning)
         tried = tried[np.unique(scene.owner[tried], return_index=True)[1]]
         if not learn.any() or not len(tried) or not column.varies:
             continue
-        truth, commonest = column.codes[tried], np.bincount(column.codes[learn]).argmax()
+        truth, commonest = codes[tried], np.bincount(codes[learn]).argmax()
         written = table.cells[name].gather(scene.origin[tried])
         for other, labels in shown.items():
             guesses = np.full(labels.max() + 1, commonest)
-            guesses[np.unique(labels[learn])] = Groups.of(labels[learn]).modes(column.codes[learn])
+            guesses[np.unique(labels[learn])] = Groups.of(labels[learn]).modes(codes[learn])
             right = guesses[labels[tried]] == truth
             copied = (scene.released[other].gather(tried) == written).to_numpy()
             trait = scene.traits.get(other)
-            r = _correlation(column.numbers, trait) if column.ordered and trait and trait.column.ordered else None
+            r = _correlation(numbers, trait) if column.ordered and trait and trait.column.ordered else None
             best = copied if copied.sum() > right.sum() else right
             found = StandIn(**rates(best, truth == commonest), dropped=name, column=other, correlation=r)
             if found.interval[0] >= _EXCESS or abs(r or 0) >= _CORRELATION:

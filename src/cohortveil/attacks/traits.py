@@ -48,7 +48,7 @@ class Scale:
             points, origin, span = np.argsort(order).astype(np.float64), 0.0, 1.0
         first = raw.arg_unique()
         texts = [column.labels.rename(""), raw.gather(first).str.strip_chars().rename("")]
-        spellings = pl.DataFrame({"text": pl.concat(texts), "point": np.append(points, points[column.codes[first]])})
+        spellings = pl.DataFrame({"text": pl.concat(texts), "point": np.append(points, points[column.packed[first]])})
         return cls(column, points, origin, span, spellings.unique("text", keep="first"))
 
     def place(self, texts: pl.Series) -> tuple[Floats, Floats]:
@@ -122,7 +122,7 @@ class Trait:
 
     @cached_property
     def truth(self) -> Floats:
-        return self.scale.points[self.column.codes]
+        return self.scale.points[self.column.packed]
 
     @cached_property
     def centre(self) -> Floats:

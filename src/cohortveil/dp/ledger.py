@@ -20,12 +20,14 @@ from pydantic import Field
 from cohortveil.core.cells import folded
 from cohortveil.core.errors import BadInput, RuleNotMet
 from cohortveil.core.files import read_bytes, replace_file
+from cohortveil.core.memory import require_room
 from cohortveil.core.settings import Settings
 from cohortveil.core.spec import Spec, locate
 from cohortveil.core.store import Cells
 
 LEDGER_VERSION = 1
 DEFAULT_TOTAL_DELTA = 1e-6
+_LINES_AT_ONCE = 2**16
 
 Amount = Annotated[Decimal, Field(ge=0)]
 """As it was written, so that 0.1 and 0.2 make exactly 0.3."""
@@ -68,8 +70,13 @@ def amount(number: float) -> Decimal:
 def fingerprint(cells: Cells) -> str:
     """The same for the same cells, whatever the file's encoding, separator, order, and letter case of names."""
     names = sorted(cells.columns, key=lambda name: (folded(name), name))
-    lines = cells.select(*names).frame().select(pl.concat_str(pl.all(), separator="\x1f").sort().str.join("\x1e"))
-    return hashlib.sha256(json.dumps([*map(folded, names)]).encode() + lines.item().encode()).hexdigest()
+    require_room(sum(map(cells.bytes_of, names)), "", "Matching the table with its ledger")
+    joined = pl.concat_str(pl.all(), separator="\x1f")
+    lines = pl.concat([piece.select(joined).to_series() for piece in cells.select(*names).pieces()]).sort()
+    digest = hashlib.sha256(json.dumps([*map(folded, names)]).encode())
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        digest.update(b"\x1e" * (start > 0) + lines.slice(start, _LINES_AT_ONCE).str.join("\x1e").item().encode())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def cell_suppression(table: Table, options: ClassOptions, chance: Chance) -> Rec
     for shown in _patterns(table):
         if not len(left := np.flatnonzero(labels == SUPPRESSED)):
             break
-        found = Groups(combine([np.zeros_like(left), *(table.quasi[at].codes[left] for at in shown)]))
+        found = Groups(combine([np.zeros_like(left), *(table.quasi[at].take(left).codes for at in shown)]))
         placed = rule.take(left).passing(found)[found.labels] | (not shown)
         labels[left[placed]] = labels.max() + 1 + found.labels[placed]
     groups = Groups.of(labels)

@@ -1,23 +1,20 @@
 """What an attacker with background knowledge can infer about each row of a grouped release."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from cohortveil.check.anatomy import joined
-from cohortveil.check.read import parse
 from cohortveil.clinical.derived import spec_text
 from cohortveil.consent.knowledge import Knowledge
 from cohortveil.consent.maxent import Beliefs, solve
 from cohortveil.core.consent_results import Guesses, Inference
 from cohortveil.core.errors import BadInput, quoted
-from cohortveil.core.files import PathLike, read_bytes
-from cohortveil.core.layout import DATA, GROUP, MANIFEST, PEOPLE, SENSITIVE, SPEC
+from cohortveil.core.files import PathLike
+from cohortveil.core.layout import GROUP
 from cohortveil.core.progress import announce
-from cohortveil.core.spec import Spec
 from cohortveil.methods import method_of
+from cohortveil.study.attacking.opened import Opened, open_release
 from cohortveil.study.consent import read_rows
 from cohortveil.study.outputs import write_new
 from cohortveil.study.verification import verify
@@ -50,9 +47,10 @@ def infer(
         raise BadInput(
             "does not verify, or lacks private/.", where=str(path), remedy="See what cohortveil verify says."
         )
-    spec = Spec.load(path / SPEC)
-    kind, names = method_of(spec).kind, spec.roles.sensitive
-    if kind not in ("k-anonymity", "anatomy") or not names:
+    opened = open_release(path)
+    spec, file, source = opened.spec, opened.released, opened.source
+    names = spec.roles.sensitive
+    if method_of(spec).kind not in ("k-anonymity", "anatomy") or not names or source is None:
         raise BadInput(
             "hides no sensitive column in groups.", where=str(path), remedy="Give a k-anonymous or anatomy release."
         )
@@ -60,13 +58,9 @@ def infer(
         raise BadInput("One sensitive column is needed.", remedy=f"Choose from {quoted(names)} with --column.")
     name = column or names[0]
 
-    file = parse(read_bytes(path / DATA), DATA)
-    if kind == "anatomy":
-        file = joined(file, parse(read_bytes(path / SENSITIVE), SENSITIVE), name)
-    groups = combine([rank_labels(file[key]) for key in ([GROUP] if kind == "anatomy" else spec.roles.quasi)])
-    people = parse(read_bytes(path / PEOPLE), PEOPLE).frame().filter(pl.col("released_row") != "")
-    people = people.sort(pl.col("released_row").cast(pl.Int64))
-    table = _original_rows(original, spec, people, json.loads(read_bytes(path / MANIFEST)).get("input_sha256"))
+    groups = combine(rank_labels(file[key]) for key in ([GROUP] if opened.split else spec.roles.quasi))
+    rows, person = opened.given[source], opened.person[source]
+    table = _original_rows(original, opened, rows, person)
     values = table.sensitive[names.index(name)]
     if _counts(groups, values.codes) != _counts(groups, rank_labels(file[name])):
         raise _another_table(table.source.name)
@@ -75,35 +69,26 @@ def infer(
     facts = known.facts(table, values, str(knowledge))
     before, after = solve(groups, values.codes, []), solve(groups, values.codes, facts, str(knowledge))
     if out is not None:
-        rows = people.select("input_row", "person").with_columns(
+        figures = pl.DataFrame({"input_row": rows + 1, "person": person}).with_columns(
             guess=values.labels.gather(after.guess),
             confidence=after.confidence.round(6),
             true_value=after.true_value.round(6),
             true_value_before=before.true_value.round(6),
         )
-        cells = rows.sort(pl.col("input_row").cast(pl.Int64)).cast(pl.String)
-        write_new({Path(out): defused_csv(cells).decode()})
+        write_new({Path(out): defused_csv(figures.sort("input_row")).decode()})
     rise = max(float((after.true_value - before.true_value).max()), 0.0)
-    blank = values.blank
-    return Inference(
-        name,
-        table.rows,
-        int(groups.max()) + 1,
-        len(facts),
-        _guesses(before, blank),
-        _guesses(after, blank),
-        rise,
-        _LIMITS,
-    )
+    guesses = _guesses(before, values.blank), _guesses(after, values.blank)
+    return Inference(name, table.rows, int(groups.max()) + 1, len(facts), *guesses, rise, _LIMITS)
 
 
-def _original_rows(original: object, spec: Spec, people: pl.DataFrame, digest: str | None) -> Table:
+def _original_rows(original: object, opened: Opened, rows: Ints, person: pl.Series) -> Table:
     """The released rows alone, in the release's order. No other is typed, so none without consent is used."""
-    text, rows = spec_text(original, spec), people["input_row"].cast(pl.Int64).to_numpy() - 1
+    spec, digest = opened.spec, opened.input_sha256
+    text = spec_text(original, spec)
     if rows.max() >= text.cells.height or (digest and text.source.sha256 not in (digest, None)):
         raise _another_table(text.source.name)
     table = read_rows(text, rows, spec)
-    if spec.roles.person and not folded_ids(table.person_names()).equals(folded_ids(people["person"])):
+    if spec.roles.person and not folded_ids(table.person_names()).equals(folded_ids(person)):
         raise _another_table(text.source.name)
     return table
 

@@ -17,7 +17,7 @@ from cohortveil.consent.score import Case, explained, shared_resources
 from cohortveil.core.consent import SCORES, SCORING
 from cohortveil.core.consent_results import ConsentScore
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import PathLike, read_bytes
+from cohortveil.core.files import PathLike, read_blocks, read_bytes
 from cohortveil.report import consent as words
 from cohortveil.study.outputs import write_new
 from cohortveil.table.people import folded_ids
@@ -120,7 +120,7 @@ def _from_release(folder: Path, person: str) -> tuple[ConsentFile, Case, tuple[s
         basis = Scoring.model_validate_json(read_bytes(folder / SCORING))
     except ValidationError:
         raise BadInput("is of another version.", where=str(folder / SCORING), remedy="Upgrade cohortveil.") from None
-    scores, key = parse(read_bytes(folder / SCORES), SCORES).frame(), folded_ids(pl.Series([person]))[0]
+    scores, key = parse(read_blocks(folder / SCORES), SCORES).frame(), folded_ids(pl.Series([person]))[0]
     hers = scores.filter(folded_ids(scores["person"]) == key)
     if hers.is_empty():
         raise BadInput("has no score for this person.", where=str(folder), remedy="Spell the id as the table does.")

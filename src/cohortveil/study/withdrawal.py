@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from cohortveil.check.manifest import recorded_hashes, sha256
-from cohortveil.check.read import parse
+from cohortveil.check.read import read_people
 from cohortveil.consent import ids
 from cohortveil.core.consent_results import Holding, Holdings
 from cohortveil.core.errors import BadInput, CohortveilError
-from cohortveil.core.files import PathLike, read_bytes
+from cohortveil.core.files import PathLike, read_blocks
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC
 from cohortveil.core.spec import Spec
 
@@ -57,9 +57,9 @@ def _holding(folder: Path, key: str) -> Holding:
             return Holding(name, "unknown", None, recipient, "It was made without a person column.")
         if sha256(folder / PEOPLE) != hashes.get(PEOPLE):
             return Holding(name, "unknown", None, recipient, f"{PEOPLE} is not the file that was recorded.")
-        people = parse(read_bytes(folder / PEOPLE), PEOPLE).frame()
+        people = read_people(lambda file: read_blocks(folder / file), PEOPLE)
     except CohortveilError:
         return Holding(name, "unknown", None, recipient, "Its evidence/ or private/ is missing or cannot be read.")
     hers = people.filter(ids.loose(people["person"]) == key)
-    released = int((hers["released_row"] != "").sum())
+    released = hers["released_row"].count()
     return Holding(name, "released" if released else "used" if hers.height else "absent", released, recipient)

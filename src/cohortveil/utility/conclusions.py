@@ -85,7 +85,7 @@ class Analyst:
     def _curves(self, sheet: Sheet, seen: dict[str, Ints]) -> Iterator[Curve]:
         for bands in self._bands:
             for band in sorted(np.argsort(-bands.people, kind="stable")[:_CURVES_A_COLUMN]):
-                before = self._survival(self._whole, bands.of_row == band)
+                before = self._survival(self._whole, bands.packed == band)
                 after = self._survival(sheet, seen[bands.column] == band)
                 if before is not None and after is not None:
                     times, gap = tuple(self._times.tolist()), float(np.abs(after - before).max())

@@ -19,10 +19,10 @@ def spread(column: Column, values: Floats) -> Spread:
     """An ordered column's distribution is taken over the input's twentieths."""
     bins = np.arange(len(column.values))
     if column.ordered:
-        bins = np.where(np.isnan(column.values), _BINS, (np.cumsum(column.counts) - 1) * _BINS // len(column.codes))
+        bins = np.where(np.isnan(column.values), _BINS, (np.cumsum(column.counts) - 1) * _BINS // column.rows)
     size = bins.max() + 2
     now = np.where(_strange(column, values), size - 1, bins[column.code_of(values)])
-    shares = np.bincount(bins, column.counts, size) / len(column.codes) - np.bincount(now, None, size) / len(values)
+    shares = np.bincount(bins, column.counts, size) / column.rows - np.bincount(now, None, size) / len(values)
     (mean_before, deviation_before), (mean, deviation) = (_moments(column, part) for part in (column.numbers, values))
     return Spread(column.name, float(np.abs(shares).sum() / 2), mean_before, mean, deviation_before, deviation)
 

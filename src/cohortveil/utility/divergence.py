@@ -41,7 +41,7 @@ class Watched:
     @classmethod
     def of(cls, whole: Sheet, subgroup: Mapping[str, Floats], bands: Bands) -> "Watched":
         rows = _members(whole, subgroup)
-        cells = (rows & (bands.of_row == band) for band in range(len(bands.names)))
+        cells = (rows & (bands.packed == band) for band in range(len(bands.names)))
         large = [cell.any() and not whole.is_small(cell) for cell in cells]
         return cls(subgroup, bands, np.flatnonzero(np.array(large) & (np.array(bands.names) != SMALL_GROUPS)))
 

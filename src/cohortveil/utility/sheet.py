@@ -9,6 +9,7 @@ import polars as pl
 from cohortveil.core.cells import ANY, as_before_defusing
 from cohortveil.core.errors import BadInput
 from cohortveil.core.results import SMALL_GROUP
+from cohortveil.core.store import Cells
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.loss import class_centres
 from cohortveil.groups.partition import Groups
@@ -64,7 +65,7 @@ def input_sheet(table: Table, names: Iterable[str]) -> Sheet:
     return Sheet(columns, {name: found.numbers for name, found in columns.items()}, table.person, np.arange(table.rows))
 
 
-def released_sheets(table: Table, whole: Sheet, written: pl.DataFrame, origin: Ints | None) -> tuple[Sheet, Sheet]:
+def released_sheets(table: Table, whole: Sheet, written: Cells, origin: Ints | None) -> tuple[Sheet, Sheet]:
     """What the written rows tell of each of the input's columns. `origin` is the input row of each.
 
     The first sheet is for models, and stands values in for labels. The second takes labels as a reader must.
@@ -73,10 +74,12 @@ def released_sheets(table: Table, whole: Sheet, written: pl.DataFrame, origin: I
     for name, column in whole.columns.items():
         if name not in written.columns:
             for_models[name] = literal[name] = np.full(written.height, np.nan)
-        elif origin is not None and written[name].equals(table.cells[name].gather(origin)):
-            for_models[name] = literal[name] = column.numbers[origin]
+            continue
+        cells = written[name]
+        if origin is not None and cells.equals(table.cells[name].gather(origin)):
+            for_models[name] = literal[name] = column.take(origin).numbers
         else:
-            text = as_before_defusing(written[name])
+            text = as_before_defusing(cells)
             for_models[name] = column.read(text)
             labelled = np.isnan(for_models[name]) & (text != "").to_numpy()
             literal[name] = np.where(labelled & (not column.ordered), UNKNOWN, for_models[name])
@@ -103,6 +106,6 @@ def _stand_ins(column: Column, labels: Groups) -> Floats:
     """
     if column.ordered:
         return class_centres(column, labels)
-    drawn = np.empty(len(column.codes))
+    drawn = np.empty(column.rows)
     drawn[labels.order] = column.numbers[np.lexsort((np.random.default_rng(0).random(len(drawn)), labels.labels))]
     return drawn

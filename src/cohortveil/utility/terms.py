@@ -49,7 +49,7 @@ def _terms(whole: Sheet, name: str) -> Iterator[Term]:
                 yield Term(f"{name}: {BLANK}", name, np.array([np.inf]))
         return
     levels, order = np.nan_to_num(column.values, nan=np.inf), np.argsort(-column.counts, kind="stable")
-    named = [int(code) for code in order[:_MOST_LEVELS] if not whole.is_small(column.codes == code)]
+    named = [int(code) for code in order[:_MOST_LEVELS] if not whole.is_small(column.packed == code)]
     for code in named:
         yield Term(f"{name}: {column.labels[code] or BLANK}", name, levels[[code]], reference=code == named[0])
     if named and len(named) < len(levels):

@@ -21,6 +21,7 @@ from cohortveil.core.files import PathLike
 from cohortveil.core.progress import announce
 from cohortveil.core.results import TARGETS
 from cohortveil.core.roles import role_of
+from cohortveil.core.store import Cells
 from cohortveil.study.amending import record_attacks
 from cohortveil.study.attacking.opened import Opened, Original, not_the_original, open_release, read_original
 from cohortveil.study.attacking.register import Register
@@ -107,7 +108,10 @@ def _others(
     """The releases to attack this one together with, and why there are no more."""
     if any(Path(name).resolve() == Path(opened.name).resolve() for name in folders):
         raise BadInput("is the release that is being attacked.", where=opened.name, remedy="Name another as earlier.")
-    found, missed = ([], []) if register is None else Register.load(Path(register), True).others(opened, table.given)
+    found: list[Opened] = []
+    missed: list[str] = []
+    if register is not None:
+        found, missed = Register.load(Path(register), must_exist=True).others(opened, Cells.of(table.given))
     found += [open_release(Path(name)) for name in folders]
     if not found and not missed:
         missed.append("No other release was named with --earlier, or found in a --register.")
@@ -115,10 +119,8 @@ def _others(
 
 
 def _public(settings: PathLike | Mapping[str, Any], opened: Opened) -> Public:
-    public, header = (
-        read_public(settings if isinstance(settings, Mapping) else Path(settings)),
-        role_of(opened.spec.roles),
-    )
+    public = read_public(settings if isinstance(settings, Mapping) else Path(settings))
+    header = role_of(opened.spec.roles)
     for key in ("group", "facility", "area", "outcome"):
         if (name := getattr(public.cohort, key)) and name not in header:
             remedy = suggest(name, header) or "Name a column of the original."

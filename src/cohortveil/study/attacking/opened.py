@@ -14,13 +14,14 @@ from cohortveil.check.anatomy import joined
 from cohortveil.check.manifest import changes, recorded_hashes, sha256
 from cohortveil.check.read import parse
 from cohortveil.clinical.derived import spec_text
-from cohortveil.core.blocks import Read
+from cohortveil.core.blocks import Content, Read
 from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import read_blocks, read_bytes
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SENSITIVE, SPEC, SUMMARY
 from cohortveil.core.linked import refuse_linked
 from cohortveil.core.roles import role_of
 from cohortveil.core.spec import Spec
+from cohortveil.core.store import Cells
 from cohortveil.methods import method_of
 from cohortveil.study.draft import Draft
 from cohortveil.table.column import Ints
@@ -33,7 +34,7 @@ class Opened:
     name: str
     spec: Spec
     split: bool
-    released: pl.DataFrame
+    released: Cells
     """With any values that a second file holds dealt out among the rows."""
     given: Ints
     """The input's rows that the method was given, from 0."""
@@ -63,7 +64,7 @@ class Opened:
             became = people["released_row"].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
             source = np.argsort(became)[-released.height :] if np.count_nonzero(became) == released.height else None
         given = people["input_row"].cast(pl.Int64).to_numpy() - 1
-        return cls(name, spec, split, released.frame(), given, people["person"], source, digest, summary)
+        return cls(name, spec, split, released, given, people["person"], source, digest, summary)
 
     @classmethod
     def drafted(cls, made: Draft, spec: Spec, summary: Mapping[str, Any]) -> "Opened":
@@ -86,11 +87,12 @@ def open_release(path: Path) -> Opened:
     if problems := changes(path, hashes):
         raise RuleNotMet(problems[0], where=str(path), remedy="Make the release again, and attack that.")
 
-    def read(name: str) -> bytes:
-        return read_bytes(path / name)
+    def read(name: str) -> Content:
+        return read_blocks(path / name)
 
-    digest, summary = json.loads(read(MANIFEST)).get("input_sha256"), json.loads(read(SUMMARY))
-    return Opened.of(str(path), Spec.load(path / SPEC), read, parse(read(PEOPLE), PEOPLE).frame(), digest, summary)
+    manifest, summary = (json.loads(read_bytes(path / name)) for name in (MANIFEST, SUMMARY))
+    people = parse(read(PEOPLE), PEOPLE).frame()
+    return Opened.of(str(path), Spec.load(path / SPEC), read, people, manifest.get("input_sha256"), summary)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,20 +110,16 @@ def read_original(data: Any, opened: Opened) -> Original:
     hashed = bool(opened.input_sha256) and isinstance(data, str | os.PathLike)
     if hashed and sha256(Path(data)) != opened.input_sha256:
         raise not_the_original(opened, "its SHA-256 is not the one in the release's manifest", name)
-    cells, roles, person = (
-        spec_text(data, opened.spec).cells.frame(),
-        role_of(opened.spec.roles),
-        opened.spec.roles.person,
-    )
-    if lacking := [column for column in roles if column not in cells.columns]:
+    text, roles, person = spec_text(data, opened.spec).cells, role_of(opened.spec.roles), opened.spec.roles.person
+    if lacking := [column for column in roles if column not in text.columns]:
         raise not_the_original(opened, f'it has no column "{lacking[0]}"', name)
-    if opened.given.max() >= cells.height:
+    if opened.given.max() >= text.height:
         raise not_the_original(opened, "it has too few rows", name)
-    cells = cells[[column for column in cells.columns if column in roles]]
+    cells = text.select(*(column for column in text.columns if column in roles)).frame()
     given = cells[opened.given]
-    if person and not folded(given[person]).equals(folded(opened.person)):
+    if person and not as_compared(given[person]).equals(as_compared(opened.person)):
         raise not_the_original(opened, "its rows belong to other people", name)
-    names = folded(cells[person]) if person else pl.int_range(cells.height, eager=True)
+    names = as_compared(cells[person]) if person else pl.int_range(cells.height, eager=True)
     # Where rows were removed before the draw, the ones left out are not a random part, and may not be used.
     drawn_from_all = opened.summary["before"]["rows"] == cells.height
     return Original(given, cells.filter(~names.is_in(names.gather(opened.given).implode()) & drawn_from_all), hashed)
@@ -135,6 +133,6 @@ def not_the_original(opened: Opened, why: str, name: str = "the original") -> Ba
     )
 
 
-def folded(names: pl.Series) -> pl.Series:
+def as_compared(names: pl.Series) -> pl.Series:
     """People's names, as they are compared. A spreadsheet may have taken their leading zeros."""
     return folded_ids(names).str.replace(r"^0+(\d)", "$1").rename("person")

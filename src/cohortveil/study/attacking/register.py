@@ -24,13 +24,17 @@ from cohortveil.core.layout import SPEC
 from cohortveil.core.progress import announce
 from cohortveil.core.results import SMALL_GROUP, TARGETS, Summary
 from cohortveil.core.settings import Settings
+from cohortveil.core.store import Cells
 from cohortveil.report.attack_findings import finding
-from cohortveil.study.attacking.opened import Opened, Original, folded, open_release
+from cohortveil.study.attacking.opened import Opened, Original, as_compared, open_release
 from cohortveil.study.attacking.staging import stage
 from cohortveil.study.draft import Draft
 
 _MARK_BYTES = 8
+_GONE = "Its folder has moved or changed, so the two were not attacked together. Name it with attack --earlier."
+
 Marks = NDArray[np.uint64]
+Unit = Literal["people", "rows"]
 
 
 class Entry(Settings):
@@ -42,7 +46,7 @@ class Entry(Settings):
     rows: int
     columns: tuple[str, ...]
     sha256: str
-    marks: dict[Literal["people", "rows"], str]
+    marks: dict[Unit, str]
     """Keyed hashes of the people's names, and of the input's rows for releases that name no people."""
 
     @field_validator("marks")
@@ -75,22 +79,26 @@ class Register(Settings):
                 remedy="Restore it from a backup, upgrade cohortveil, or name a new file.",
             ) from None
 
-    def marks(self, opened: Opened, given: pl.DataFrame) -> dict[Literal["people", "rows"], Marks]:
+    def marks(self, opened: Opened, given: Cells) -> dict[Unit, Marks]:
         """Of those who have a released row; where rows belong to nobody, of all whom the method saw."""
         inside = slice(None) if opened.source is None else opened.source
-        rows = given[inside, sorted(given.columns)].select(pl.concat_str(pl.all().str.strip_chars(), separator="\0"))
-        marks: dict[Literal["people", "rows"], Marks] = {"rows": self._hashes(rows.to_series())}
-        return marks | {"people": self._hashes(folded(opened.person[inside]))} if opened.spec.roles.person else marks
+        line = pl.concat_str(pl.all().str.strip_chars(), separator="\0")
+        pieces = given.select(*sorted(given.columns)).pieces()
+        rows = np.concatenate([self._hashes(piece.select(line).to_series()) for piece in pieces])
+        marks: dict[Unit, Marks] = {"rows": np.unique(rows[inside])}
+        if opened.spec.roles.person:
+            marks["people"] = np.unique(self._hashes(as_compared(opened.person[inside]).unique()))
+        return marks
 
     def _hashes(self, texts: pl.Series) -> Marks:
         key = bytes.fromhex(self.key)
-        digests = (hashlib.blake2b(text.encode(), digest_size=_MARK_BYTES, key=key).digest() for text in texts.unique())
-        return np.unique(np.frombuffer(b"".join(digests), "<u8"))
+        digests = (hashlib.blake2b(text.encode(), digest_size=_MARK_BYTES, key=key).digest() for text in texts)
+        return np.frombuffer(b"".join(digests), "<u8")
 
-    def overlaps(self, marks: dict[Literal["people", "rows"], Marks]) -> Iterator[tuple[Entry, str]]:
+    def overlaps(self, marks: dict[Unit, Marks]) -> Iterator[tuple[Entry, str]]:
         """Each entry that shares people with these marks, or may, and a sentence that says so."""
         for entry in self.releases:
-            unit: Literal["people", "rows"] = "people" if "people" in marks and "people" in entry.marks else "rows"
+            unit: Unit = "people" if "people" in marks and "people" in entry.marks else "rows"
             shared = _shared(marks[unit], entry.marks[unit])
             if not shared and (rows := _shared(marks["rows"], entry.marks["rows"])):  # Under another person column.
                 unit, shared = "rows", rows
@@ -99,12 +107,9 @@ class Register(Settings):
                 what = "people" if unit == "people" else "distinct input rows"
                 yield entry, f"This release shares {count} {what} with {entry.label}."
             elif unit == "rows":
-                yield (
-                    entry,
-                    f"It takes a person column in both to tell whether {entry.label} has the same people.",
-                )
+                yield entry, f"It takes a person column in both to tell whether {entry.label} has the same people."
 
-    def others(self, opened: Opened, given: pl.DataFrame) -> tuple[list[Opened], list[str]]:
+    def others(self, opened: Opened, given: Cells) -> tuple[list[Opened], list[str]]:
         """The other releases that may share people with this one, and why any of them cannot be opened."""
         found, missed, here = [], [], str(Path(opened.name).resolve())
         for entry, overlap in self.overlaps(self.marks(opened, given)):
@@ -115,9 +120,6 @@ class Register(Settings):
             else:
                 missed.append(f"{overlap} {_GONE}")
         return found, missed
-
-
-_GONE = "Its folder has moved or changed, so the two were not attacked together. Name it with attack --earlier."
 
 
 def _unpack(packed: str) -> Marks:
@@ -148,7 +150,7 @@ class _Desk:
         spec = made.spec.model_copy()
         spec._path = building / SPEC  # It names the release's own copies of its files.
         opened = Opened.drafted(made, spec, summary.to_dict())
-        marks = self.register.marks(opened, made.table.cells.frame())
+        marks = self.register.marks(opened, made.table.cells)
         entry = Entry(
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             recipient=spec.release.recipient,

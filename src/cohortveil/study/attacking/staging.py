@@ -17,7 +17,7 @@ from cohortveil.core.roles import role_of
 from cohortveil.core.spec import MethodSpec, Roles, Spec
 from cohortveil.core.store import Cells
 from cohortveil.methods.actions import prepare_actions
-from cohortveil.study.attacking.opened import Opened, Original, folded
+from cohortveil.study.attacking.opened import Opened, Original, as_compared
 from cohortveil.study.draft import draft
 from cohortveil.study.inputs import read
 from cohortveil.table.column import Ints
@@ -43,7 +43,7 @@ class Stage:
         made = Opened.drafted(draft(self.cells[rows], spec, self.seed), spec, {})
         given = rows[made.given]
         source = None if made.source is None else given[made.source]
-        return Scene(self.scene.people, made.released, given, source, split=made.split)
+        return Scene(self.scene.people, made.released.frame(), given, source, split=made.split)
 
     def earlier(self, other: Opened) -> Earlier:
         """The other release as an attacker of these people reads it. Raises `DoesNotApply`."""
@@ -52,7 +52,7 @@ class Stage:
         one_input = mine.input_sha256 is not None and mine.input_sha256 == other.input_sha256
         one_column = mine.spec.roles.person == other.spec.roles.person
         if mine.spec.roles.person and other.spec.roles.person and (one_column or not one_input):
-            theirs = _rows_named(folded(other.person), folded(mine.person))
+            theirs = _rows_named(as_compared(other.person), as_compared(mine.person))
         elif one_input:
             theirs = _rows_named(pl.Series(other.given), pl.Series(mine.given))
         owner = None
@@ -70,7 +70,7 @@ class Stage:
             raise DoesNotApply(f"The spec of {other.name} cannot read this release's table: {error.problem}") from None
         known = {name: people.known.get(name, 0) for name in table.spec.roles.quasi}
         readers = replace(people, table=replace(table, person=people.table.person), known=known)
-        return Earlier(other.name, Scene(readers, other.released, members, None, split=other.split), owner)
+        return Earlier(other.name, Scene(readers, other.released.frame(), members, None, split=other.split), owner)
 
     def outside(self, data: Any) -> Outside:
         text, spec, traits = read_alongside(data, self.opened.spec), self.opened.spec, self.scene.traits
@@ -96,14 +96,13 @@ class Stage:
             cells, written = text.cells[name].str.strip_chars(), self.scene.people.table.cells[name]
             if not written.equals(self.cells[name]):  # Cut or masked, which the attacker can do to her own table.
                 return cells.replace(dict(zip(self.cells[name].str.strip_chars(), written, strict=True)))
+            settings = spec.column(name).model_copy(update={"type": traits[name].column.kind})
             try:
-                return read_column(
-                    cells, spec.column(name).model_copy(update={"type": traits[name].column.kind}), text.source
-                )[0].text()
+                return read_column(cells, settings, text.source)[0].text()
             except BadInput:
                 return cells  # It may hold ranges.
 
-        rows = _rows_named(folded(text.cells[key]), folded(members[key]))
+        rows = _rows_named(as_compared(text.cells[key]), as_compared(members[key]))
         return Outside(pl.DataFrame({name: plain(name) for name in names}), np.where(text.cells[key] == "", -1, rows))
 
 
@@ -120,7 +119,7 @@ def stage(
     people = People(_as_known(cells, spec), {}, targets, secrets.randbits(63) if seed is None else int(seed))
     people = replace(people, known=_knowledge(known, people, opened))
     members, outsiders = np.split(np.arange(cells.height), [given.height])
-    scene = Scene(people, opened.released, members, opened.source, outsiders, who, split=opened.split)
+    scene = Scene(people, opened.released.frame(), members, opened.source, outsiders, who, split=opened.split)
     return Stage(opened, cells, scene, seed)
 
 
@@ -177,11 +176,13 @@ def _control(data: Any, spec: Spec, given: pl.DataFrame) -> pl.DataFrame:
     read(data, _within(spec, text.cells.columns))  # So that a bad cell is placed in its own file.
     # Under other ids, a member is still known by her cells.
     names = compared if roles.person else [name for name in given.columns if name in text.cells.columns]
-    mine, theirs = (cells[names].hash_rows() for cells in (given, text.cells.frame()))
+    mine, theirs = given[names].hash_rows(), text.cells.select(*names).frame().hash_rows()
     # By chance, about as many rows would equal a member's as members equal one another.
     chance = float(mine.is_duplicated().to_numpy().mean())
     copied = theirs.is_in(mine.implode()).to_numpy().mean() > chance + (1 - chance) * _MOST_COPIES
-    if copied or (roles.person and folded(text.cells[roles.person]).is_in(folded(given[roles.person]).implode()).any()):
+    if copied or (
+        roles.person and as_compared(text.cells[roles.person]).is_in(as_compared(given[roles.person]).implode()).any()
+    ):
         raise BadInput(
             "holds people who are in the original, and would hide every leak.",
             where=text.source.name,

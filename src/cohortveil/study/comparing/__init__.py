@@ -1,7 +1,6 @@
 """Methods and settings side by side: risk, loss and the researcher's models, after Wei et al."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any

@@ -59,7 +59,7 @@ def make(plan: Plan, setting: Setting, rows: Ints | None = None) -> Made:
     if not made.synthetic:
         written, source = written.take(np.argsort(made.rows)), np.sort(made.rows)
         origin = made.sample[source] if rows is None else rows[made.sample[source]]
-    sheets = released_sheets(table, plan.sheet, written.frame(), origin)
+    sheets = released_sheets(table, plan.sheet, written, origin)
     return Made(*sheets, released_table(written, made.spec, made.table, source), made, promise)
 
 

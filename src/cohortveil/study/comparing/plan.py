@@ -72,7 +72,7 @@ def plan(table: Table, thorough: bool, seed: int | None) -> Plan:
     subgroups = {(VULNERABLE, "risk above 10%"): exposed[THRESHOLDS[-1]]}
     for column in bands:
         for band in sorted(np.argsort(-column.people, kind="stable")[:_BANDS_A_COLUMN]):
-            subgroups[column.column, column.names[band]] = column.of_row == band
+            subgroups[column.column, column.names[band]] = column.packed == band
     subgroups = {name: rows for name, rows in subgroups.items() if rows.any() and not sheet.is_small(rows)}
     size, costly = THOROUGH if thorough else LIGHT, None if thorough or asked.max_rows else _COSTLY_ROWS
     if asked.layers:
