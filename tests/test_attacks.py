@@ -255,7 +255,9 @@ def test_a_real_outside_table_is_linked(attacked):
     voters = pl.concat([data[:200], patients(50, 9)]).select(
         "mrn", "height", "sex", pl.col("age") + ".0", street=pl.lit("x")
     )
-    found = named(attacked(data, spec_of(), outside=voters))["linkage_outside"]
+    every = attacked(data, spec_of(), outside=voters)
+    assert 'not used: "street".' in every.notes[-1]
+    found = named(every)["linkage_outside"]
     assert (found.targets, found.figures["outside_rows"], found.success > 0.9) == (200, 250, True)
     assert named(attacked(data, spec_of(11), outside=voters))["linkage_outside"].success < 0.1
     assert "could not be read" in attacked(data, spec_of(), outside=voters.with_columns(sex=pl.lit("female"))).notes[-1]

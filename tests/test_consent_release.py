@@ -206,6 +206,14 @@ def test_what_would_hide_a_refusal_is_refused_or_named(run, tmp_path):
     assert run(["keep,research,deny,,"]).status == 1
 
 
+def test_a_permit_that_names_nobody_is_counted(run):
+    def limits(records):
+        return " ".join(run(records).json["guarantee"]["limits"])
+
+    assert "Permits that name" not in limits(["7,research,permit,,", "8,marketing,permit,,"])
+    assert "Permits that name nobody in the table: 2." in limits(["8,research,permit,,", "9,research,permit,,"])
+
+
 def decisions(frame, seed):
     """Random records, the people whom they allow by the definitions, and the one of those who refuses "cost"."""
     rng, lines, allowed = np.random.default_rng(seed), [], []

@@ -9,8 +9,10 @@ from sklearn.linear_model import LogisticRegression
 
 import cohortveil
 from cohortveil.core.store import Cells
+from cohortveil.table.bands import bands_of
 from cohortveil.utility import regression, significance
 from cohortveil.utility.conclusions import kaplan_meier
+from cohortveil.utility.descriptive import banded
 from cohortveil.utility.encode import Encoder, forward_filled
 from cohortveil.utility.matching import _nearest, matched
 from cohortveil.utility.scores import score
@@ -181,6 +183,14 @@ def test_scaling_and_imputing_are_learnt_from_the_training_rows_alone():
     _, sheet = sheet_of(x=[1, 2, 3, 3, 3, 6, 1000, None])
     encoder = Encoder.fit(sheet.take(np.arange(6)), ["x"])
     assert encoder(sheet)[:, 0] == pytest.approx([*stats.zscore([1, 2, 3, 3, 3, 6]), 6, 0])
+
+
+def test_a_level_that_no_input_row_has_is_not_counted_as_another():
+    frame = pl.DataFrame({"x": ["low", "high"] * 11})
+    table = cohortveil.read(frame, {"roles": {"quasi": ["x"]}, "columns": {"x": {"order": ["low", "mid", "high"]}}})
+    written, bands = Cells.of([pl.Series("x", ["low", "high", "mid"])]), bands_of(table, table.quasi[0])
+    sheet, _ = released_sheets(table, input_sheet(table, ["x"]), written, None)
+    assert bands.names == ["low", "high"] and banded(sheet, bands).tolist() == [0, 1, 2]
 
 
 def test_forward_fill_stays_within_a_person():

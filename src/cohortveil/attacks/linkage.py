@@ -25,6 +25,8 @@ class Outside:
     """Its columns that the release has too."""
     rows: Ints
     """For each of its rows, a row of the same person among the people; -1 for a stranger."""
+    unused: Sequence[str]
+    """Its columns that serve neither to match nor to score."""
 
 
 def linkage(scene: Scene) -> Attack:
@@ -84,13 +86,11 @@ def telling_columns(scene: Scene) -> Iterator[TellingColumn]:
 
 def linkage_outside(scene: Scene, outside: Outside) -> Attack:
     """A cell that is blank or unreadable in the outside table is unknown, and fits anything."""
-    person, rng = scene.people.table.person, scene.people.chance("outside")
-    inside = rng.permutation(np.flatnonzero((outside.rows >= 0) & np.isin(person[outside.rows], scene.owner)))
+    person = scene.people.table.person[outside.rows]
+    inside = np.flatnonzero((outside.rows >= 0) & np.isin(person, scene.owner))
     if not len(inside):
         raise DoesNotApply("Nobody in the outside table has a released row, going by the column that names them.")
-    chosen = rng.permutation(inside[np.unique(person[outside.rows[inside]], return_index=True)[1]])[
-        : scene.people.targets
-    ]
+    chosen = scene.people.draw(inside, "outside", person)
     names, cells = outside.cells.columns, outside.cells[chosen]
     ends = [scene.traits[name].scale.place(cells[name].replace("", ANY)) for name in names]
     low, high = (np.column_stack(end) for end in zip(*ends, strict=True))

@@ -63,11 +63,14 @@ class People:
         """A stream for each purpose, so that no attack's draws depend on which others ran."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
 
-    def draw(self, rows: Ints, purpose: str) -> Ints:
-        """One of these rows for each of up to `targets` of their people, who are all equally likely."""
-        rng = self.chance(purpose)
+    def draw(self, rows: Ints, purpose: str, person: Ints | None = None) -> Ints:
+        """One of these rows for each of up to `targets` of their people, who are all equally likely.
+
+        For the rows of another table, `person` says whose each is.
+        """
+        rng, person = self.chance(purpose), self.table.person if person is None else person
         rows = rng.permutation(rows)
-        return rng.permutation(rows[np.unique(self.table.person[rows], return_index=True)[1]])[: self.targets]
+        return rng.permutation(rows[np.unique(person[rows], return_index=True)[1]])[: self.targets]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -74,7 +74,8 @@ def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], 
     request = _request(table, settings)
     names = table.person_names().gather(row_with_each(table.person))
     strict, loose = folded_ids(names).to_list(), ids.loose(names).to_list()
-    heard = _hear(table, settings, sources, request, set(loose))
+    present = set(loose)
+    heard = _hear(table, settings, sources, request, present)
     opt_out = settings.opt_out or not settings.has_records
     presumed = request.columns if opt_out else _NONE
     given = [
@@ -94,12 +95,15 @@ def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], 
         left_out_rows=int((~rows).sum()),
         reasons={reason: reasons[reason] for reason in _REASONS},
         removed_columns=tuple(name for name in table.cells.columns if name in request.columns - kept),
-        unmatched_refusals=len(heard.denied.keys() - set(loose)),
+        unmatched_refusals=len(heard.denied.keys() - present),
         subgroups=tuple(band for column in table.quasi if column.name in kept for band in skew(table, column, rows)),
     )
     doubts = {
         "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": (
             summary.unmatched_refusals
+        ),
+        "Permits that name nobody in the table: {:,}. If one is a misspelt id, it was not used.": len(
+            heard.permitting - present
         ),
         "People who went in and refused another purpose or researcher: {:,}. Check that none is a misspelling.": sum(
             loose[at] in heard.refusing_others for at in np.flatnonzero(allowed).tolist()

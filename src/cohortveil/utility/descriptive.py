@@ -38,10 +38,10 @@ def _moments(column: Column, values: Floats) -> tuple[float | None, float | None
 
 
 def banded(sheet: Sheet, bands: Bands) -> Ints:
-    """The band that a reader would take each row to be in."""
+    """The band that a reader would take each row to be in; past the last, if it is none of the input's."""
     column = sheet.columns[bands.column]
-    pooled = np.full(bands.of_code.max() + 1, len(bands.names) - 1)
-    pooled[bands.of_code[column.codes]] = bands.of_row
+    pooled = np.zeros(bands.of_code.max() + 1, np.int64)
+    pooled[bands.of_code] = bands.shown
     values = sheet.values[bands.column]
     return np.where(_strange(column, values), len(bands.names), pooled[bands.band_of(column, values)])
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cohortveil.attacks.battery import Battery
 from cohortveil.attacks.geography import geography as locate_patients
-from cohortveil.attacks.linkage import telling_columns
+from cohortveil.attacks.linkage import Outside, telling_columns
 from cohortveil.attacks.public import Public, read_public
 from cohortveil.attacks.scene import Scene
 from cohortveil.attacks.stand_ins import stand_ins
@@ -95,7 +95,7 @@ def attack(
         stand_ins=tuple(sorted(standing, key=lambda column: -column.risk)),
         geography=located,
         not_measured=_NOT_MEASURED,
-        notes=(*notes, *_doubts(scene, battery)),
+        notes=(*notes, *_doubts(scene, battery, theirs)),
         sha256=opened.summary["sha256"],
         seeded=seed is not None,
     )
@@ -137,10 +137,15 @@ def _require_same_cells(scene: Scene, opened: Opened) -> None:
             raise not_the_original(opened, f'its "{column["name"]}" is not what was released')
 
 
-def _doubts(scene: Scene, battery: Battery) -> Iterator[str]:
+def _doubts(scene: Scene, battery: Battery, outside: Outside | None) -> Iterator[str]:
     spec = scene.people.table.spec
     if unread := [name for name, trait in scene.traits.items() if trait.unread and spec.column(name).action != "pool"]:
         yield f"Some released cells of {quoted(unread)} could not be read as values, so attacks may find too little."
+    if outside and outside.unused:
+        yield (
+            f"Columns of the outside table that were not used: {quoted(outside.unused, most=60)}. "
+            "To be matched on, one must be named like a released column that is no identifier."
+        )
     if any(attack.figures.get("unread_cells") for attack in battery.attacks):
         yield "Some cells of the outside table could not be read and were taken as unknown. Check their spelling."
 

@@ -103,7 +103,8 @@ class Stage:
                 return cells  # It may hold ranges.
 
         rows = _rows_named(as_compared(text.cells[key]), as_compared(members[key]))
-        return Outside(pl.DataFrame({name: plain(name) for name in names}), np.where(text.cells[key] == "", -1, rows))
+        rows = np.where(text.cells[key] == "", -1, rows)
+        return Outside(pl.DataFrame({name: plain(name) for name in names}), rows, text.cells.drop(key, *names).columns)
 
 
 def stage(
