@@ -72,7 +72,7 @@ def _lines(found: "Attacks", folder: Path | None) -> Iterator[str]:
         (False, "On the released file:"),
         (True, "On a rerun of the method on half of the people, with the other half as the control:"),
     ):
-        attacks = sorted((each for each in found.attacks if each.rerun == rerun), key=lambda each: not each.leaks)
+        attacks = [each for each in findings.leaks_first(found) if each.rerun == rerun]
         yield from ("", title) if attacks else ()
         for each in attacks:
             band = findings.worst_band(each)

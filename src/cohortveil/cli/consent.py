@@ -96,7 +96,7 @@ def _score(found: ConsentScore) -> Iterator[str]:
         yield ""
         yield "What would raise it:"
         yield from (f"  {other.change}: {other.score:.1f}" for other in score.changes)
-    yield from show._limits(found.limits)
+    yield from show.not_covered(found.limits)
 
 
 def _holdings(found: Holdings) -> Iterator[str]:
@@ -124,4 +124,4 @@ def _inference(found: Inference) -> Iterator[str]:
             f"{percent(guesses.true_value)}. Rows with a guess of 99% or more: {guesses.certain_rows:,}."
         )
     yield f"For one row, the facts raise the chance of its true value by {100 * found.largest_rise:.1f} points at most."
-    yield from show._limits(found.limits)
+    yield from show.not_covered(found.limits)

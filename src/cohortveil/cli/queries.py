@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -11,6 +11,7 @@ from cohortveil.cli import show
 from cohortveil.cli.commands import Data, Json, SpecFile, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.core.answers import Answer
+from cohortveil.report.answers import by_group
 
 
 @app.command(sort_key=6)
@@ -48,17 +49,10 @@ def query(
 
 def _lines(found: Answer) -> Iterator[str]:
     yield f"The {found.question}, with noise and a {found.confidence:.0%} interval:"
-    yield from _figures(found.answer, found.interval, ())
+    for group, answer, interval in by_group(found):
+        value, low, high = (f"{each:,.0f}" if abs(each) >= 1000 else f"{each:.4g}" for each in (answer, *interval))
+        yield f"  {group}{': ' if group else ''}{value} ({low} to {high})"
     yield ""
     yield found.statement
     yield f"The ledger has spent {found.spent:g}, and has {found.remaining:g} left."
     yield from (f"  - {limit}" for limit in found.limits)
-
-
-def _figures(answer: Any, interval: Any, group: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(answer, dict):
-        for label in answer:
-            yield from _figures(answer[label], interval[label], (*group, label))
-        return
-    value, low, high = (f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}" for number in (answer, *interval))
-    yield f"  {', '.join(group)}{': ' if group else ''}{value} ({low} to {high})"

@@ -93,7 +93,7 @@ def release(made: Release) -> Iterator[str]:
     if named := [cost for cost in made.summary.fairness if cost.people >= SMALL_GROUP and cost.loss]:
         worst = max(named, key=lambda cost: cost.loss)
         yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.loss)}."
-    yield from _limits(made.guarantee.limits)
+    yield from not_covered(made.guarantee.limits)
     if made.summary.kept_by_glob:
         yield f"  - Kept by a pattern, not by name: {quoted(made.summary.kept_by_glob, most=60)}."
     if made.summary.seeded:
@@ -126,7 +126,7 @@ def verification(found: Verification) -> Iterator[str]:
     yield "No file has changed, and measured again, the file meets these:"
     yield from (f"  {check.statement}" for check in found.checks)
     yield f"When it was made, it promised: {found.statement}"
-    yield from _limits(found.limits)
+    yield from not_covered(found.limits)
     yield ""
     yield from sign_offs(found)
 
@@ -151,7 +151,7 @@ def comparison(found: Comparison, data: Path, out: Path) -> Iterator[str]:
         yield f"Next: cohortveil release {data} --spec {out / RECOMMENDED} --out FOLDER"
 
 
-def _limits(limits: Iterable[str]) -> Iterator[str]:
+def not_covered(limits: Iterable[str]) -> Iterator[str]:
     yield ""
     yield "What this does not cover:"
     yield from (f"  - {limit}" for limit in limits)

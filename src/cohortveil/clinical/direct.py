@@ -7,24 +7,40 @@ import re
 
 import polars as pl
 
-from cohortveil.clinical.identifiers import BY_CELL, BY_NAME, FREE_TEXT, FULL_NAME, KINDS
+from cohortveil.clinical.identifiers import (
+    BIOMETRICS,
+    BY_CELL,
+    BY_NAME,
+    EMAILS,
+    FACES,
+    FREE_TEXT,
+    FULL_NAME,
+    IP_ADDRESSES,
+    NAMES,
+    OTHER_NUMBERS,
+    PHONES,
+    PLACES,
+    RECORD_NUMBERS,
+    SSNS,
+    URLS,
+)
 from cohortveil.clinical.names import COMMON_NAMES
 from cohortveil.core.cells import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.table.kinds import name_words
 from cohortveil.table.source import Variable
 
-NAMES, ADDRESSES, RECORD_NUMBERS, OTHER_NUMBERS = KINDS[0], "addresses or coordinates", KINDS[7], KINDS[17]
+ADDRESSES = "addresses or coordinates"
 MARKED = "an identifier, by its dictionary"
 
 _BY_NAME = {
-    **{kind: pattern for kind, pattern in BY_NAME.items() if kind != KINDS[1]},
+    **{kind: pattern for kind, pattern in BY_NAME.items() if kind != PLACES},
     ADDRESSES: r"address|addr|street|lat|lon|lng|latitude|longitude",
     OTHER_NUMBERS: r"nhs|nino|bsn|cpr|cpf|pesel|aadhaar|personnummer|national ?(id|insurance)|uuid|guid",
 }
 # These name a property of an identifier, or an institution's own.
 _ABOUT = r"^(has|is|n|num|number of|any|facility|operating)\b|\b(type|status|count|flag|consent|confirmed|complete)$"
 _VOCABULARY = r"\b(code|codes|cd|ndc|icd|cpt|drg|loinc|snomed|rxnorm|atc)\b"
-_IN_WORDS = (NAMES, ADDRESSES, FREE_TEXT, KINDS[5], KINDS[13], KINDS[15], KINDS[16])
+_IN_WORDS = (NAMES, ADDRESSES, FREE_TEXT, EMAILS, URLS, BIOMETRICS, FACES)
 _FLAGS = [*NUMBER_BLANKS, "0", "1", "y", "n", "yes", "no", "true", "false"]
 _SHORTEST = 7
 _SAMPLE = 200
@@ -78,10 +94,10 @@ def _by_cells(values: pl.Series, rows: pl.Series, coded: bool) -> str | None:
     if values.str.contains(r"^-?\d{0,5}(\.\d+)?$").all():
         return None
     marked = values.str.contains(r"[@:]|www|\d{4}|^\+").any()
-    for kind in (KINDS[5], KINDS[6], KINDS[3], KINDS[13]):
+    for kind in (EMAILS, SSNS, PHONES, URLS):
         if marked and share(BY_CELL[kind]):
             return kind
-    for kind, shown in ((KINDS[14], KINDS[14]), (KINDS[1], ADDRESSES)):
+    for kind, shown in ((IP_ADDRESSES, IP_ADDRESSES), (PLACES, ADDRESSES)):
         if share(r"^\d") and share(BY_CELL[kind]) > 0.2:
             return shown
     if rows.filter((rows == 1) & values.str.contains(r"(\S+\s+){4}\S")).sum() > max(total / 10, 2):

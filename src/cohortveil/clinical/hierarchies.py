@@ -8,13 +8,14 @@ import polars as pl
 
 from cohortveil.clinical import codes
 from cohortveil.core.errors import BadInput
+from cohortveil.core.safe_harbor import OLDEST
 from cohortveil.core.spec import beside_spec
 from cohortveil.table.column import Column
 from cohortveil.table.hierarchy import Hierarchy, read_hierarchy
 from cohortveil.table.intervals import generate
 from cohortveil.table.table import Table
 
-_AGE_WIDTHS, _OLDEST = (5.0, 10.0, 20.0), 90.0
+_AGE_WIDTHS = (5.0, 10.0, 20.0)
 _CODES: dict[str, tuple[Callable[[str], tuple[str, ...] | None], int, str]] = {
     "icd9": (codes.icd9, 2, "an ICD-9 code"),
     "icd10": (codes.icd10, 2, "an ICD-10 code"),
@@ -30,7 +31,7 @@ def with_hierarchies(table: Table) -> Table:
 def _hierarchy(table: Table, column: Column) -> Hierarchy | None:
     settings = table.spec.column(column.name)
     if settings.hierarchy == "age":
-        top = _OLDEST if settings.top is None else settings.top
+        top = float(OLDEST) if settings.top is None else settings.top
         return generate(column, settings.model_copy(update={"widths": settings.widths or _AGE_WIDTHS, "top": top}))
     if settings.hierarchy in _CODES:
         return _of_codes(table, column, *_CODES[settings.hierarchy])

@@ -7,56 +7,56 @@ import polars as pl
 from cohortveil.table.kinds import name_words
 
 KINDS = (
-    "names",
-    "places smaller than a state",
-    "dates other than years, and ages over 89",
-    "telephone numbers",
-    "fax numbers",
-    "e-mail addresses",
-    "social security numbers",
-    "medical record numbers",
-    "health plan numbers",
-    "account numbers",
-    "certificate and licence numbers",
-    "vehicle identifiers",
-    "device identifiers",
-    "web addresses",
-    "IP addresses",
-    "biometric identifiers",
-    "full-face images",
-    "other unique numbers and codes",
+    NAMES := "names",
+    PLACES := "places smaller than a state",
+    DATES := "dates other than years, and ages over 89",
+    PHONES := "telephone numbers",
+    FAXES := "fax numbers",
+    EMAILS := "e-mail addresses",
+    SSNS := "social security numbers",
+    RECORD_NUMBERS := "medical record numbers",
+    PLAN_NUMBERS := "health plan numbers",
+    ACCOUNTS := "account numbers",
+    LICENCES := "certificate and licence numbers",
+    VEHICLES := "vehicle identifiers",
+    DEVICES := "device identifiers",
+    URLS := "web addresses",
+    IP_ADDRESSES := "IP addresses",
+    BIOMETRICS := "biometric identifiers",
+    FACES := "full-face images",
+    OTHER_NUMBERS := "other unique numbers and codes",
 )
 """The 18 kinds of 45 CFR 164.514(b)(2)(i), in its order."""
 FREE_TEXT = "free text"
 
 BY_NAME = {
-    KINDS[5]: r"e ?mail",
-    KINDS[13]: r"url|website",
-    KINDS[14]: r"ip|ipv",
-    KINDS[0]: r"^(name|first|last|maiden)$|initials"
+    EMAILS: r"e ?mail",
+    URLS: r"url|website",
+    IP_ADDRESSES: r"ip|ipv",
+    NAMES: r"^(name|first|last|maiden)$|initials"
     r"|(first|last|full|given|family|middle|maiden|patient|pt|sur|fore|[fl]) ?name"
     r"|(contact|kin|mother|father|guardian|spouse|doctor|physician) ?name|name (first|last|given|family)",
-    KINDS[1]: r"address|street|city|town|county|birthplace|precinct|tract|fips|lat|lon|lng|latitude|longitude",
-    KINDS[3]: r"phone|telephone|mobile|tel",
-    KINDS[4]: r"fax",
-    KINDS[6]: r"ssn|social security",
-    KINDS[7]: r"mrn|(record|patient|subject|chart|encounter|visit) ?(id|no|nbr|num|number)",
-    KINDS[8]: r"(member|beneficiary|policy|subscriber|insurance) ?(id|no|num|number)",
-    KINDS[9]: r"account|acct|iban",
-    KINDS[10]: r"licen[cs]e|certificate|passport|drivers",
-    KINDS[11]: r"vin|plate|vehicle",
-    KINDS[12]: r"serial|udi|device ?id",
-    KINDS[15]: r"fingerprint|voiceprint|biometric",
-    KINDS[16]: r"photo|photograph",
+    PLACES: r"address|street|city|town|county|birthplace|precinct|tract|fips|lat|lon|lng|latitude|longitude",
+    PHONES: r"phone|telephone|mobile|tel",
+    FAXES: r"fax",
+    SSNS: r"ssn|social security",
+    RECORD_NUMBERS: r"mrn|(record|patient|subject|chart|encounter|visit) ?(id|no|nbr|num|number)",
+    PLAN_NUMBERS: r"(member|beneficiary|policy|subscriber|insurance) ?(id|no|num|number)",
+    ACCOUNTS: r"account|acct|iban",
+    LICENCES: r"licen[cs]e|certificate|passport|drivers",
+    VEHICLES: r"vin|plate|vehicle",
+    DEVICES: r"serial|udi|device ?id",
+    BIOMETRICS: r"fingerprint|voiceprint|biometric",
+    FACES: r"photo|photograph",
     FREE_TEXT: r"notes?|comments?|remarks?|narrative|free ?text",
 }
 BY_CELL = {
-    KINDS[5]: r"[\w.+-]+@[\w-]+\.\w",
-    KINDS[6]: r"\b\d{3}-\d\d-\d{4}\b",
-    KINDS[3]: r"\b\d{3}(\) ?|[-. ])\d{3}[-. ]\d{4}\b|^\+\d[\d -]{8,}$",
-    KINDS[13]: r"https?://|\bwww\.",
-    KINDS[14]: r"\b(\d{1,3}\.){3}\d{1,3}\b",
-    KINDS[1]: r"(?i)^\d+ .*\b(street|st|avenue|ave|road|rd|lane|ln|drive|blvd|apt|suite)\b",
+    EMAILS: r"[\w.+-]+@[\w-]+\.\w",
+    SSNS: r"\b\d{3}-\d\d-\d{4}\b",
+    PHONES: r"\b\d{3}(\) ?|[-. ])\d{3}[-. ]\d{4}\b|^\+\d[\d -]{8,}$",
+    URLS: r"https?://|\bwww\.",
+    IP_ADDRESSES: r"\b(\d{1,3}\.){3}\d{1,3}\b",
+    PLACES: r"(?i)^\d+ .*\b(street|st|avenue|ave|road|rd|lane|ln|drive|blvd|apt|suite)\b",
 }
 FULL_NAME = r"^\p{Lu}[\p{L}'-]+\d*,?( \p{Lu}[\p{L}'-]*\d*\.?){1,2}$"
 _FEWEST_TO_JUDGE = 20
@@ -76,7 +76,7 @@ def looks_like(cells: pl.Series, most: int | None = None) -> str | None:
     distinct = filled.unique()
     text = distinct.to_list()
     if last_word == ["id"] and len(text) == len(filled) >= _FEWEST_TO_JUDGE:
-        return KINDS[17]
+        return OTHER_NUMBERS
     if all(len(cell) < 6 for cell in text):
         return None
     if distinct.str.contains("|".join(f"(?:{pattern})" for pattern in BY_CELL.values())).any():
@@ -87,8 +87,8 @@ def looks_like(cells: pl.Series, most: int | None = None) -> str | None:
         return FREE_TEXT
     if len(filled) >= _FEWEST_TO_JUDGE and len(distinct) > len(filled) / 10:
         if distinct.str.contains(FULL_NAME).sum() > _MOSTLY_DISTINCT * len(distinct) > 10:
-            return KINDS[0]
+            return NAMES
         coded = distinct.str.contains(r"^[\w-]{6,}$") & distinct.str.contains(r"\d{5}|\d[a-fA-F]\d|\d[a-fA-F]{2}")
         if coded.all():
-            return KINDS[17]
+            return OTHER_NUMBERS
     return None

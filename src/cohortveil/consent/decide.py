@@ -10,7 +10,7 @@ import polars as pl
 
 from cohortveil.consent import ids, purposes
 from cohortveil.consent.records import Records
-from cohortveil.consent.rulings import Columns, Request, folded, researcher, rule
+from cohortveil.consent.rulings import Columns, Request, researcher, rule, squeezed
 from cohortveil.consent.skew import skew
 from cohortveil.core.accounts import released_columns
 from cohortveil.core.consent import REFERENCE, ConsentSpec
@@ -59,7 +59,7 @@ def _request(table: Table, settings: ConsentSpec) -> Request:
                 remedy=suggest(lacking[0], table.cells.columns) or "Check the spelling.",
             )
         derived = (name for name, made in spec.derived.items() if set(made.charlson) & set(names))
-        resources[folded(resource)] |= frozenset((*names, *derived))
+        resources[squeezed(resource)] |= frozenset((*names, *derived))
     columns = frozenset(released_columns(spec) or table.cells.columns)  # A count needs no column.
     asking = frozenset(map(researcher, settings.researchers))
     return Request(settings.purpose or "*", asking, first, last, now, columns, dict(resources))

@@ -17,6 +17,7 @@ from cohortveil.core.consent_results import Addition, Share
 from cohortveil.core.errors import BadInput
 from cohortveil.core.input import Input
 from cohortveil.core.spec import ColumnSpec
+from cohortveil.table.figures import require_columns
 from cohortveil.table.kinds import read_column
 from cohortveil.table.reading import read_text
 
@@ -87,10 +88,7 @@ def _read_cohort(path: Path, extension: Extension, lines: list[_Line]) -> Counte
     text = read_text(path, Input())
     columns = {trait: trait for trait in _TRAITS if trait == "code" or trait in text.cells.columns}
     columns |= {str(trait): name for trait, name in extension.columns.items()}
-    if lacking := [name for name in columns.values() if name not in text.cells.columns]:
-        raise BadInput(
-            f'has no column "{lacking[0]}".', where=str(path), remedy='Name its own, as in columns = { code = "dx" }.'
-        )
+    require_columns(text, columns.values(), 'Name its own, as in columns = { code = "dx" }.')
     traits = [text.cells[columns[t]].str.strip_chars() if t in columns else [""] * text.cells.height for t in _TRAITS]
     people = list(zip(*traits, strict=True))
     groups = Counter[_Line]()

@@ -16,20 +16,20 @@ _EVERYONE = NUMBER_BLANKS | {"*", "all", "any", "anyone", "anybody", "everyone",
 _EVERYONE |= {each + whom for each in ("all", "any", "every") for whom in ("researcher", "researchers", "recipients")}
 
 
-def folded(name: str) -> str:
+def squeezed(name: str) -> str:
     return "".join(name.casefold().split())
 
 
 def researcher(name: str) -> str:
-    """Folded; a FHIR reference also loses its server and version."""
-    return folded(f"{match[1]}/{match[2]}" if (match := REFERENCE.fullmatch(name)) else name)
+    """Squeezed; a FHIR reference also loses its server and version."""
+    return squeezed(f"{match[1]}/{match[2]}" if (match := REFERENCE.fullmatch(name)) else name)
 
 
 @dataclass(frozen=True)
 class Request:
     purpose: str
     researchers: frozenset[str]
-    """Folded. Empty if they are not known."""
+    """Squeezed. Empty if they are not known."""
     first: datetime.datetime
     last: datetime.datetime
     """A permit must cover the whole time from `first` to `last`."""
@@ -38,7 +38,7 @@ class Request:
     columns: Columns
     """Those that would be released."""
     resources: Mapping[str, Columns]
-    """The columns of each resource, by its folded name."""
+    """The columns of each resource, by its squeezed name."""
 
 
 @dataclass(frozen=True)
@@ -114,4 +114,4 @@ def _reach(policy: Policy, request: Request, reading: Decision) -> Columns:
     if policy.resources is None:
         return request.columns
     unknown = request.columns if reading == "deny" else frozenset()
-    return request.columns & frozenset().union(*(request.resources.get(folded(r), unknown) for r in policy.resources))
+    return request.columns & frozenset().union(*(request.resources.get(squeezed(r), unknown) for r in policy.resources))

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from cohortveil.clinical.identifiers import FREE_TEXT, KINDS, looks_like
+from cohortveil.clinical.identifiers import DATES, FREE_TEXT, KINDS, OTHER_NUMBERS, PLACES, looks_like
 from cohortveil.core.cells import DATE_ANYWHERE, MONTH_NAME, NUMBER_BLANKS, natural_key
 from cohortveil.core.errors import BadInput
 from cohortveil.core.fields import Count, Texts
@@ -187,10 +187,10 @@ def _checklist(table: Table, found: dict[str, str | None]) -> list[dict[str, Any
     for name, role in roles.items():
         if role in ("identifier", "person"):
             kind, coded = looks_like(table.cells[name], most=500), table.spec.column(name).action == "code"
-            done[kind if kind in done else KINDS[-1]].append(f"{name}: {'random codes' if coded else 'left out'}")
+            done[kind if kind in done else OTHER_NUMBERS].append(f"{name}: {'random codes' if coded else 'left out'}")
         elif found[name] in _CHANGES:
             what = {"zip": "three digits", "date": "years", "age": "pooled over 89"}[str(found[name])]
-            done[KINDS[1 if found[name] == "zip" else 2]].append(f"{name}: {what}")
+            done[PLACES if found[name] == "zip" else DATES].append(f"{name}: {what}")
     return [{"kind": kind, "done": steps} for kind, steps in done.items()]
 
 

@@ -76,6 +76,10 @@ def headline(found: Attacks) -> str:
     return f"No leak was found by the {count} attacks that ran." if count else "No attack could be run on this release."
 
 
+def leaks_first(found: Attacks) -> list[Attack]:
+    return sorted(found.attacks, key=lambda attack: not attack.leaks)
+
+
 def places_leak(found: Attacks) -> bool:
     first = found.geography.after.ranked_first if found.geography else None
     return bool(first and first.interval[0])

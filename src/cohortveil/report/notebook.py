@@ -1,6 +1,5 @@
 """Results as tables and bars in a notebook. Notebooks get forwarded too, so counts are masked as in the reports."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cohortveil.core.answers import Answer
@@ -9,6 +8,7 @@ from cohortveil.core.comparison import Comparison
 from cohortveil.core.proposal import Proposal
 from cohortveil.core.results import Assessment, Result, Summary, Verification
 from cohortveil.report import attack_findings as findings
+from cohortveil.report.answers import by_group
 from cohortveil.report.comparison_masked import masked
 from cohortveil.report.html import bands, release_values
 from cohortveil.report.mask import Mask, rows_mask
@@ -34,17 +34,9 @@ def html(result: Result) -> str | None:
         case Verification():
             values = {"signed": list(sign_off_lines(result.sign_offs))}
         case Answer():
-            values = {"answers": list(_answers(result.answer, result.interval))}
+            values = {"answers": [(group or "Everyone", *figures) for group, *figures in by_group(result)]}
         case Proposal():
             values = {}
         case _:
             return None
     return page("notebook.html", **{"kind": type(result).__name__, "found": result, **values})
-
-
-def _answers(answer: Any, interval: Any, group: tuple[str, ...] = ()) -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(answer, Mapping):
-        for name, inner in answer.items():
-            yield from _answers(inner, interval[name], (*group, name))
-    else:
-        yield ", ".join(group) or "Everyone", answer, interval

@@ -60,9 +60,8 @@ def _codes(table: Table, column: Column, text: Text) -> Ints:
     """One code for equal values, in the table's rows and then in the population's."""
     measured = column.kind in ("number", "date")
     kind = {"type": column.kind if measured else "category", "order": None, "hierarchy": None}
-    theirs = read_column(text.cells[column.name], table.spec.column(column.name).model_copy(update=kind), text.source)[
-        0
-    ]
+    settings = table.spec.column(column.name).model_copy(update=kind)
+    theirs, _ = read_column(text.cells[column.name], settings, text.source)
     both = (
         np.append(column.numbers, theirs.numbers)
         if column.kind == "number"

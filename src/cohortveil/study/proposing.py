@@ -1,16 +1,15 @@
 """Proposes a spec from a table's names and contents."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-import tomlkit
 
-from cohortveil.clinical.direct import NAMES, direct_identifier
-from cohortveil.clinical.identifiers import BY_CELL
+from cohortveil.clinical.direct import direct_identifier
+from cohortveil.clinical.identifiers import BY_CELL, NAMES
 from cohortveil.clinical.names import COMMON_NAMES
 from cohortveil.clinical.person import find_person, may_be_person
 from cohortveil.clinical.signs import Profile, propose_column
@@ -21,9 +20,9 @@ from cohortveil.core.input import Input
 from cohortveil.core.progress import announce
 from cohortveil.core.proposal import Proposal, ProposedColumn
 from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.roles import ROLES
 from cohortveil.core.settings import validate
-from cohortveil.core.spec import SPEC_VERSION, ColumnSpec
+from cohortveil.core.spec import ColumnSpec
+from cohortveil.report.proposal import proposed_spec
 from cohortveil.table.doubts import check_quasi
 from cohortveil.table.kinds import read_column
 from cohortveil.table.margins import is_figure
@@ -32,13 +31,6 @@ from cohortveil.table.source import RepeatedName, Text
 
 # Next month's extract may differ in these, so they are left to be guessed again.
 _GUESSED_EACH_TIME = {"separator", "encoding", "member", "header_line", "footer_rows", "row_names", "dictionary"}
-_MEANINGS = {
-    "identifier": "Left out of the release.",
-    "person": "Says whose each row is, so that k counts people. Left out of the release.",
-    "quasi": "What someone could know about a patient. Changed until k people look alike.",
-    "sensitive": "What they must not learn.",
-    "keep": "Released as written; k does not cover these. Move to quasi any that the recipient could know.",
-}
 
 
 def init(
@@ -54,7 +46,7 @@ def init(
     if not any(variable.value_labels for variable in text.source.variables.values()):
         settings.pop("labels", None)
     notes = [*text.notes, *notes]
-    proposal = Proposal(text.cells.height, columns, settings, tuple(notes), "\n".join(_toml(columns, settings, notes)))
+    proposal = Proposal(text.cells.height, columns, settings, tuple(notes), proposed_spec(columns, settings, notes))
     if out is not None:
         _write(Path(out), proposal.toml, force, text.source.path)
     return proposal
@@ -132,31 +124,6 @@ def _tried(proposed: ProposedColumn, text: Text) -> ProposedColumn:
         reason = f"{proposed.reason} But {error.problem} {error.remedy} Then move to {proposed.role}."
         return ProposedColumn(proposed.name, "identifier", reason, undecided=True)
     return replace(proposed, settings={"type": column.kind, **settings, **column.guessed})
-
-
-def _toml(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], notes: Sequence[str]) -> Iterator[str]:
-    yield "# Proposed from the table's names and contents. These are signs, not proof: read every line."
-    yield "# A column marked UNDECIDED is not released until you move it to another role."
-    yield from map(_comment, notes)
-    yield f"version = {SPEC_VERSION}\n\n[roles]"
-    for role in ROLES:
-        named = [(tomlkit.item(column.name).as_string(), column) for column in columns if column.role == role]
-        if role == "person":
-            yield from (f"# {_MEANINGS[role]}\nperson = {name}  # {column.reason}\n" for name, column in named)
-            continue
-        yield f"# {_MEANINGS[role]}\n{role} = ["
-        for name, column in sorted(named, key=lambda pair: pair[1].undecided):
-            label = f" ({column.label})" if column.label else ""
-            yield f"    {name},  " + _comment(f"{'UNDECIDED. ' * column.undecided}{column.reason}{label}")
-        yield "]\n"
-    yield f"[privacy]\nk = {SMALL_GROUP}  # Each row looks like those of at least this many people."
-    yield "# l = 2  # Also, each class has at least this many values of each sensitive column.\n"
-    tables = {"input": settings, "columns": {column.name: column.settings for column in columns if column.settings}}
-    yield tomlkit.dumps({name: table for name, table in tables.items() if table})
-
-
-def _comment(text: str) -> str:
-    return "# " + "".join(mark if mark.isprintable() else " " for mark in text)
 
 
 def _write(path: Path, toml: str, force: bool, data: Path | None) -> None:

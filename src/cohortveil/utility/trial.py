@@ -112,7 +112,6 @@ class Researcher:
         sizes = np.unique(outcome, return_counts=True)[1]
         if len(sizes) < 2 or sizes.min() < 2:
             return inputs, outcome
-        sampler = extra("imblearn.over_sampling", "explain", "compare.smote").SMOTE
-        return sampler(k_neighbors=min(_SMOTE_NEIGHBOURS, sizes.min() - 1), random_state=seed).fit_resample(
-            inputs, outcome
-        )
+        smote = extra("imblearn.over_sampling", "explain", "compare.smote").SMOTE
+        sampler = smote(k_neighbors=min(_SMOTE_NEIGHBOURS, sizes.min() - 1), random_state=seed)
+        return sampler.fit_resample(inputs, outcome)

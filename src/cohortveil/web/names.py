@@ -1,6 +1,9 @@
 """Keeps every file that is uploaded or named inside the workspace."""
 
 import re
+from functools import reduce
+from operator import getitem
+from typing import Any
 
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import Spec, files_named
@@ -26,12 +29,10 @@ def plain(name: str, where: str = "") -> str:
 
 def companions(spec: Spec) -> list[str]:
     """The files that a spec names. Raises `BadInput` if one could lie outside the spec's own folder."""
-    values, found = spec.model_dump(), []
+    values: Any = spec.model_dump()
+    found = []
     inputs = {(): spec.input} | {("tables", name): table.input for name, table in spec.tables.items()}
     dictionaries = [(*within, "input", "dictionary") for within, settings in inputs.items() if settings.dictionary]
     for keys in [*files_named(spec), *dictionaries]:
-        table = values
-        for key in keys[:-1]:
-            table = table[key]
-        found.append(plain(table[keys[-1]], f"the spec, {'.'.join(keys)}"))
+        found.append(plain(reduce(getitem, keys, values), f"the spec, {'.'.join(keys)}"))
     return list(dict.fromkeys(found))

@@ -74,7 +74,7 @@ def _load(order: Order) -> Json:
     # The spec may read another sheet, or spell the names otherwise, so the columns are looked at again.
     proposal = cohortveil.init(Text(table.cells, replace(table.source, path=None)))
     # A pattern such as keep = ["*"] is nobody's decision on a doubtful column.
-    by_pattern = {*table.spec.roles.keep, *table.spec.roles.sensitive} - {*spec.roles.keep, *spec.roles.sensitive}
+    by_pattern = {*table.kept_by_glob, *table.sensitive_by_glob}
     doubtful = [column.name for column in proposal.columns if column.role in ("identifier", "person")]
     seen_to = {name for name, column in spec.columns.items() if column.action or column.contains}
     undecided = [name for name in doubtful if name in by_pattern - seen_to]
@@ -138,7 +138,8 @@ def _compare(order: Order) -> Json:
         for each in found.candidates
         if (tried := specs.get(each.name))
     ]
-    shown = {key: found.to_dict()[key] for key in ("recommended", "reason", "findings", "failed", "design", "notes")}
+    plain_values = found.to_dict()
+    shown = {key: plain_values[key] for key in ("recommended", "reason", "findings", "failed", "design", "notes")}
     return shown | {"candidates": candidates}
 
 
@@ -152,7 +153,6 @@ def _release(order: Order) -> Json:
 
 def _attack(order: Order) -> Json:
     found = cohortveil.attack(Path(order.release, OUT), order.table)
-    attacks = sorted(found.attacks, key=lambda each: not each.leaks)
     return {
         "headline": findings.headline(found),
         "leaks": findings.any_leak(found),
@@ -164,7 +164,7 @@ def _attack(order: Order) -> Json:
                 "verdict": findings.verdict(each),
                 "finding": findings.finding(each),
             }
-            for each in attacks
+            for each in findings.leaks_first(found)
         ],
         "columns": [*findings.columns(found)],
         "not_measured": [*findings.not_measured(found)],

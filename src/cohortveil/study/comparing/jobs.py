@@ -18,11 +18,14 @@ from cohortveil.study.comparing.plan import Plan
 from cohortveil.study.summarize import summarize
 from cohortveil.table.column import Bools
 from cohortveil.utility.sheet import Sheet
-from cohortveil.utility.trial import Trial
+from cohortveil.utility.trial import Researcher, Trial
 
 T = TypeVar("T")
 Overviews = dict[str, Candidate | str]
 Trials = dict[str, Trial | str]
+
+_Sets = tuple[Callable[[str], Bools], Callable[[str], tuple[Sheet, Sheet]]]
+"""By the kind of vulnerable rows that are left out: the rows kept, and the sheets to train and to test on."""
 
 _SPLIT, _MATCH, _MODELS = range(3)
 
@@ -33,6 +36,12 @@ class Jobs:
         self._locks = {setting: threading.Lock() for setting in settings}
         self._made = lru_cache(cores() + 1)(lambda setting: make(plan, setting))
         self._matched = lru_cache(5 * cores() + 5)(self._match)
+        self._sets = self._as_in_the_paper if plan.paper else self._held_out
+
+    @property
+    def _researcher(self) -> Researcher:
+        assert self._plan.researcher
+        return self._plan.researcher
 
     def overviews(self, setting: Setting) -> Overviews:
         def prepare() -> Callable[[str], Candidate]:
@@ -43,11 +52,10 @@ class Jobs:
         return _each(setting, prepare)
 
     def trials(self, setting: Setting, split: int, lead: str | None, explain: bool) -> Trials:
-        researcher, seed = self._plan.researcher, int(self._plan.chance(_MODELS, split).integers(2**31))
-        assert researcher
+        researcher, seed = self._researcher, int(self._plan.chance(_MODELS, split).integers(2**31))
 
         def prepare() -> Callable[[str], Trial]:
-            kept, sheets = (self._as_in_the_paper if self._plan.paper else self._held_out)(setting, split)
+            kept, sheets = self._sets(setting, split)
             done: dict[bytes, Trial] = {}
 
             def trial(without: str) -> Trial:
@@ -60,11 +68,10 @@ class Jobs:
         return _each(setting, prepare)
 
     def private_trial(self, original: Setting, split: int, epsilon: float) -> Trials:
-        researcher, delta = self._plan.researcher, self._plan.table.spec.privacy.delta or DEFAULT_DELTA
-        assert researcher
+        researcher, delta = self._researcher, self._plan.table.spec.privacy.delta or DEFAULT_DELTA
 
         def trial() -> Trial:
-            _, sheets = (self._as_in_the_paper if self._plan.paper else self._held_out)(original, split)
+            _, sheets = self._sets(original, split)
             return researcher.private_trial(*sheets(""), epsilon, delta)
 
         return {"": _attempt(trial)}
@@ -75,12 +82,9 @@ class Jobs:
         with self._locks[setting]:
             return self._made(setting)
 
-    def _held_out(
-        self, setting: Setting, split: int
-    ) -> tuple[Callable[[str], Bools], Callable[[str], tuple[Sheet, Sheet]]]:
+    def _held_out(self, setting: Setting, split: int) -> _Sets:
         """People are held out first. Nothing about them reaches the method, the matching or the encoder."""
-        plan, researcher = self._plan, self._plan.researcher
-        assert researcher
+        plan, researcher = self._plan, self._researcher
         lottery = researcher.lottery(plan.sheet, plan.chance(_SPLIT, split))
         train, test = lottery.split(plan.most_rows)
         # A sample has more rows at risk than its table, so the original's are found before sampling.
@@ -93,12 +97,9 @@ class Jobs:
 
         return made.kept, sheets
 
-    def _as_in_the_paper(
-        self, setting: Setting, split: int
-    ) -> tuple[Callable[[str], Bools], Callable[[str], tuple[Sheet, Sheet]]]:
+    def _as_in_the_paper(self, setting: Setting, split: int) -> _Sets:
         """The whole table is anonymized and matched, and then split."""
-        plan, researcher = self._plan, self._plan.researcher
-        assert researcher
+        plan, researcher = self._plan, self._researcher
 
         def sheets(without: str) -> tuple[Sheet, Sheet]:
             sheet = self._matched(setting, without)
@@ -108,8 +109,7 @@ class Jobs:
         return self._whole(setting).kept, sheets
 
     def _match(self, setting: Setting, without: str) -> Sheet:
-        researcher, made = self._plan.researcher, self._whole(setting)
-        assert researcher
+        researcher, made = self._researcher, self._whole(setting)
         return researcher.matched(researcher.usable(made.sheet.take(made.kept(without))), self._plan.chance(_MATCH))
 
 

@@ -21,7 +21,9 @@ _TOP = THRESHOLDS[-1]
 def overview(plan: Plan, setting: Setting, made: Made, summary: Summary | None, without: str) -> Candidate:
     """`summary` is the release's own, whose rule the checker found true; None for the original."""
     kept = made.kept(without)
-    sheet, table = (made.literal, made.table) if kept.all() else (made.literal.take(kept), made.table.take(_at(kept)))
+    sheet, table = made.literal, made.table
+    if not kept.all():
+        sheet, table = sheet.take(kept), table.take(np.flatnonzero(kept))
     origin, sizes = sheet.origin, table.count_people(table.classes)[table.classes]
     bands = [] if origin is None else [column.take(origin, table) for column in plan.bands]
     risk = summary.after if summary and kept.all() else assess_table(table, bands)
@@ -48,10 +50,6 @@ def overview(plan: Plan, setting: Setting, made: Made, summary: Summary | None, 
         conclusions=plan.analyst(sheet),
         shares=tuple(smoothed(plan.watched.counts(sheet)).tolist()) if plan.watched else (),
     )
-
-
-def _at(rows: Bools) -> Ints:
-    return np.flatnonzero(rows)
 
 
 def _flags(plan: Plan, rows: Ints) -> Bools:

@@ -40,13 +40,8 @@ def read_tables(data: Any, spec: Spec) -> tuple[dict[str, Table], Consented]:
     for name in spec.tables:
         with about_table(spec, name):
             text = text_under(beside_spec(spec, spec.tables[name].file), specs[name])
-            texts[name] = _matched(
-                text,
-                specs[name],
-                first,
-                spec.tables[name].drop_unmatched,
-            )
             roles = resolve_roles(specs[name], text.cells.columns, text.source.name, need_quasi=False)
+            texts[name] = _matched(text, specs[name], first, spec.tables[name].drop_unmatched)
             released |= {*released_columns(specs[name].model_copy(update={"roles": roles}))} - {roles.person}
     consent = _consented(_respelt(first, first.person_names()), specs[FIRST], released)
     tables = {FIRST: consent.table}
@@ -60,8 +55,8 @@ def read_tables(data: Any, spec: Spec) -> tuple[dict[str, Table], Consented]:
 
 def _matched(text: Text, spec: Spec, first: Table, drop: bool) -> Text:
     """Refuses the people whom the first table lacks, or notes that they will be left out."""
-    person = resolve_roles(spec, text.cells.columns, text.source.name, need_quasi=False).person or ""
-    read_people(text.cells, spec, text.source)
+    person = spec.roles.person or ""
+    read_people(text.cells, spec, text.source)  # Refuses a blank.
     unmatched = _as_in(first, text.cells[person]).is_null()
     if not unmatched.any():
         return text
