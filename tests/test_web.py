@@ -12,9 +12,10 @@ from workbench import PATIENCE, serving, until
 
 import cohortveil
 from cohortveil import Spec
-from cohortveil.study import demo, preview
+from cohortveil.study import demo
 from cohortveil.study.comparing.frontier import frontier
-from cohortveil.study.editing import with_method, with_role, with_values
+from cohortveil.study.workbench import preview
+from cohortveil.study.workbench.editing import with_method, with_role, with_values
 from cohortveil.web.names import companions
 from cohortveil.web.workspace import MOST_UPLOAD
 

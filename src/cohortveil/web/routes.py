@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 from cohortveil.core.attacks import ATTACK_REPORT
 from cohortveil.core.errors import BadInput, CohortveilError, fault
 from cohortveil.core.layout import COMPARISON_REPORT, REPORT
-from cohortveil.study.editing import with_method, with_role, with_values
+from cohortveil.study.workbench.editing import with_method, with_role, with_values
 from cohortveil.web.bench import Bench
 from cohortveil.web.guard import REPORT_POLICY
 from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC

@@ -20,10 +20,10 @@ from cohortveil.report.population import population_lines
 from cohortveil.study import demo
 from cohortveil.study.comparing.frontier import frontier, on_one_scale
 from cohortveil.study.comparing.grid import settings_to_try
-from cohortveil.study.editing import with_role, with_values
-from cohortveil.study.ladders import ladder
-from cohortveil.study.preview import Previews, without_rule
 from cohortveil.study.scores import write_example
+from cohortveil.study.workbench.editing import with_role, with_values
+from cohortveil.study.workbench.ladders import ladder
+from cohortveil.study.workbench.preview import Previews, without_rule
 from cohortveil.table.source import Text
 from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC, companions, plain
 

@@ -1,0 +1,1 @@
+"""What only the workbench asks for: edits to a spec, hierarchies as lines, and previews."""
