@@ -17,8 +17,8 @@ from cohortveil.attacks.nearest import nearest
 from cohortveil.attacks.rates import rates
 from cohortveil.attacks.scene import People, Scene
 from cohortveil.attacks.traits import read_trait
-from cohortveil.study.attacking.opened import Original, open_release
 from cohortveil.study.attacking.staging import stage
+from cohortveil.study.finished.opened import Original, open_release
 
 
 def patients(rows=600, seed=0):

@@ -13,7 +13,7 @@ from test_masking import text_of
 from test_release import DATA, SPEC
 
 import cohortveil
-from cohortveil.study import amending
+from cohortveil.study.finished import amending
 
 LATER = str(datetime.date.today() + datetime.timedelta(days=365))
 HOSTILE = "<img src=x onerror=alert(1)>"

@@ -1,1 +1,1 @@
-"""Opens finished releases, alone or with earlier ones, and sets the attacks on them."""
+"""Sets the attacks on a finished release, alone or with earlier ones."""

@@ -22,10 +22,10 @@ from cohortveil.core.progress import announce
 from cohortveil.core.results import TARGETS
 from cohortveil.core.roles import role_of
 from cohortveil.core.store import Cells
-from cohortveil.study.amending import record_attacks
-from cohortveil.study.attacking.opened import Opened, Original, not_the_original, open_release, read_original
 from cohortveil.study.attacking.register import Register
 from cohortveil.study.attacking.staging import stage
+from cohortveil.study.finished.amending import record_attacks
+from cohortveil.study.finished.opened import Opened, Original, not_the_original, open_release, read_original
 from cohortveil.study.seeds import require_seed
 from cohortveil.table.frames import NAME as FRAME
 

@@ -14,8 +14,8 @@ from cohortveil.core.files import PathLike
 from cohortveil.core.layout import GROUP
 from cohortveil.core.progress import announce
 from cohortveil.methods import method_of
-from cohortveil.study.attacking.opened import Opened, open_release
 from cohortveil.study.consent import read_rows
+from cohortveil.study.finished.opened import Opened, open_release
 from cohortveil.study.outputs import write_new
 from cohortveil.study.verification import verify
 from cohortveil.table.column import Ints, combine, rank_labels

@@ -10,7 +10,7 @@ from cohortveil.core.layout import SPEC
 from cohortveil.core.results import Verification
 from cohortveil.core.signing import SIGN_OFFS, Signature, Signatures
 from cohortveil.core.spec import Spec
-from cohortveil.study.amending import editing
+from cohortveil.study.finished.amending import editing
 from cohortveil.study.verification import verify
 
 
