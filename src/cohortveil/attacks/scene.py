@@ -12,6 +12,7 @@ import polars as pl
 from cohortveil.attacks.nearest import Nearest, nearest
 from cohortveil.attacks.rates import Scores, by_band, rates
 from cohortveil.attacks.traits import BLANK, Trait, read_trait
+from cohortveil.core.accounts import outside_the_rule
 from cohortveil.core.attacks import Attack
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.layout import GROUP
@@ -42,7 +43,7 @@ class People:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        kept = self.table.spec.outside_the_rule
+        kept = outside_the_rule(self.table.spec)
         columns = (*self.table.quasi, *self.table.sensitive, *parallel_map(self.typed, kept))
         return {column.name: column for column in columns}
 
@@ -110,7 +111,7 @@ class Scene:
 
     @property
     def kept(self) -> list[str]:
-        kept = self.people.table.spec.outside_the_rule
+        kept = outside_the_rule(self.people.table.spec)
         return [name for name in kept if name in self.traits and name not in self.people.known]
 
     @property

@@ -58,3 +58,8 @@ def noised_columns(spec: Spec) -> tuple[str, ...]:
 
 def released_columns(spec: Spec) -> tuple[str, ...]:
     return (*spec.roles.quasi, *spec.roles.sensitive, *spec.roles.keep, *spec.released_identifiers)
+
+
+def outside_the_rule(spec: Spec) -> tuple[str, ...]:
+    """The released columns that no rule covers and that someone could know: the kept and the masked."""
+    return (*spec.roles.keep, *(name for name in spec.released_identifiers if spec.column(name).action == "mask"))

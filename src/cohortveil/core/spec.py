@@ -250,11 +250,6 @@ class Spec(Versioned):
         names = (*self.roles.identifier, *([self.roles.person] if self.roles.person else []))
         return tuple(name for name in names if self.column(name).acts)
 
-    @property
-    def outside_the_rule(self) -> tuple[str, ...]:
-        """The released columns that no rule covers and that someone could know: the kept and the masked."""
-        return (*self.roles.keep, *(name for name in self.released_identifiers if self.column(name).action == "mask"))
-
     def as_released(self) -> Self:
         """The spec of the written file, in which cut columns, and sample-k's sensitive ones, hold mere labels."""
         banded = self.roles.sensitive if self.method.name == "sample-k" else ()

@@ -181,9 +181,8 @@ def _control(data: Any, spec: Spec, given: pl.DataFrame) -> pl.DataFrame:
     # By chance, about as many rows would equal a member's as members equal one another.
     chance = float(mine.is_duplicated().to_numpy().mean())
     copied = theirs.is_in(mine.implode()).to_numpy().mean() > chance + (1 - chance) * _MOST_COPIES
-    if copied or (
-        roles.person and as_compared(text.cells[roles.person]).is_in(as_compared(given[roles.person]).implode()).any()
-    ):
+    person = roles.person
+    if copied or (person and as_compared(text.cells[person]).is_in(as_compared(given[person]).implode()).any()):
         raise BadInput(
             "holds people who are in the original, and would hide every leak.",
             where=text.source.name,
