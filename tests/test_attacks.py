@@ -17,8 +17,8 @@ from cohortveil.attacks.nearest import nearest
 from cohortveil.attacks.rates import rates
 from cohortveil.attacks.scene import People, Scene
 from cohortveil.attacks.traits import read_trait
-from cohortveil.study.attacking.opened import Original, open_release
 from cohortveil.study.attacking.staging import stage
+from cohortveil.study.finished.opened import Original, open_release
 
 
 def patients(rows=600, seed=0):
@@ -255,7 +255,9 @@ def test_a_real_outside_table_is_linked(attacked):
     voters = pl.concat([data[:200], patients(50, 9)]).select(
         "mrn", "height", "sex", pl.col("age") + ".0", street=pl.lit("x")
     )
-    found = named(attacked(data, spec_of(), outside=voters))["linkage_outside"]
+    every = attacked(data, spec_of(), outside=voters)
+    assert 'not used: "street".' in every.notes[-1]
+    found = named(every)["linkage_outside"]
     assert (found.targets, found.figures["outside_rows"], found.success > 0.9) == (200, 250, True)
     assert named(attacked(data, spec_of(11), outside=voters))["linkage_outside"].success < 0.1
     assert "could not be read" in attacked(data, spec_of(), outside=voters.with_columns(sex=pl.lit("female"))).notes[-1]
@@ -279,7 +281,7 @@ def test_a_release_whose_rows_belong_to_nobody_is_still_attacked(cli, tmp_path):
     cohortveil.release(data, spec_of(), "out", report=False)
     opened = open_release(tmp_path / "out")
     staged = stage(
-        replace(opened, source=None, released=opened.released[:400]),
+        replace(opened, source=None, released=opened.released.take(slice(400))),
         Original(data, data.clear()),
         patients(600, 1),
         (),

@@ -13,6 +13,8 @@ import pytest
 
 import cohortveil
 from cohortveil import BadInput, RuleNotMet
+from cohortveil.core.store import Cells
+from cohortveil.dp.ledger import fingerprint
 
 SPEC = """
 [roles]
@@ -159,6 +161,15 @@ def test_the_ledger_is_tied_to_the_cells_and_the_unit(ask):
         cohortveil.query(frame, {"roles": {"keep": ["*"]}}, "count", ledger="ledger.json", epsilon=0.1)
 
 
+def test_the_fingerprint_is_a_stored_format_whatever_the_pieces(monkeypatch):
+    cells = Cells.of(pl.DataFrame({"b": ["2", "1", "é", ""], "A": ["x", "y", "z", ""]}))
+    stored = "826a0daa2c6485f142ccb727851cca6c6e8e1d6870aa99bef7811521b03a5f0d"
+    assert fingerprint(cells) == stored
+    monkeypatch.setattr("cohortveil.core.memory.PIECE", 2)
+    monkeypatch.setattr("cohortveil.dp.ledger._LINES_AT_ONCE", 3)
+    assert fingerprint(cells) == stored
+
+
 def test_a_link_is_not_a_second_budget(ask):
     ask(0.5, total=1)
     Path("soft").symlink_to("ledger.json")
@@ -166,6 +177,15 @@ def test_a_link_is_not_a_second_budget(ask):
     assert len(entries()) == 2
     os.link("ledger.json", "hard")
     assert ask(0.25).status == 2
+
+
+def test_a_ledger_is_private_until_its_owner_shares_it(ask):
+    ask(0.1)
+    ledger = Path("ledger.json")
+    assert ledger.stat().st_mode & 0o777 == 0o600
+    ledger.chmod(0o660)
+    ask(0.1)
+    assert ledger.stat().st_mode & 0o777 == 0o660 and len(entries()) == 2
 
 
 def test_no_answer_is_shown_if_the_ledger_cannot_be_written(ask, monkeypatch):
@@ -219,8 +239,8 @@ def step(frame, event, argument):
     if not (left := left - 1):
         os._exit(137)
     return step
-from cohortveil.dp.ledger import _replace
-sys.settrace(lambda frame, *_: step if frame.f_code is _replace.__code__ else None)
+from cohortveil.core.files import replace_file
+sys.settrace(lambda frame, *_: step if frame.f_code is replace_file.__code__ else None)
 main()
 """
 

@@ -8,8 +8,11 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import cohortveil
+from cohortveil.core.store import Cells
+from cohortveil.table.bands import bands_of
 from cohortveil.utility import regression, significance
 from cohortveil.utility.conclusions import kaplan_meier
+from cohortveil.utility.descriptive import banded
 from cohortveil.utility.encode import Encoder, forward_filled
 from cohortveil.utility.matching import _nearest, matched
 from cohortveil.utility.scores import score
@@ -182,6 +185,14 @@ def test_scaling_and_imputing_are_learnt_from_the_training_rows_alone():
     assert encoder(sheet)[:, 0] == pytest.approx([*stats.zscore([1, 2, 3, 3, 3, 6]), 6, 0])
 
 
+def test_a_level_that_no_input_row_has_is_not_counted_as_another():
+    frame = pl.DataFrame({"x": ["low", "high"] * 11})
+    table = cohortveil.read(frame, {"roles": {"quasi": ["x"]}, "columns": {"x": {"order": ["low", "mid", "high"]}}})
+    written, bands = Cells.of([pl.Series("x", ["low", "high", "mid"])]), bands_of(table, table.quasi[0])
+    sheet, _ = released_sheets(table, input_sheet(table, ["x"]), written, None)
+    assert bands.names == ["low", "high"] and banded(sheet, bands).tolist() == [0, 1, 2]
+
+
 def test_forward_fill_stays_within_a_person():
     _, sheet = sheet_of(person=["a", "b", "a", "b", "b"], x=[1, None, None, 2, None])
     assert forward_filled(sheet, ["x"]).values["x"] == pytest.approx([1, np.nan, 1, 2, 2], nan_ok=True)
@@ -190,7 +201,7 @@ def test_forward_fill_stays_within_a_person():
 def test_a_label_tells_a_model_what_it_tells_a_reader_and_no_more():
     table, sheet = sheet_of(x=[10, 20, 30, 40, 50, 90], kind=list("aabbcc"))
     written = pl.DataFrame({"x": ["[10, 20]", "[10, 20]", "*", "*", "*", "91"], "kind": [*["ab"] * 4, "c", ""]})
-    seen, literal = (view.values for view in released_sheets(table, sheet, written, np.arange(6)))
+    seen, literal = (view.values for view in released_sheets(table, sheet, Cells.of(written), np.arange(6)))
     assert literal["x"] == pytest.approx([15, 15, np.nan, np.nan, np.nan, 91], nan_ok=True)
     assert literal["kind"] == pytest.approx([-1, -1, -1, -1, 2, np.nan], nan_ok=True)
     assert seen["x"].tolist() == [15, 15, 40, 40, 40, 91]

@@ -12,9 +12,10 @@ from workbench import PATIENCE, serving, until
 
 import cohortveil
 from cohortveil import Spec
-from cohortveil.study import demo, preview
+from cohortveil.study import demo
 from cohortveil.study.comparing.frontier import frontier
-from cohortveil.study.editing import with_method, with_role, with_values
+from cohortveil.study.workbench import preview
+from cohortveil.study.workbench.editing import with_method, with_role, with_values
 from cohortveil.web.names import companions
 from cohortveil.web.workspace import MOST_UPLOAD
 
@@ -249,6 +250,12 @@ def test_a_column_that_is_left_out_takes_no_action_with_it():
 def test_another_method_names_the_rules_that_it_drops():
     spec, dropped = with_method(Spec.from_dict(cohort_spec({"l": 2, "l_kind": "entropy"}, permute=True)), "synthetic")
     assert dropped == ["k", "l", "permute"] and spec.privacy.rules == ("epsilon", "max_rows_per_person")
+
+
+def test_a_preset_goes_with_its_k():
+    given = Spec.from_dict({"roles": {"quasi": ["age"]}, "privacy": {"preset": "public"}})
+    spec, dropped = with_method(given, "laplace")
+    assert dropped == ["k"] and spec.privacy.rules == ("epsilon",)
 
 
 def test_no_linked_table_names_a_dictionary_outside_the_workspace(tmp_path):

@@ -12,6 +12,7 @@ import polars as pl
 from cohortveil.attacks.nearest import Nearest, nearest
 from cohortveil.attacks.rates import Scores, by_band, rates
 from cohortveil.attacks.traits import BLANK, Trait, read_trait
+from cohortveil.core.accounts import outside_the_rule
 from cohortveil.core.attacks import Attack
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.layout import GROUP
@@ -41,14 +42,9 @@ class People:
     seed: int
 
     @cached_property
-    def kept(self) -> list[str]:
-        """Columns that are released outside the rule, and that someone could know."""
-        spec = self.table.spec
-        return [*spec.roles.keep, *(name for name in spec.released_identifiers if spec.column(name).action == "mask")]
-
-    @cached_property
     def columns(self) -> dict[str, Column]:
-        columns = (*self.table.quasi, *self.table.sensitive, *parallel_map(self.typed, self.kept))
+        kept = outside_the_rule(self.table.spec)
+        columns = (*self.table.quasi, *self.table.sensitive, *parallel_map(self.typed, kept))
         return {column.name: column for column in columns}
 
     @cached_property
@@ -68,11 +64,14 @@ class People:
         """A stream for each purpose, so that no attack's draws depend on which others ran."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
 
-    def draw(self, rows: Ints, purpose: str) -> Ints:
-        """One of these rows for each of up to `targets` of their people, who are all equally likely."""
-        rng = self.chance(purpose)
+    def draw(self, rows: Ints, purpose: str, person: Ints | None = None) -> Ints:
+        """One of these rows for each of up to `targets` of their people, who are all equally likely.
+
+        For the rows of another table, `person` says whose each is.
+        """
+        rng, person = self.chance(purpose), self.table.person if person is None else person
         rows = rng.permutation(rows)
-        return rng.permutation(rows[np.unique(self.table.person[rows], return_index=True)[1]])[: self.targets]
+        return rng.permutation(rows[np.unique(person[rows], return_index=True)[1]])[: self.targets]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -112,7 +111,8 @@ class Scene:
 
     @property
     def kept(self) -> list[str]:
-        return [name for name in self.people.kept if name in self.traits and name not in self.people.known]
+        kept = outside_the_rule(self.people.table.spec)
+        return [name for name in kept if name in self.traits and name not in self.people.known]
 
     @property
     def secrets(self) -> list[str]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from cohortveil.consent import ids, purposes
 from cohortveil.consent.records import Records
-from cohortveil.consent.rulings import Columns, Request, folded, researcher, rule
+from cohortveil.consent.rulings import Columns, Request, researcher, rule, squeezed
 from cohortveil.consent.skew import skew
 from cohortveil.core.accounts import released_columns
 from cohortveil.core.consent import REFERENCE, ConsentSpec
@@ -59,7 +59,7 @@ def _request(table: Table, settings: ConsentSpec) -> Request:
                 remedy=suggest(lacking[0], table.cells.columns) or "Check the spelling.",
             )
         derived = (name for name, made in spec.derived.items() if set(made.charlson) & set(names))
-        resources[folded(resource)] |= frozenset((*names, *derived))
+        resources[squeezed(resource)] |= frozenset((*names, *derived))
     columns = frozenset(released_columns(spec) or table.cells.columns)  # A count needs no column.
     asking = frozenset(map(researcher, settings.researchers))
     return Request(settings.purpose or "*", asking, first, last, now, columns, dict(resources))
@@ -74,7 +74,8 @@ def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], 
     request = _request(table, settings)
     names = table.person_names().gather(row_with_each(table.person))
     strict, loose = folded_ids(names).to_list(), ids.loose(names).to_list()
-    heard = _hear(table, settings, sources, request, set(loose))
+    present = set(loose)
+    heard = _hear(table, settings, sources, request, present)
     opt_out = settings.opt_out or not settings.has_records
     presumed = request.columns if opt_out else _NONE
     given = [
@@ -94,12 +95,15 @@ def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], 
         left_out_rows=int((~rows).sum()),
         reasons={reason: reasons[reason] for reason in _REASONS},
         removed_columns=tuple(name for name in table.cells.columns if name in request.columns - kept),
-        unmatched_refusals=len(heard.denied.keys() - set(loose)),
+        unmatched_refusals=len(heard.denied.keys() - present),
         subgroups=tuple(band for column in table.quasi if column.name in kept for band in skew(table, column, rows)),
     )
     doubts = {
         "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": (
             summary.unmatched_refusals
+        ),
+        "Permits that name nobody in the table: {:,}. If one is a misspelt id, it was not used.": len(
+            heard.permitting - present
         ),
         "People who went in and refused another purpose or researcher: {:,}. Check that none is a misspelling.": sum(
             loose[at] in heard.refusing_others for at in np.flatnonzero(allowed).tolist()

@@ -1,34 +1,34 @@
 """The spec: what each column is, the privacy rule, and how to meet it. A stored format, version 1."""
 
 import datetime
-import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from itertools import pairwise
 from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from cohortveil.core.consent import ConsentSpec
 from cohortveil.core.derived import Derived
-from cohortveil.core.errors import BadInput
 from cohortveil.core.fields import Count, Name, Number, Texts
-from cohortveil.core.files import read_utf8
+from cohortveil.core.files import PathLike
 from cohortveil.core.input import Input
 from cohortveil.core.layout import table_name
 from cohortveil.core.output import Output
 from cohortveil.core.population_spec import Population
 from cohortveil.core.presets import PresetName, with_preset
 from cohortveil.core.settings import Settings, validate
+from cohortveil.core.stored import Versioned, read_toml
 from cohortveil.core.task import Compare, Task
 
 SPEC_VERSION = 1
 
 Kind = Literal["number", "category", "ordinal", "date"]
 BUILT_IN_HIERARCHIES: dict[str, Kind] = {"age": "number", "zip": "category", "icd9": "category", "icd10": "category"}
+_GOES_WITH = {"k": ("preset",), "l": ("l_kind", "c"), "t": ("t_distance",)}
 _FILE_KEYS = {"privacy": ("key_file",), "population": ("table",), "consent": ("table", "folder", "exclude", "study")}
 
 
@@ -101,6 +101,16 @@ class ColumnSpec(Settings):
     def pools_ends(self) -> bool:
         return self.top is not None or self.bottom is not None
 
+    @property
+    def acts(self) -> bool:
+        """Whether an action writes the column anew."""
+        return self.action not in (None, "drop")
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it holds what Safe Harbor cuts short. Any other method refuses such a column."""
+        return self.contains in ("zip", "date", "age")
+
     def _implied_kinds(self) -> list[tuple[str, Kind]]:
         implied: dict[str, Kind | None] = {
             "order": "ordinal",
@@ -156,6 +166,11 @@ class Privacy(Settings):
         keys = ("k", "l", "t", "e", "no_homogeneity", "max_average_risk", "epsilon", "delta", "max_rows_per_person")
         return tuple(key for key in keys if getattr(self, key) is not None and getattr(self, key) is not False)
 
+    def values_without(self, rules: Iterable[str]) -> dict[str, Any]:
+        """The settings that differ from their defaults, less these rules and the keys that go with them."""
+        gone = {key for rule in rules for key in (rule, *_GOES_WITH.get(rule, ()))}
+        return self.model_dump(exclude_defaults=True, exclude=gone)
+
 
 class MethodSpec(Settings):
     """The method's name and its options, which the method itself validates."""
@@ -183,7 +198,7 @@ class Recipient(Settings):
     review_by: datetime.date | None = None
 
 
-class Spec(Settings):
+class Spec(Versioned):
     """A release's whole configuration. Build one with `Spec.load(path)` or `Spec.from_dict(values)`."""
 
     version: int = SPEC_VERSION
@@ -203,26 +218,11 @@ class Spec(Settings):
 
     _path: Path | None = PrivateAttr(None)
 
-    @field_validator("version")
     @classmethod
-    def _is_known(cls, version: int) -> int:
-        if version != SPEC_VERSION:
-            raise ValueError(f"this cohortveil reads version {SPEC_VERSION}; a later version needs a later cohortveil")
-        return version
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: PathLike) -> Self:
         """Read a TOML file. Raises `BadInput`, naming the line or the key."""
         file = Path(path)
-        try:
-            values = tomllib.loads(read_utf8(file))
-        except tomllib.TOMLDecodeError as error:
-            raise BadInput(
-                f"not valid TOML: {error}.",
-                where=str(file),
-                remedy='Text needs straight quotes, as in quasi = ["age"].',
-            ) from None
-        spec = validate(cls, values, str(file))
+        spec = validate(cls, read_toml(file), str(file))
         spec._path = file
         return spec
 
@@ -248,29 +248,25 @@ class Spec(Settings):
     def released_identifiers(self) -> tuple[str, ...]:
         """The identifiers, and the person column, that an action lets into the release."""
         names = (*self.roles.identifier, *([self.roles.person] if self.roles.person else []))
-        return tuple(name for name in names if self.column(name).action not in (None, "drop"))
+        return tuple(name for name in names if self.column(name).acts)
 
     def as_released(self) -> Self:
-        """The spec of the written file, in which the dates, ages and ZIP codes that Safe Harbor cut are mere labels."""
-        if self.method.name == "sample-k":  # So are its sensitive values.
-            labels = {
-                n: ColumnSpec(type="category", disclosing=self.column(n).disclosing) for n in self.roles.sensitive
-            }
-            return self.model_copy(update={"columns": self.columns | labels})
-        if self.method.name != "safe-harbor":
-            return self
-        cut = {
-            name: ColumnSpec(type="category", contains=column.contains)
-            for name, column in self.columns.items()
-            if column.contains in ("date", "age", "zip")
-        }
-        return self.model_copy(update={"columns": self.columns | cut})
+        """The spec of the written file, in which cut columns, and sample-k's sensitive ones, hold mere labels."""
+        banded = self.roles.sensitive if self.method.name == "sample-k" else ()
+        cut = {n: ColumnSpec(type="category", contains=c.contains) for n, c in self.columns.items() if c.is_cut}
+        labels = {name: ColumnSpec(type="category", disclosing=self.column(name).disclosing) for name in banded}
+        return self.model_copy(update={"columns": self.columns | cut | labels})
 
     def t_distance(self, name: str) -> str:
         """The ground distance by which t is measured in one sensitive column, once that has a type."""
         if self.privacy.t_distance != "auto":
             return self.privacy.t_distance
         return "equal" if self.column(name).type == "category" else "ordered"
+
+
+def with_privacy(spec: Spec, **changes: Any) -> Spec:
+    """The changes are not checked."""
+    return spec.model_copy(update={"privacy": spec.privacy.model_copy(update=changes)})
 
 
 def spec_path(spec: Spec) -> Path | None:

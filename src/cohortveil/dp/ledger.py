@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from math import isfinite
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,13 +19,15 @@ from pydantic import Field
 
 from cohortveil.core.cells import folded
 from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.files import read_bytes
+from cohortveil.core.files import read_bytes, replace_file
+from cohortveil.core.memory import require_room
 from cohortveil.core.settings import Settings
 from cohortveil.core.spec import Spec, locate
 from cohortveil.core.store import Cells
 
 LEDGER_VERSION = 1
 DEFAULT_TOTAL_DELTA = 1e-6
+_LINES_AT_ONCE = 2**16
 
 Amount = Annotated[Decimal, Field(ge=0)]
 """As it was written, so that 0.1 and 0.2 make exactly 0.3."""
@@ -54,6 +58,11 @@ class Book(Settings):
         return Fraction(getattr(self, key)) - self.spent(key)
 
 
+def require_epsilon(epsilon: Any) -> None:
+    if isinstance(epsilon, bool) or not isinstance(epsilon, Real) or not isfinite(epsilon) or not float(epsilon) > 0:
+        raise BadInput("Epsilon is not a finite number above 0.", remedy="Give one that is, such as 0.1.")
+
+
 def amount(number: float) -> Decimal:
     return Decimal(repr(float(number)))
 
@@ -61,8 +70,13 @@ def amount(number: float) -> Decimal:
 def fingerprint(cells: Cells) -> str:
     """The same for the same cells, whatever the file's encoding, separator, order, and letter case of names."""
     names = sorted(cells.columns, key=lambda name: (folded(name), name))
-    lines = cells.select(*names).frame().select(pl.concat_str(pl.all(), separator="\x1f").sort().str.join("\x1e"))
-    return hashlib.sha256(json.dumps([*map(folded, names)]).encode() + lines.item().encode()).hexdigest()
+    require_room(sum(map(cells.bytes_of, names)), "", "Matching the table with its ledger")
+    joined = pl.concat_str(pl.all(), separator="\x1f")
+    lines = pl.concat([piece.select(joined).to_series() for piece in cells.select(*names).pieces()]).sort()
+    digest = hashlib.sha256(json.dumps([*map(folded, names)]).encode())
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        digest.update(b"\x1e" * (start > 0) + lines.slice(start, _LINES_AT_ONCE).str.join("\x1e").item().encode())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -93,7 +107,7 @@ class Ledger:
         with self._locked() as file:
             book = self.require(entry)
             values = book.model_dump(mode="json")
-            _replace(file, json.dumps(values | {"sha256": _checksum(values)}, indent=1).encode() + b"\n")
+            replace_file(file, json.dumps(values | {"sha256": _checksum(values)}, indent=1).encode() + b"\n", 0o600)
         return book
 
     @contextmanager
@@ -161,21 +175,3 @@ class Ledger:
 
 def _checksum(values: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-
-
-def _replace(file: Path, content: bytes) -> None:
-    fresh = file.with_name(f".{file.name}.new")
-    mode = file.stat().st_mode & 0o777 if file.exists() else 0o600
-    fresh.unlink(missing_ok=True)
-    with open(fresh, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
-    fresh.chmod(mode)
-    fresh.replace(file)
-    if os.name == "posix":  # The new name must outlive a power cut too.
-        folder = os.open(file.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -1,29 +1,28 @@
 """Proposes a spec from a table's names and contents."""
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-import tomlkit
 
-from cohortveil.clinical.direct import NAMES, direct_identifier
-from cohortveil.clinical.identifiers import BY_CELL
+from cohortveil.clinical.direct import direct_identifier
+from cohortveil.clinical.identifiers import BY_CELL, NAMES
 from cohortveil.clinical.names import COMMON_NAMES
 from cohortveil.clinical.person import find_person, may_be_person
 from cohortveil.clinical.signs import Profile, propose_column
 from cohortveil.core.cells import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.core.errors import BadInput, quoted
+from cohortveil.core.files import PathLike, writing
 from cohortveil.core.input import Input
 from cohortveil.core.progress import announce
 from cohortveil.core.proposal import Proposal, ProposedColumn
 from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.roles import ROLES
 from cohortveil.core.settings import validate
-from cohortveil.core.spec import SPEC_VERSION, ColumnSpec
+from cohortveil.core.spec import ColumnSpec
+from cohortveil.report.proposal import proposed_spec
 from cohortveil.table.doubts import check_quasi
 from cohortveil.table.kinds import read_column
 from cohortveil.table.margins import is_figure
@@ -32,17 +31,10 @@ from cohortveil.table.source import RepeatedName, Text
 
 # Next month's extract may differ in these, so they are left to be guessed again.
 _GUESSED_EACH_TIME = {"separator", "encoding", "member", "header_line", "footer_rows", "row_names", "dictionary"}
-_MEANINGS = {
-    "identifier": "Left out of the release.",
-    "person": "Says whose each row is, so that k counts people. Left out of the release.",
-    "quasi": "What someone could know about a patient. Changed until k people look alike.",
-    "sensitive": "What they must not learn.",
-    "keep": "Released as written; k does not cover these. Move to quasi any that the recipient could know.",
-}
 
 
 def init(
-    data: Any, out: str | os.PathLike[str] | None = None, *, input: Mapping[str, Any] | None = None, force: bool = False
+    data: Any, out: PathLike | None = None, *, input: Mapping[str, Any] | None = None, force: bool = False
 ) -> Proposal:
     """Propose a spec for a path or a frame, and write it to `out`. `input` is as `[input]`. Raises `BadInput`."""
     asked = validate(Input, input or {}, "the settings", ("input",))
@@ -54,7 +46,7 @@ def init(
     if not any(variable.value_labels for variable in text.source.variables.values()):
         settings.pop("labels", None)
     notes = [*text.notes, *notes]
-    proposal = Proposal(text.cells.height, columns, settings, tuple(notes), "\n".join(_toml(columns, settings, notes)))
+    proposal = Proposal(text.cells.height, columns, settings, tuple(notes), proposed_spec(columns, settings, notes))
     if out is not None:
         _write(Path(out), proposal.toml, force, text.source.path)
     return proposal
@@ -134,41 +126,13 @@ def _tried(proposed: ProposedColumn, text: Text) -> ProposedColumn:
     return replace(proposed, settings={"type": column.kind, **settings, **column.guessed})
 
 
-def _toml(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], notes: Sequence[str]) -> Iterator[str]:
-    yield "# Proposed from the table's names and contents. These are signs, not proof: read every line."
-    yield "# A column marked UNDECIDED is not released until you move it to another role."
-    yield from map(_comment, notes)
-    yield f"version = {SPEC_VERSION}\n\n[roles]"
-    for role in ROLES:
-        named = [(tomlkit.item(column.name).as_string(), column) for column in columns if column.role == role]
-        if role == "person":
-            yield from (f"# {_MEANINGS[role]}\nperson = {name}  # {column.reason}\n" for name, column in named)
-            continue
-        yield f"# {_MEANINGS[role]}\n{role} = ["
-        for name, column in sorted(named, key=lambda pair: pair[1].undecided):
-            label = f" ({column.label})" if column.label else ""
-            yield f"    {name},  " + _comment(f"{'UNDECIDED. ' * column.undecided}{column.reason}{label}")
-        yield "]\n"
-    yield f"[privacy]\nk = {SMALL_GROUP}  # Each row looks like those of at least this many people."
-    yield "# l = 2  # Also, each class has at least this many values of each sensitive column.\n"
-    tables = {"input": settings, "columns": {column.name: column.settings for column in columns if column.settings}}
-    yield tomlkit.dumps({name: table for name, table in tables.items() if table})
-
-
-def _comment(text: str) -> str:
-    return "# " + "".join(mark if mark.isprintable() else " " for mark in text)
-
-
 def _write(path: Path, toml: str, force: bool, data: Path | None) -> None:
-    try:
+    with writing(path, "Check the path and its permissions."):
         if data and path.exists() and path.samefile(data):
             raise BadInput("is the table itself.", where=str(path), remedy="Give the spec another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(toml)
-    except FileExistsError:
-        raise BadInput("already exists.", where=str(path), remedy="Give another name, or add --force.") from None
-    except OSError as error:
-        raise BadInput(
-            f"cannot be written ({error.strerror}).", where=str(path), remedy="Check the path and its permissions."
-        ) from None
+        try:
+            with path.open("w" if force else "x", encoding="utf-8") as file:
+                file.write(toml)
+        except FileExistsError:
+            raise BadInput("already exists.", where=str(path), remedy="Give another name, or add --force.") from None

@@ -1,20 +1,18 @@
 """Pays for a release from a ledger."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cohortveil.core.accounts import literally
 from cohortveil.core.errors import BadInput
+from cohortveil.core.files import PathLike
 from cohortveil.core.results import Summary
 from cohortveil.core.roles import resolve_roles
-from cohortveil.core.spec import Spec, locate
-from cohortveil.dp.ledger import Entry, Ledger, amount, fingerprint
+from cohortveil.core.spec import Spec, locate, with_privacy
+from cohortveil.dp.ledger import Entry, Ledger, amount, fingerprint, require_epsilon
 from cohortveil.methods import method_of
-from cohortveil.methods.private import with_privacy
 from cohortveil.study.literal import literal_text
-from cohortveil.study.queries import require_epsilon
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Budget:
         return (f"The ledger has now spent ε = {float(book.spent()):g}, and has {float(book.remaining()):g} left.",)
 
 
-def budget_for(data: Any, spec: Spec, ledger: str | os.PathLike[str] | None, epsilon: float | None) -> Budget:
+def budget_for(data: Any, spec: Spec, ledger: PathLike | None, epsilon: float | None) -> Budget:
     """Refuses, before any long work, a release that the ledger could not pay for."""
     if ledger is None:
         if epsilon is not None:

@@ -11,23 +11,23 @@ import numpy as np
 
 from cohortveil.attacks.battery import Battery
 from cohortveil.attacks.geography import geography as locate_patients
-from cohortveil.attacks.linkage import telling_columns
+from cohortveil.attacks.linkage import Outside, telling_columns
 from cohortveil.attacks.public import Public, read_public
 from cohortveil.attacks.scene import Scene
 from cohortveil.attacks.stand_ins import stand_ins
 from cohortveil.core.attacks import Attacks, NotRun
 from cohortveil.core.errors import BadInput, quoted, suggest
+from cohortveil.core.files import PathLike
 from cohortveil.core.progress import announce
 from cohortveil.core.results import TARGETS
 from cohortveil.core.roles import role_of
-from cohortveil.study.amending import record_attacks
-from cohortveil.study.attacking.opened import Opened, Original, not_the_original, open_release, read_original
+from cohortveil.core.store import Cells
 from cohortveil.study.attacking.register import Register
 from cohortveil.study.attacking.staging import stage
+from cohortveil.study.finished.amending import record_attacks
+from cohortveil.study.finished.opened import Opened, Original, not_the_original, open_release, read_original
 from cohortveil.study.seeds import require_seed
 from cohortveil.table.frames import NAME as FRAME
-
-PathLike = str | os.PathLike[str]
 
 _TRUE_CELLS = ("As written.", "Its true value.", "True:")
 _NOT_MEASURED = (
@@ -95,7 +95,7 @@ def attack(
         stand_ins=tuple(sorted(standing, key=lambda column: -column.risk)),
         geography=located,
         not_measured=_NOT_MEASURED,
-        notes=(*notes, *_doubts(scene, battery)),
+        notes=(*notes, *_doubts(scene, battery, theirs)),
         sha256=opened.summary["sha256"],
         seeded=seed is not None,
     )
@@ -108,7 +108,10 @@ def _others(
     """The releases to attack this one together with, and why there are no more."""
     if any(Path(name).resolve() == Path(opened.name).resolve() for name in folders):
         raise BadInput("is the release that is being attacked.", where=opened.name, remedy="Name another as earlier.")
-    found, missed = ([], []) if register is None else Register.load(Path(register), True).others(opened, table.given)
+    found: list[Opened] = []
+    missed: list[str] = []
+    if register is not None:
+        found, missed = Register.load(Path(register), must_exist=True).others(opened, Cells.of(table.given))
     found += [open_release(Path(name)) for name in folders]
     if not found and not missed:
         missed.append("No other release was named with --earlier, or found in a --register.")
@@ -116,10 +119,8 @@ def _others(
 
 
 def _public(settings: PathLike | Mapping[str, Any], opened: Opened) -> Public:
-    public, header = (
-        read_public(settings if isinstance(settings, Mapping) else Path(settings)),
-        role_of(opened.spec.roles),
-    )
+    public = read_public(settings if isinstance(settings, Mapping) else Path(settings))
+    header = role_of(opened.spec.roles)
     for key in ("group", "facility", "area", "outcome"):
         if (name := getattr(public.cohort, key)) and name not in header:
             remedy = suggest(name, header) or "Name a column of the original."
@@ -136,10 +137,15 @@ def _require_same_cells(scene: Scene, opened: Opened) -> None:
             raise not_the_original(opened, f'its "{column["name"]}" is not what was released')
 
 
-def _doubts(scene: Scene, battery: Battery) -> Iterator[str]:
+def _doubts(scene: Scene, battery: Battery, outside: Outside | None) -> Iterator[str]:
     spec = scene.people.table.spec
     if unread := [name for name, trait in scene.traits.items() if trait.unread and spec.column(name).action != "pool"]:
         yield f"Some released cells of {quoted(unread)} could not be read as values, so attacks may find too little."
+    if outside and outside.unused:
+        yield (
+            f"Columns of the outside table that were not used: {quoted(outside.unused, most=60)}. "
+            "To be matched on, one must be named like a released column that is no identifier."
+        )
     if any(attack.figures.get("unread_cells") for attack in battery.attacks):
         yield "Some cells of the outside table could not be read and were taken as unknown. Check their spelling."
 

@@ -1,7 +1,6 @@
 """Methods and settings side by side: risk, loss and the researcher's models, after Wei et al."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from cohortveil.check.manifest import make_manifest
 from cohortveil.clinical.screening import refuse_identifiers_kept_by_glob
 from cohortveil.core.comparison import ORIGINAL, Comparison
 from cohortveil.core.errors import CohortveilError
+from cohortveil.core.files import PathLike
 from cohortveil.core.layout import COMPARISON, COMPARISON_MANIFEST, COMPARISON_REPORT, FIRST, RECOMMENDED, SEED
 from cohortveil.core.progress import announce
 from cohortveil.core.spec import with_full_paths
@@ -34,7 +34,7 @@ from cohortveil.study.seeds import require_seed
 def compare(
     data: Any,
     spec: SpecLike,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
     *,
     thorough: bool = False,
     force: bool = False,
