@@ -12,7 +12,7 @@ import pytest
 import cohortveil
 from cohortveil.core.layout import DATA
 from cohortveil.dp import noise, sampling
-from cohortveil.study.draft import draft
+from cohortveil.study.releasing.draft import draft
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("halved", [False, True], ids=["real", "half the noise"])]
 

@@ -261,7 +261,7 @@ def test_verify_measures_the_linked_tables_and_does_not_trust_the_hashes(
 
 
 def test_the_checker_notices_a_person_left_in_one_table(linked, tmp_path, monkeypatch):
-    from cohortveil.study import parts
+    from cohortveil.study.releasing import parts
 
     monkeypatch.setattr(
         parts,

@@ -10,7 +10,7 @@ import cohortveil
 from cohortveil import BadInput
 from cohortveil.check.manifest import make_manifest
 from cohortveil.core.store import Cells
-from cohortveil.study import share
+from cohortveil.study.releasing import share
 from cohortveil.table import copies
 
 FORMATS = ["parquet", "xlsx", "sav", "dta"]

@@ -16,7 +16,7 @@ from cohortveil.core.accounts import ACCOUNTS
 from cohortveil.core.domains import domain_of
 from cohortveil.core.layout import DATA
 from cohortveil.dp import noise, sampling
-from cohortveil.study.draft import draft
+from cohortveil.study.releasing.draft import draft
 
 COLUMNS = {
     "age": {"bounds": [0, 100]},

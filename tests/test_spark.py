@@ -137,22 +137,24 @@ def dying(monkeypatch, names, attempts, log):
     mapped = tasks._mapped
 
     def sabotaged(frame, work, *rest):
+        name = getattr(work, "func", work).__name__
+
         def killed(rows):
             found = work(rows)
             if TaskContext.get().attemptNumber() < attempts:
                 with log.open("a") as file:
-                    file.write(f"{work.__name__}\n")
+                    file.write(f"{name}\n")
                 os.kill(os.getpid(), signal.SIGKILL)
             return found
 
-        return mapped(frame, killed if work.__name__ in names else work, *rest)
+        return mapped(frame, killed if name in names else work, *rest)
 
     monkeypatch.setattr(tasks, "_mapped", sabotaged)
 
 
 @on_spark
 def test_killed_tasks_are_retried_and_no_row_is_lost_or_doubled(tmp_path, in_parts, monkeypatch):
-    frame, names = cohort(0, rows=3000), {"run", "shuffle", "join"}
+    frame, names = cohort(0, rows=3000), {"_settled", "shuffle", "join"}
     dying(monkeypatch, names, 1, tmp_path / "log")
     made = cohortveil.release(folder_of(frame, tmp_path / "in"), cohort_spec({}), tmp_path / "out", engine="spark")
     order = [int(row["row"]) for row in released(tmp_path / "out", frame)]

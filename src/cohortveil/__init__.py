@@ -15,17 +15,17 @@ if TYPE_CHECKING:
     from cohortveil.core.spec import Spec
     from cohortveil.study.attacking.attack import attack
     from cohortveil.study.comparing import compare
-    from cohortveil.study.inference import infer
+    from cohortveil.study.finished.inference import infer
+    from cohortveil.study.finished.signing import sign
+    from cohortveil.study.finished.verification import verify
+    from cohortveil.study.finished.withdrawal import find_releases
     from cohortveil.study.inputs import assess, read
     from cohortveil.study.proposing import init
     from cohortveil.study.queries import query
-    from cohortveil.study.released import Release
-    from cohortveil.study.releases import anonymize, release
+    from cohortveil.study.releasing.released import Release
+    from cohortveil.study.releasing.releases import anonymize, release
     from cohortveil.study.scores import score_consent
-    from cohortveil.study.signing import sign
     from cohortveil.study.transformer import Microaggregator
-    from cohortveil.study.verification import verify
-    from cohortveil.study.withdrawal import find_releases
     from cohortveil.table.table import Table
 
 __all__ = [
@@ -67,17 +67,17 @@ _HOMES = {
     "core.spec": ("Spec",),
     "study.attacking.attack": ("attack",),
     "study.comparing": ("compare",),
-    "study.inference": ("infer",),
+    "study.finished.inference": ("infer",),
     "study.inputs": ("assess", "read"),
     "study.queries": ("query",),
     "study.proposing": ("init",),
-    "study.released": ("Release",),
-    "study.releases": ("anonymize", "release"),
+    "study.releasing.released": ("Release",),
+    "study.releasing.releases": ("anonymize", "release"),
     "study.scores": ("score_consent",),
-    "study.signing": ("sign",),
+    "study.finished.signing": ("sign",),
     "study.transformer": ("Microaggregator",),
-    "study.verification": ("verify",),
-    "study.withdrawal": ("find_releases",),
+    "study.finished.verification": ("verify",),
+    "study.finished.withdrawal": ("find_releases",),
     "table.table": ("Table",),
 }
 

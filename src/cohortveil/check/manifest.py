@@ -8,15 +8,13 @@ from typing import Any
 
 from cohortveil.core import blocks
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_blocks, read_bytes
+from cohortveil.core.files import DESKTOP_LITTER, read_blocks, read_bytes
 from cohortveil.core.layout import FOLDER_VERSION, LOCK, MANIFEST
-
-_DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def files_in(folder: Path) -> list[str]:
     found = (
-        path for path in folder.rglob("*") if path.is_symlink() or not (path.is_dir() or path.name in _DESKTOP_LITTER)
+        path for path in folder.rglob("*") if path.is_symlink() or not (path.is_dir() or path.name in DESKTOP_LITTER)
     )
     return sorted({path.relative_to(folder).as_posix() for path in found} - {LOCK})
 

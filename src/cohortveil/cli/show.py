@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from cohortveil.core.comparison import Comparison
-    from cohortveil.study.released import Release
+    from cohortveil.study.releasing.released import Release
 
 _SUBGROUPS_SHOWN = 3
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from cohortveil.clinical import codes
 from cohortveil.clinical.charlson import charlson
-from cohortveil.core.cells import NUMBER_BLANKS
+from cohortveil.core.cells import looks_blank
 from cohortveil.core.errors import BadInput, suggest
 from cohortveil.core.spec import Spec, locate
 from cohortveil.table.source import Text
@@ -43,7 +43,7 @@ def spec_text(data: Any, spec: Spec) -> Text:
 def _require_codes(text: Text, name: str, system: str, spec: Spec) -> None:
     """Codes of the other system would match nothing, and everyone would be called healthy."""
     cells = text.cells[name].str.strip_chars()
-    blank = cells.str.to_lowercase().is_in(NUMBER_BLANKS) | cells.is_in(spec.column(name).missing)
+    blank = looks_blank(cells, spec.column(name).missing)
     strange = pl.Series(
         [code for code in cells.filter(~blank).unique() if not getattr(codes, system)(code)], dtype=pl.String
     )

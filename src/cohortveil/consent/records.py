@@ -17,7 +17,7 @@ from cohortveil.consent.model import ConsentFile, Policy, Preferences
 from cohortveil.core.cells import NUMBER_BLANKS
 from cohortveil.core.consent import ConsentSpec
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_utf8
+from cohortveil.core.files import DESKTOP_LITTER, read_utf8
 from cohortveil.core.input import Input
 from cohortveil.core.spec import ColumnSpec, Spec, beside_spec
 from cohortveil.core.store import Cells
@@ -27,7 +27,6 @@ from cohortveil.table.source import Source, Text
 
 _REFUSAL = (Policy(decision="deny"),)
 _NO_DATE = ["", "na", "n/a", "nan", "nat", "null", "none"]
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -187,4 +186,4 @@ def _files(folder: Path) -> list[Path]:
     if folder.is_file():
         return [folder]
     walked = os.walk(folder, onerror=unreadable, followlinks=True)
-    return sorted(Path(parent, name) for parent, _, names in walked for name in names if name not in _LITTER)
+    return sorted(Path(parent, name) for parent, _, names in walked for name in names if name not in DESKTOP_LITTER)

@@ -12,6 +12,7 @@ from cohortveil.core.encoding import as_utf8
 from cohortveil.core.errors import BadInput
 
 PathLike = str | os.PathLike[str]
+DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 @contextmanager

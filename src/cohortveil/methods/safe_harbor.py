@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from cohortveil.clinical.identifiers import DATES, FREE_TEXT, KINDS, OTHER_NUMBERS, PLACES, looks_like
-from cohortveil.core.cells import DATE_ANYWHERE, MONTH_NAME, NUMBER_BLANKS, natural_key
+from cohortveil.core.cells import DATE_ANYWHERE, MONTH_NAME, looks_blank, natural_key
 from cohortveil.core.errors import BadInput
 from cohortveil.core.fields import Count, Texts
 from cohortveil.core.roles import role_of
@@ -105,7 +105,7 @@ def _refuse_derived_codes(table: Table) -> None:
 
 def _filled(table: Table, name: str) -> pl.Series:
     cells = table.cells[name].str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in(NUMBER_BLANKS) | cells.is_in(table.spec.column(name).missing), None)
+    return cells.set(looks_blank(cells, table.spec.column(name).missing), None)
 
 
 def _recognize(table: Table, cells: pl.Series) -> str | None:

@@ -4,7 +4,7 @@ Li, Qardaji and Su, "On sampling, anonymization, and differential privacy".
 """
 
 from dataclasses import replace
-from math import ceil, floor, log10
+from math import ceil, floor
 from typing import Annotated
 
 import numpy as np
@@ -32,7 +32,7 @@ from cohortveil.methods.private import (
     with_public_types,
 )
 from cohortveil.table.column import Column, Ints, combine, rank_labels
-from cohortveil.table.intervals import generate
+from cohortveil.table.intervals import generate, round_width
 from cohortveil.table.table import Table
 
 _USUAL_RATE = 2 / 3  # Above it, k grows faster than the sample does.
@@ -95,9 +95,7 @@ def _banded(spec: Spec, domain: Domain) -> ColumnSpec:
         raise BadInput("bands need bounds.", where=locate(spec, f"columns.{domain.name}"), remedy="Give it bounds.")
     if domain.labels or settings.widths or settings.hierarchy:
         return settings
-    least = ceil(max(domain.size - 1, 1) / _BANDS)
-    power = 10 ** floor(log10(least))
-    steps = next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least)
+    steps = round_width(ceil(max(domain.size - 1, 1) / _BANDS))
     return settings.model_copy(update={"widths": (steps / 10**domain.precision,)})
 
 

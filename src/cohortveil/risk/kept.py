@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cohortveil.core.accounts import outside_the_rule
 from cohortveil.groups.jit import kernel
 from cohortveil.groups.partition import Groups
 from cohortveil.table.column import Ints
@@ -23,8 +24,6 @@ class SingledOut(NamedTuple):
 
 
 def singled_out(table: Table, classes: Groups) -> SingledOut:
-    spec = table.spec
-    kept = (*spec.roles.keep, *(name for name in spec.released_identifiers if spec.column(name).action == "mask"))
     slots = np.zeros((4 * int(classes.sizes.max()), 3), np.int64)
     order, starts, person = classes.order, classes.starts, table.person[classes.order]
 
@@ -35,7 +34,7 @@ def singled_out(table: Table, classes: Groups) -> SingledOut:
         return hashes.take(order if column.at is None else column.at.take(order))
 
     together, by_column = np.zeros(table.rows, np.uint64), {}
-    for name in kept:
+    for name in outside_the_rule(table.spec):
         by_column[name] = _count_alone((hashes := hashed(name)).view(np.int64), person, starts, slots)
         together *= _ODD
         together ^= hashes

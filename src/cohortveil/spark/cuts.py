@@ -15,8 +15,8 @@ from cohortveil.groups.partition import Groups
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import OFF
 from cohortveil.methods.mondrian import LEAF, cut_table, ranks_of
-from cohortveil.spark.outline import PERSON, Outline, SparkTable
-from cohortveil.spark.risk import banded
+from cohortveil.spark.outline import PERSON, Outline
+from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW
 from cohortveil.spark.tasks import in_parts, results, rewritten
 from cohortveil.table.column import Ints
@@ -58,29 +58,26 @@ class _Tree:
         return found
 
 
-def cut_up(table: SparkTable) -> DataFrame:
-    """The codes, with each part as a partition. The whole table must meet the rule."""
-    outline, rows = table.outline, table.outline.table.rows
-    names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(outline.quasi)))]
-    frame = table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns))
-    size = min(max(rows // _PARTS_AT_LEAST, SMALLEST), memory.LARGE)
+def cut_up(job: Job, outline: Outline, frame: DataFrame, rows: int) -> tuple[DataFrame, int]:
+    """These coded rows with each part as a partition, and how many parts. Together the rows must meet the rule."""
+    size = min(max(outline.table.rows // _PARTS_AT_LEAST, SMALLEST), memory.LARGE)
     if rows <= size:
-        return in_parts(frame, F.lit(0), 1)
+        return in_parts(frame, F.lit(0), 1), 1
     sample = frame.where(F.pmod(F.xxhash64(ROW), F.lit(ceil(rows / _SAMPLE))) == 0).drop(PERSON)
-    (tree,) = results(in_parts(sample, F.lit(0), 1), lambda drawn: _grown(outline.part(drawn.sort(ROW)), size / rows))
+    (tree,) = results(in_parts(sample, F.lit(0), 1), lambda drawn: _grown(outline.part(drawn.sort(ROW)), size, rows))
 
     def place(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:
         return piece.with_columns(pl.Series(PART, tree.parts_of(outline.part(piece), piece[ROW].to_numpy()))), None
 
     schema = {name: pl.String if name == PERSON else pl.Int64 for name in (*frame.columns, PART)}
-    frame, done = rewritten(table.job, frame, place, schema, whole=False)
+    frame, done = rewritten(job, frame, place, schema, whole=False)
     list(done)
     joined = np.arange(sum(leaf.parts for leaf in tree.leaves))
     while True:
         parts = in_parts(frame, F.lit(joined.tolist())[F.col(PART)], count := int(joined.max()) + 1)
         failing = [joined[part] for part, passes in results(parts, lambda part: _tried(outline, part)) if not passes]
         if not failing or count == 1:
-            return parts.drop(PART)
+            return parts.drop(PART), count
         # A part that fails joins the one before it, its neighbour in the tree.
         joined = np.cumsum(~np.isin(np.arange(count), np.maximum(failing, 1)))[joined] - 1
 
@@ -95,20 +92,21 @@ def _tried(outline: Outline, rows: pl.DataFrame) -> tuple[int, bool]:
     return rows[PART][0], bool(_roomy(outline.part(rows)).passing(Groups(np.zeros(rows.height, np.int64)))[0])
 
 
-def _grown(sample: Table, share: float) -> _Tree:
-    """Mondrian's own cuts, down to leaves of between a half and the whole of this share of the rows."""
-    rule, size = _roomy(sample), share * sample.rows
-    groups, steps = cut_table(sample, replace(rule, limits=rule.limits._replace(k=ceil(size / 2), e=OFF)), traced=True)
+def _grown(sample: Table, size: int, rows: int) -> _Tree:
+    """Mondrian's own cuts, down to leaves of between a half and the whole of `size`, of so many rows."""
+    rule, scale = _roomy(sample), sample.rows / rows
+    groups, steps = cut_table(
+        sample, replace(rule, limits=rule.limits._replace(k=ceil(scale * size / 2), e=OFF)), traced=True
+    )
     ranks = [ranks_of(sample, column) for column in sample.quasi]
     nodes = [(at, 0 if at == LEAF else int(ranks[at][sample.quasi[at].packed[row]])) for at, row in steps.tolist()]
-    return _Tree(ranks, nodes, list(_leaves(sample, groups, size)))
+    return _Tree(ranks, nodes, list(_leaves(sample, groups, scale * size, scale * 2 * memory.LARGE)))
 
 
-def _leaves(sample: Table, groups: Groups, size: float) -> Iterator[_Leaf]:
+def _leaves(sample: Table, groups: Groups, size: float, largest: float) -> Iterator[_Leaf]:
     for rows in map(groups.members, range(groups.count)):
         alike = np.bincount(sample.classes[rows])[sample.classes[rows]]
         row = rows[alike.argmax()]
         crowd = [int(column.packed[row]) for column in sample.quasi] if alike.max() > size else None
         # Spreading unlike rows costs loss, so it is done only where a task could not hold them.
-        most = size if crowd else 2 * memory.LARGE * sample.rows / sample.quasi[0].rows
-        yield _Leaf(ceil((alike.max() if crowd else len(rows)) / most), crowd)
+        yield _Leaf(ceil(alike.max() / size if crowd else len(rows) / largest), crowd)

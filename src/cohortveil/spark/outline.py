@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortveil.clinical.hierarchies import with_hierarchies
+from cohortveil.core.cells import looks_blank
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells, blank_column
@@ -22,7 +23,7 @@ from cohortveil.table.duplicates import repeats_note
 from cohortveil.table.footprint import require_room_for
 from cohortveil.table.kinds import read_spellings
 from cohortveil.table.numbers import ROWS_FOR_MARK
-from cohortveil.table.people import blank_people, folded_ids, is_nobody, merged_note
+from cohortveil.table.people import blank_people, folded_ids, merged_note
 from cohortveil.table.reading import decimal_mark_of, spelt_as
 from cohortveil.table.source import Source, Text
 from cohortveil.table.table import Table, named_in, typed_table
@@ -138,7 +139,10 @@ def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
         made[_LIKENESS], blank = likeness.hash_rows().reinterpret(signed=True), rows[ROW].clear()
         if roles.person:
             made[_SPELT] = ids = rows[outline.text(roles.person)].str.strip_chars()
-            made[PERSON], blank = folded_ids(ids), rows[ROW].filter(is_nobody(ids, table.spec.column(roles.person)))
+            made[PERSON], blank = (
+                folded_ids(ids),
+                rows[ROW].filter(looks_blank(ids, table.spec.column(roles.person).missing)),
+            )
         return pl.DataFrame(made), (len(blank), blank.min())
 
     schema = dict.fromkeys((ROW, _LIKENESS, *outline.quasi, *outline.sensitive), pl.Int64)

@@ -1,7 +1,8 @@
 """Runs a method on a table on Spark."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import polars as pl
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from cohortveil.core.spec import with_privacy
+from cohortveil.groups.loss import column_losses, released_values, written_classes
 from cohortveil.groups.recode import LOWEST_LABEL, Recoding
 from cohortveil.groups.rule import require_possible, suppression_budget
 from cohortveil.methods import method_of
@@ -24,6 +27,7 @@ from cohortveil.table.table import Table
 from cohortveil.utility.costs import Costs, added, costs_of_part
 
 METHODS = ("cluster", "mondrian", "lattice")
+_POOLED = 0.25
 
 
 class Recoded(NamedTuple):
@@ -31,6 +35,9 @@ class Recoded(NamedTuple):
     changes: Mapping[str, str]
     figures: Mapping[str, Any]
     notes: tuple[str, ...]
+    parts: int = 1
+    pooled_rows: int = 0
+    pooled_risk: float = 0.0
 
 
 def recode(table: SparkTable, bands: list[Bands], options: Options, seed: int | None) -> tuple[DataFrame, Recoded]:
@@ -47,18 +54,45 @@ def recode(table: SparkTable, bands: list[Bands], options: Options, seed: int | 
 def _part_by_part(
     table: SparkTable, bands: list[Bands], options: Options, seed: int | None
 ) -> tuple[DataFrame, Recoded]:
-    """No part suppresses a row, since each would spend the allowance for itself."""
-    outline, spec = table.outline, table.outline.table.spec
-    spec = spec.model_copy(update={"privacy": spec.privacy.model_copy(update={"max_suppression": 0.0})})
+    """The classes that lost most in each part are pooled and grouped again, since outliers lie across every cut.
 
-    def run(rows: pl.DataFrame) -> tuple[pl.DataFrame, Recoded]:
-        part = replace(outline.part(rows := rows.sort(ROW)), spec=spec)
-        recoding = method_of(spec).run(part, options, Chance.of(seed))
-        return _texts(outline, recoding, rows.select(ROW)), _reported(part, recoding, bands_over(bands, rows))
-
+    No part suppresses a row, as each would spend the allowance for itself.
+    """
+    outline, whole = table.outline, table.outline.table
+    names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(bands)))]
+    left, rows = table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns)), whole.rows
+    spec, texts, found = with_privacy(whole.spec, max_suppression=0.0), [], []
     schema = {ROW: pl.Int64, **dict.fromkeys(map(outline.text, spec.roles.quasi), pl.String)}
-    texts, parts = rewritten(table.job, cut_up(table), run, schema, whole=True)
-    return table.frame.join(texts, ROW), _together(parts)
+    while rows:
+        outline = Outline(replace(whole, spec=spec))
+        parts, count = cut_up(table.job, outline, left, rows)
+        run = partial(_settled, outline, bands, options, seed, _POOLED if count > 1 else 0)
+        settled, reports = rewritten(table.job, parts, run, schema, whole=True)
+        texts.append(settled)
+        found.append(last := reduce(_both, reports))
+        left, rows = left.join(settled, ROW, "anti"), last.pooled_rows
+        if rows and spec.privacy.max_average_risk:  # They may carry as much risk as they did.
+            spec = with_privacy(spec, max_average_risk=last.pooled_risk / rows)
+    return table.frame.join(reduce(lambda one, other: one.union(other), texts), ROW), reduce(_both, found)
+
+
+def _settled(
+    outline: Outline, bands: list[Bands], options: Options, seed: int | None, pooled: float, rows: pl.DataFrame
+) -> tuple[pl.DataFrame, Recoded]:
+    """Runs the method on a part, and keeps all but its worst classes, which hold up to the `pooled` share of it."""
+    part = outline.part(rows := rows.sort(ROW))
+    recoding = method_of(part.spec).run(part, options, Chance.of(seed))
+    classes = written_classes(part, recoding)
+    loss = classes.total(np.sum(column_losses(part, released_values(part, recoding), classes.kept), axis=0))
+    worst = np.argsort(-loss / classes.sizes, kind="stable")
+    worst = worst[(np.cumsum(classes.sizes[worst]) <= pooled * part.rows) & (loss[worst] > 0)]
+    risk = (classes.sizes / part.count_people(classes.labels))[worst].sum()
+    kept = np.flatnonzero(~np.isin(classes.labels, worst))
+    recoding, rows = recoding.take(kept), rows[kept]
+    found = _reported(part.part(kept), recoding, bands_over(bands, rows))
+    return _texts(outline, recoding, rows.select(ROW)), found._replace(
+        pooled_rows=part.rows - len(kept), pooled_risk=risk
+    )
 
 
 def _lattice(table: SparkTable, bands: list[Bands], options: LatticeOptions) -> tuple[DataFrame, Recoded]:
@@ -76,7 +110,7 @@ def _lattice(table: SparkTable, bands: list[Bands], options: LatticeOptions) -> 
         map(outline.text, whole.spec.roles.quasi), pl.String
     )
     texts, parts = rewritten(table.job, in_parts(_items(table), F.lit(0), 1), run, schema, whole=True)
-    return table.frame.join(texts, outline.quasi), _together(parts)
+    return table.frame.join(texts, outline.quasi), next(parts)
 
 
 def _items(table: SparkTable) -> DataFrame:
@@ -107,21 +141,14 @@ def _reported(part: Table, recoding: Recoding, bands: list[Bands]) -> Recoded:
     return Recoded(costs_of_part(part, recoding, bands), changes, recoding.figures, recoding.notes)
 
 
-def _together(parts: Iterable[Recoded]) -> Recoded:
+def _both(one: Recoded, other: Recoded) -> Recoded:
     """Parts may have needed different k for an average risk, and different levels of a hierarchy."""
-    seen: list[Recoded] = []
-
-    def costs() -> Iterable[Costs]:
-        for part in parts:
-            seen.append(part._replace(costs=None))  # type: ignore[arg-type]
-            yield part.costs
-
-    total = added(costs())
-    changes = {name: {part.changes[name] for part in seen} for name in seen[0].changes}
-    figures = min((part.figures for part in seen), key=lambda each: each.get("k_used", 0))
     return Recoded(
-        total,
-        {name: said.pop() if len(said) == 1 else LOWEST_LABEL for name, said in changes.items()},
-        {**figures, "parts": len(seen)} if len(seen) > 1 else figures,
-        tuple(dict.fromkeys(note for part in seen for note in part.notes)),
+        added([one.costs, other.costs]),
+        {name: change if change == other.changes[name] else LOWEST_LABEL for name, change in one.changes.items()},
+        min(one.figures, other.figures, key=lambda figures: figures.get("k_used", 0)),
+        tuple(dict.fromkeys((*one.notes, *other.notes))),
+        one.parts + other.parts,
+        one.pooled_rows + other.pooled_rows,
+        one.pooled_risk + other.pooled_risk,
     )

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from cohortveil.study.draft import draft
 from cohortveil.study.folder import require_free
-from cohortveil.study.released import Release
-from cohortveil.study.releases import publish
+from cohortveil.study.releasing.draft import draft
+from cohortveil.study.releasing.released import Release
+from cohortveil.study.releasing.releases import publish
 
 INPUT = "private/synthetic-input.csv"
 

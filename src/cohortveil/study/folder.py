@@ -14,7 +14,7 @@ from typing import Any
 from cohortveil.check.manifest import holds_only_our_files
 from cohortveil.core.blocks import Content, blocks_of
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_blocks
+from cohortveil.core.files import new_file, read_blocks
 from cohortveil.core.layout import MANIFEST
 from cohortveil.core.spec import Spec, files_named, spec_path
 
@@ -37,7 +37,7 @@ class Folder:
         file = self.path / name
         private = name.startswith(f"{PRIVATE}/")
         file.parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
-        with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600 if private else 0o666)) as stream:
+        with new_file(file, 0o600 if private else 0o666) as stream:
             stream.writelines(blocks_of(content))
             stream.flush()
             os.fsync(stream.fileno())

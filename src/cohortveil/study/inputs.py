@@ -9,6 +9,7 @@ from cohortveil.clinical.derived import spec_text
 from cohortveil.clinical.hierarchies import with_hierarchies
 from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput
+from cohortveil.core.files import PathLike
 from cohortveil.core.layout import FIRST
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Assessment
@@ -20,7 +21,7 @@ from cohortveil.study.literal import read_literally
 from cohortveil.table.bands import bands_of
 from cohortveil.table.table import Table, read_table
 
-SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
+SpecLike = Spec | Mapping[str, Any] | PathLike
 
 
 def as_spec(spec: SpecLike) -> Spec:

@@ -20,14 +20,14 @@ from cohortveil.spark.recode import METHODS, recode
 from cohortveil.spark.screening import screened
 from cohortveil.spark.session import job
 from cohortveil.spark.write import write_rows
-from cohortveil.study.evidence import write_evidence
 from cohortveil.study.folder import Folder, building
 from cohortveil.study.inputs import require_distances
-from cohortveil.study.released import Release
+from cohortveil.study.releasing.evidence import write_evidence
+from cohortveil.study.releasing.released import Release
+from cohortveil.study.releasing.settings import require_something_to_act_on
+from cohortveil.study.releasing.share import ancestors, resolved
+from cohortveil.study.releasing.summary import Findings, require_holding, summary_of, with_notes
 from cohortveil.study.seeds import require_seed
-from cohortveil.study.settings import require_something_to_act_on
-from cohortveil.study.share import ancestors, resolved
-from cohortveil.study.summary import Findings, require_holding, summary_of, with_notes
 from cohortveil.utility.costs import subgroup_costs
 from cohortveil.utility.survey import survey_measures
 
@@ -86,7 +86,7 @@ def release(
             suppressed_people=checked.people_lost,
             sha256=sha256(folder.read(DATA)),
             seeded=seed is not None,
-            method_figures=recoded.figures,
+            method_figures={**recoded.figures, **({"parts": recoded.parts} if recoded.parts > 1 else {})},
             notes=(*recoded.notes, *warnings),
         )
         summary = summary_of(found)
@@ -128,7 +128,7 @@ def _for_checking(spec: Spec) -> dict[str, object]:
 
 
 def _actions(spec: Spec) -> dict[str, object]:
-    return {f"columns.{name}.action": column.action not in (None, "drop") for name, column in spec.columns.items()}
+    return {f"columns.{name}.action": column.acts for name, column in spec.columns.items()}
 
 
 def _refuse(spec: Spec, asked: dict[str, object]) -> None:

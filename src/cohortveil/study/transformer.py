@@ -13,8 +13,8 @@ from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.input import Input
 from cohortveil.methods import METHODS
 from cohortveil.methods.base import GroupingOptions
-from cohortveil.study.draft import draft
-from cohortveil.study.summarize import summarize
+from cohortveil.study.releasing.draft import draft
+from cohortveil.study.releasing.summarize import summarize
 from cohortveil.table.column import Floats
 from cohortveil.table.frames import NAME, read_frame
 

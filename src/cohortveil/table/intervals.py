@@ -49,15 +49,19 @@ def _limit(column: Column, limit: float | datetime.date | None, default: float) 
     return default if limit is None else limit
 
 
+def round_width(least: float) -> float:
+    """The first of 1, 2, 5, 10, 20 and so on, and of their tenths, that is not under `least`."""
+    power = 10.0 ** floor(log10(least))
+    return next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least * (1 - 1e-9))
+
+
 def _widths(column: Column, bottom: float, top: float) -> list[float]:
     """A round width that gives at most about 32 bands, and its doubles."""
     inside = column.values[(column.values >= bottom) & (column.values < top)]
     if len(inside) < 3:
         return []
     span = inside[-1] - inside[0]
-    least = max(span / _FINEST_BANDS, 2 * column.step())
-    power = 10.0 ** floor(log10(least))
-    width = next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least * (1 - 1e-9))
+    width = round_width(max(span / _FINEST_BANDS, 2 * column.step()))
     return [width * 2**doublings for doublings in range(max(ceil(log2(span / width)), 1))]
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from cohortveil.core.cells import NUMBER_BLANKS
+from cohortveil.core.cells import looks_blank
 from cohortveil.core.errors import BadInput
-from cohortveil.core.spec import ColumnSpec, Spec
+from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 from cohortveil.table.column import Ints, rank_labels
 from cohortveil.table.source import Source
@@ -16,15 +16,10 @@ def read_people(cells: Cells, spec: Spec, source: Source) -> tuple[Ints, list[st
     if name is None:
         return np.arange(cells.height), []
     ids = cells[name].str.strip_chars()
-    if (blank := is_nobody(ids, spec.column(name))).any():
+    if (blank := looks_blank(ids, spec.column(name).missing)).any():
         raise blank_people(int(blank.sum()), source.locate(name, blank.arg_true()[0]))
     person = rank_labels(folded := folded_ids(ids))
     return person, [merged_note(name)] if not folded.equals(ids) and person.max() + 1 < ids.n_unique() else []
-
-
-def is_nobody(ids: pl.Series, settings: ColumnSpec) -> pl.Series:
-    """Of trimmed ids."""
-    return ids.str.to_lowercase().is_in(NUMBER_BLANKS) | ids.is_in(settings.missing)
 
 
 def blank_people(rows: int, where: str) -> BadInput:

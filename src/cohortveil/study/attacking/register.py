@@ -27,8 +27,8 @@ from cohortveil.core.settings import Settings
 from cohortveil.core.store import Cells
 from cohortveil.report.attack_findings import finding
 from cohortveil.study.attacking.staging import stage
-from cohortveil.study.draft import Draft
 from cohortveil.study.finished.opened import Opened, Original, as_compared, open_release
+from cohortveil.study.releasing.draft import Draft
 
 _MARK_BYTES = 8
 _GONE = "Its folder has moved or changed, so the two were not attacked together. Name it with attack --earlier."

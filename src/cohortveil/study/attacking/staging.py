@@ -17,9 +17,9 @@ from cohortveil.core.roles import role_of
 from cohortveil.core.spec import MethodSpec, Roles, Spec
 from cohortveil.core.store import Cells
 from cohortveil.methods.actions import prepare_actions
-from cohortveil.study.draft import draft
 from cohortveil.study.finished.opened import Opened, Original, as_compared
 from cohortveil.study.inputs import read
+from cohortveil.study.releasing.draft import draft
 from cohortveil.table.column import Ints
 from cohortveil.table.figures import for_any_file, read_alongside, require_columns
 from cohortveil.table.kinds import read_column

@@ -16,8 +16,8 @@ from cohortveil.core.progress import announce
 from cohortveil.methods import method_of
 from cohortveil.study.consent import read_rows
 from cohortveil.study.finished.opened import Opened, open_release
+from cohortveil.study.finished.verification import verify
 from cohortveil.study.outputs import write_new
-from cohortveil.study.verification import verify
 from cohortveil.table.column import Ints, combine, rank_labels
 from cohortveil.table.people import folded_ids
 from cohortveil.table.table import Table

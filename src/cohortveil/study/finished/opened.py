@@ -23,7 +23,7 @@ from cohortveil.core.roles import role_of
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 from cohortveil.methods import method_of
-from cohortveil.study.draft import Draft
+from cohortveil.study.releasing.draft import Draft
 from cohortveil.table.column import Ints
 from cohortveil.table.frames import NAME as FRAME
 from cohortveil.table.people import folded_ids

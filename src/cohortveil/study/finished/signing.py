@@ -11,7 +11,7 @@ from cohortveil.core.results import Verification
 from cohortveil.core.signing import SIGN_OFFS, Signature, Signatures
 from cohortveil.core.spec import Spec
 from cohortveil.study.finished.amending import editing
-from cohortveil.study.verification import verify
+from cohortveil.study.finished.verification import verify
 
 
 def sign(

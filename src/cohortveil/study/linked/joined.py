@@ -15,12 +15,12 @@ from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Recoding, Rewrite
 from cohortveil.methods import method_of
 from cohortveil.study.consent import Consented
-from cohortveil.study.draft import Draft, draft_tables
 from cohortveil.study.linked.reading import rows_of_people
 from cohortveil.study.linked.risk import Join
-from cohortveil.study.parts import accepted
-from cohortveil.study.share import shared_files, with_formats
-from cohortveil.study.summarize import summarize
+from cohortveil.study.releasing.draft import Draft, draft_tables
+from cohortveil.study.releasing.parts import accepted
+from cohortveil.study.releasing.share import shared_files, with_formats
+from cohortveil.study.releasing.summarize import summarize
 from cohortveil.table.column import Ints, combine
 from cohortveil.table.table import Table
 

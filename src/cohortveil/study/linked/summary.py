@@ -10,8 +10,8 @@ from cohortveil.core.layout import FIRST
 from cohortveil.core.results import Summary
 from cohortveil.report.linked import joined_limits, promise
 from cohortveil.report.verdict import guarantee, kept_columns_limit
-from cohortveil.study.draft import Draft
 from cohortveil.study.linked.risk import joined_risk, with_joined
+from cohortveil.study.releasing.draft import Draft
 from cohortveil.table.table import Table
 
 

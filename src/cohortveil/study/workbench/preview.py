@@ -12,7 +12,7 @@ from cohortveil.core.results import Result, Summary
 from cohortveil.core.spec import MethodSpec, Privacy, Spec
 from cohortveil.methods import method_of
 from cohortveil.study.inputs import read
-from cohortveil.study.releases import anonymize
+from cohortveil.study.releasing.releases import anonymize
 from cohortveil.table.source import Text
 
 SAMPLE_ROWS = 20_000

@@ -13,11 +13,11 @@ from cohortveil.core.progress import announce
 from cohortveil.core.results import Assessment, SubgroupCost, Summary, Utility
 from cohortveil.core.threads import together
 from cohortveil.risk.assess import assess_table
-from cohortveil.study.draft import Draft
 from cohortveil.study.linked.summary import merged
-from cohortveil.study.population import with_population
-from cohortveil.study.summary import Findings, require_holding, summary_of
-from cohortveil.study.value_labels import value_labels
+from cohortveil.study.releasing.draft import Draft
+from cohortveil.study.releasing.population import with_population
+from cohortveil.study.releasing.summary import Findings, require_holding, summary_of
+from cohortveil.study.releasing.value_labels import value_labels
 from cohortveil.table.bands import Bands, bands_of
 from cohortveil.table.column import rank_labels
 from cohortveil.table.released import released_table

@@ -8,7 +8,7 @@ import polars as pl
 from cohortveil.clinical.direct import direct_identifier
 from cohortveil.core.cells import natural_key
 from cohortveil.core.results import SMALL_GROUP
-from cohortveil.study.draft import Draft
+from cohortveil.study.releasing.draft import Draft
 from cohortveil.table.kinds import name_words
 
 _WHO_OR_WHERE = re.compile(

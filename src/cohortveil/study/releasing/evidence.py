@@ -19,9 +19,9 @@ from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 from cohortveil.methods import method_of
 from cohortveil.report.dictionary import Described, dictionary
-from cohortveil.study.draft import Draft
 from cohortveil.study.folder import Folder
-from cohortveil.study.value_labels import value_labels
+from cohortveil.study.releasing.draft import Draft
+from cohortveil.study.releasing.value_labels import value_labels
 from cohortveil.table.write import to_csv
 
 

@@ -1,7 +1,6 @@
 """Measures a finished release again."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from cohortveil.check.signatures import sign_offs
 from cohortveil.core.blocks import Content
 from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput, CannotRun, RuleNotMet
-from cohortveil.core.files import read_blocks, read_bytes
+from cohortveil.core.files import PathLike, read_blocks, read_bytes
 from cohortveil.core.joined import JoinedRisk
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY
 from cohortveil.core.progress import announce
@@ -27,7 +26,7 @@ _NOT_COUNTED = "Without private/, people could not be counted: the hashes and th
 _Found = tuple[Figures, tuple[Check, ...], JoinedRisk | None]
 
 
-def verify(folder: str | os.PathLike[str], *, engine: Engine | None = None, master: str | None = None) -> Verification:
+def verify(folder: PathLike, *, engine: Engine | None = None, master: str | None = None) -> Verification:
     """Compare every file with its recorded hash, and measure the rule again. A failure is `holds` being false.
 
     A sign-off has no bearing on `holds`: each of `sign_offs` says for itself whether it `covers` the files.

@@ -10,7 +10,7 @@ from cohortveil.clinical.screening import refuse_identifiers_kept_by_glob
 from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import about_table, table_specs
-from cohortveil.core.spec import Spec
+from cohortveil.core.spec import Spec, with_privacy
 from cohortveil.groups.loss import written_classes
 from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.recode import Recoding, Rewrite
@@ -20,9 +20,9 @@ from cohortveil.methods.actions import Actions, linking_keys, prepare_actions
 from cohortveil.methods.base import Chance, ClassOptions, Method, Options
 from cohortveil.study.linked.reading import rows_of_people
 from cohortveil.study.linked.rules import refuse_what_a_join_undoes, require_linkable
-from cohortveil.study.population import run_within_population_risk
-from cohortveil.study.settings import require_something_to_act_on
-from cohortveil.study.share import require_formats_fit
+from cohortveil.study.releasing.population import run_within_population_risk
+from cohortveil.study.releasing.settings import require_something_to_act_on
+from cohortveil.study.releasing.share import require_formats_fit
 from cohortveil.table.column import Ints, rank_labels, row_with_each
 from cohortveil.table.table import Table
 
@@ -122,8 +122,7 @@ def _run_on(part: Part, rows: Ints, allowed: int, chance: Chance) -> Recoding:
     if not len(rows):
         raise RuleNotMet("Everyone in this table was suppressed in another.", remedy="Lower max_suppression.")
     table = part.table.take(rows)
-    privacy = table.spec.privacy.model_copy(update={"max_suppression": min(allowed / table.people, 1.0)})
-    table = replace(table, spec=table.spec.model_copy(update={"privacy": privacy}))
+    table = replace(table, spec=with_privacy(table.spec, max_suppression=min(allowed / table.people, 1.0)))
     found = part.method.run(table, part.options, chance) if table.quasi else Recoding(Groups(np.zeros_like(rows)), {})
     labels, place = np.full(part.table.rows, SUPPRESSED), np.zeros(part.table.rows, np.int64)
     labels[rows], place[rows] = found.groups.labels, np.arange(len(rows))

@@ -1,6 +1,5 @@
 """The main job: make a release, in memory or as a folder."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,19 +7,20 @@ from typing import Any
 from cohortveil.check.rule import Measured
 from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput
+from cohortveil.core.files import PathLike
 from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import refuse_linked
 from cohortveil.core.results import Summary
 from cohortveil.study.consent import require_current
-from cohortveil.study.draft import Draft, draft
-from cohortveil.study.evidence import write_draft_evidence
 from cohortveil.study.folder import building, files_read, require_free
 from cohortveil.study.inputs import SpecLike, as_spec
-from cohortveil.study.released import Release
-from cohortveil.study.share import with_formats
-from cohortveil.study.spending import Budget, budget_for
-from cohortveil.study.summarize import summarize
-from cohortveil.study.summary import with_notes
+from cohortveil.study.releasing.draft import Draft, draft
+from cohortveil.study.releasing.evidence import write_draft_evidence
+from cohortveil.study.releasing.released import Release
+from cohortveil.study.releasing.share import with_formats
+from cohortveil.study.releasing.spending import Budget, budget_for
+from cohortveil.study.releasing.summarize import summarize
+from cohortveil.study.releasing.summary import with_notes
 
 
 def anonymize(
@@ -28,7 +28,7 @@ def anonymize(
     spec: SpecLike,
     *,
     seed: int | None = None,
-    ledger: str | os.PathLike[str] | None = None,
+    ledger: PathLike | None = None,
     epsilon: float | None = None,
 ) -> Release:
     """Make a release in memory, with the same check as `release`. Raises `BadInput` or `RuleNotMet`."""
@@ -42,14 +42,14 @@ def anonymize(
 def release(
     data: Any,
     spec: SpecLike,
-    out: str | os.PathLike[str],
+    out: PathLike,
     *,
     force: bool = False,
     seed: int | None = None,
     report: bool = True,
-    ledger: str | os.PathLike[str] | None = None,
+    ledger: PathLike | None = None,
     epsilon: float | None = None,
-    register: str | os.PathLike[str] | None = None,
+    register: PathLike | None = None,
     formats: str | Sequence[str] | None = None,
     engine: Engine | None = None,
     master: str | None = None,

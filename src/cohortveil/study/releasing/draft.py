@@ -20,10 +20,10 @@ from cohortveil.methods.base import Chance
 from cohortveil.study.consent import Consented
 from cohortveil.study.inputs import SpecLike, as_spec
 from cohortveil.study.linked.reading import read_tables, with_tables
-from cohortveil.study.parts import Methods, Part, accepted, prepare, recode
-from cohortveil.study.population import population_files
+from cohortveil.study.releasing.parts import Methods, Part, accepted, prepare, recode
+from cohortveil.study.releasing.population import population_files
+from cohortveil.study.releasing.share import resolved, shared_files, with_formats
 from cohortveil.study.seeds import require_seed
-from cohortveil.study.share import resolved, shared_files, with_formats
 from cohortveil.table.column import Ints
 from cohortveil.table.table import Table
 from cohortveil.table.write import to_csv

@@ -33,7 +33,7 @@ def require_something_to_act_on(table: Table, method: Method[Any], options: Opti
             needs[f"columns.{name}.{key}"] = ("a method that writes labels", method.writes_labels)
         if column.hierarchy == "age" and name in spec.roles.quasi and method.kind != "safe-harbor":
             needs[f"columns.{name}.hierarchy"] = ("a method that writes labels, to pool 90+", method.writes_labels)
-        if column.contains in ("zip", "date", "age"):
+        if column.is_cut:
             needs[f"columns.{name}.contains"] = ('the method "safe-harbor"', method.kind == "safe-harbor")
     for key, (what, present) in needs.items():
         if not present:

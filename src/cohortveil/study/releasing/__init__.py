@@ -1,0 +1,1 @@
+"""The main job: from a table and a spec to checked files and their evidence."""
