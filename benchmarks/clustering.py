@@ -5,6 +5,8 @@ from typing import Any
 from harness import DIABETES_CATEGORIES, DIABETES_NUMBERS, SHARED, Bench, beside, heading, line, shared_spec
 
 EFFORTS = ("fast", "balanced", "best")
+CONTINUOUS_NUMBERS = [f"x{at}" for at in range(8)]
+CONTINUOUS = {"roles": {"quasi": CONTINUOUS_NUMBERS, "keep": ["row"]}, "method": {"values": "mean"}}
 
 
 def against_baseline(bench: Bench, name: str, spec: dict[str, Any], ks: list[int], *columns: list[str]) -> None:
@@ -26,9 +28,7 @@ def diabetes(bench: Bench) -> None:
 
 
 def continuous(bench: Bench) -> None:
-    numbers = [f"x{at}" for at in range(8)]
-    spec = {"roles": {"quasi": numbers, "keep": ["row"]}, "method": {"values": "mean"}}
-    against_baseline(bench, "continuous", spec, [5], numbers, [])
+    against_baseline(bench, "continuous", CONTINUOUS, [5], CONTINUOUS_NUMBERS, [])
 
 
 def casc(bench: Bench) -> None:

@@ -29,10 +29,10 @@ class Bench:
     repeats: int
     rscript: str | None
 
-    def workload(self, name: str) -> Path:
-        path = self.scratch / f"{name}.csv"
+    def workload(self, name: str, *size: object) -> Path:
+        path = self.scratch / f"{'-'.join(map(str, (name, *size)))}.csv"
         if not path.exists():
-            subprocess.run([sys.executable, SHARED / "tools/workloads.py", name, path], check=True)
+            subprocess.run([sys.executable, SHARED / "tools/workloads.py", name, path, *map(str, size)], check=True)
         return path
 
     def ours(

@@ -13,8 +13,8 @@ from support import QUASI, class_passes, classes_of, cohort, read_rows
 import cohortveil
 from cohortveil.core.consent import POOLED
 from cohortveil.methods import METHODS
-from cohortveil.study import draft as drafting
 from cohortveil.study.consent import consented
+from cohortveil.study.releasing import draft as drafting
 from cohortveil.study.scores import write_example
 
 TODAY = datetime.date.today()

@@ -14,7 +14,7 @@ from support import table
 import cohortveil
 from cohortveil import BadInput, RuleNotMet
 from cohortveil.core.progress import listening
-from cohortveil.study import parts, releases
+from cohortveil.study.releasing import parts, releases
 
 
 def spec_of(k, quasi=("age",), privacy=(), method="cluster", columns=(), **roles):

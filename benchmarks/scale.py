@@ -1,0 +1,53 @@
+"""How time and memory grow with the rows, on one machine and on Spark."""
+
+import sys
+
+import polars as pl
+from clustering import CONTINUOUS, CONTINUOUS_NUMBERS
+from harness import SHARED, Bench, heading, line, shared_spec
+from processes import run
+
+
+def scale(bench: Bench) -> None:
+    heading(
+        "Copies of the diabetes workload", "Copies", "Rows", "k", "Loss", "Seconds", "Time over one copy's", "Peak MB"
+    )
+    runs = []
+    for copies in (1, 10, 100):
+        data = bench.workload("diabetes", "--copies", copies)
+        runs.append(found := bench.ours(data, shared_spec("diabetes-benchmark.toml"), {}))
+        after, ratio = found.result["after"], found.seconds / runs[0].seconds
+        figures = (f"{found.result['loss']:.3%}", f"{found.seconds:.1f}", f"{ratio:.1f}", f"{found.peak_mb:,.0f}")
+        line(copies, f"{after['rows']:,}", after["k"], *figures)
+    heading("The continuous workload", "Rows", "Loss", "Seconds", "Time over the baseline's for 100,000", "Peak MB")
+    baseline = bench.baseline(bench.workload("continuous"), 5, CONTINUOUS_NUMBERS, [])
+    for rows in (100_000, 1_000_000):
+        found = bench.ours(bench.workload("continuous", "--rows", rows), CONTINUOUS, {"k": 5})
+        figures = (f"{found.seconds:.1f}", f"{found.seconds / baseline.seconds:.2f}", f"{found.peak_mb:,.0f}")
+        line(f"{rows:,}", f"{found.result['loss']:.3%}", *figures)
+
+
+def spark(bench: Bench) -> None:
+    columns = (
+        "Copies",
+        "Parts",
+        "Loss",
+        "Loss over one machine's",
+        "Seconds",
+        "Time over one machine's",
+        "Driver's MB",
+    )
+    heading("The diabetes workload as Parquet, on a local Spark", *columns)
+    for copies in (1, 10, 30):
+        folder, spec = bench.scratch / f"parquet-{copies}", SHARED / "specs/diabetes-benchmark.toml"
+        folder.mkdir()
+        rows = pl.scan_csv(bench.workload("diabetes", "--copies", copies), infer_schema=False)
+        for at, part in enumerate(rows.collect_batches(chunk_size=250_000)):
+            part.write_parquet(folder / f"part-{at:04}.parquet")
+        command = [sys.executable, "-m", "cohortveil", "release", folder, "--spec", spec, "--no-report", "--json"]
+        alone, found = (
+            run(*command, "--out", bench.scratch / "out", "--force", "--engine", on) for on in ("local", "spark")
+        )
+        loss, parts = found.result["loss"], found.result["method_figures"]["parts"]
+        ratios = (f"{loss / alone.result['loss']:.3f}", f"{found.seconds:.0f}", f"{found.seconds / alone.seconds:.0f}")
+        line(copies, parts, f"{loss:.3%}", *ratios, f"{found.peak_mb:,.0f}")
