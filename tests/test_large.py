@@ -144,6 +144,18 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
     (tmp_path / "parts/_SUCCESS").touch()
     found, expected = (cohortveil.assess(data, cohort_spec({})) for data in (tmp_path / "parts", frame))
     assert found == expected
+    cohortveil.release(tmp_path / "parts", cohort_spec({}), tmp_path / "out", report=False)
+    frame.head(50).write_parquet(tmp_path / "other", partition_by="sex")
+    with pytest.raises(cohortveil.BadInput, match="SHA-256"):
+        cohortveil.attack(tmp_path / "out", tmp_path / "other")
+
+
+@pytest.mark.parametrize("stray", ["a.txt", "z.txt", "z.parquet"])
+def test_a_stray_file_in_a_parquet_folder_is_named(stray, tmp_path):
+    cohort(0).write_parquet(tmp_path / "part.parquet")
+    getattr(cohort(0).drop("flag"), "write_csv" if stray.endswith("txt") else "write_parquet")(tmp_path / stray)
+    with pytest.raises(cohortveil.BadInput, match=stray):
+        cohortveil.assess(tmp_path, cohort_spec({}))
 
 
 def test_what_cannot_fit_is_refused_before_any_work(release, tmp_path, monkeypatch):

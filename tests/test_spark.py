@@ -67,6 +67,8 @@ def test_diabetes_is_assessed_exactly_and_released_within_five_percent(shared, o
     spec, quasi = {"roles": roles, "privacy": {"k": 11, "l": 2}}, list(spec.roles.quasi)
     made = cohortveil.release(folder_of(frame, tmp_path / "in"), spec, tmp_path / "out", engine="spark")
     alone, rows = cohortveil.anonymize(frame, spec), released(tmp_path / "out", frame)
+    recorded = json.loads((tmp_path / "out/evidence/manifest.json").read_text())["input_sha256"]
+    assert recorded == cohortveil.read(tmp_path / "in", spec).source.sha256
     assert made.before == alone.before and made.summary.method_figures["parts"] > 1
     found = oracle.assess(rows, quasi, ["readmitted"], "who")
     assert found["k"] >= 11 and found["l"] >= 2 and found["rows"] == frame.height
@@ -188,7 +190,7 @@ def test_verify_counts_one_person_once_and_notices_a_changed_row_map(tmp_path, i
 def test_bad_input_is_placed_as_on_one_machine_and_never_quoted(tmp_path):
     frame = cohort(0)
     frame[70, "age"] = "CANARY"
-    messages, data = set(), folder_of(frame, tmp_path / "in")
+    messages, data = set(), folder_of(frame, tmp_path / "in [1] %20")
     for engine in ("local", "spark"):
         with pytest.raises(cohortveil.BadInput, match='row 71, column "age"') as error:
             cohortveil.assess(data, cohort_spec({}), engine=engine)

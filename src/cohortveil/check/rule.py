@@ -137,7 +137,8 @@ def _classes(file: Cells, names: Sequence[str]) -> pl.Series:
     for name in names:
         texts, at = file.coded(name).distinct()
         if span * len(texts) >= 2**63:
-            found, span = found.rank("dense").cast(pl.Int64), file.height + 1
+            found = found.rank("dense").cast(pl.Int64)
+            span = int(found.to_numpy().max()) + 1
         found, span = found * len(texts) + pl.Series(at), span * len(texts)
     return found
 

@@ -22,7 +22,7 @@ Data = Annotated[Path, Parameter(help="The table: CSV, Excel, Parquet, SAS, SPSS
 SpecFile = Annotated[Path, Parameter(help="The TOML file with each column's role and the privacy rule.")]
 Json = Annotated[bool, Parameter(help="Print one JSON object and nothing else.")]
 Force = Annotated[bool, Parameter(help="Replace the folder if it exists.")]
-On = Annotated[Engine | None, Parameter(help="spark runs on Spark, and reads Parquet. By default, this machine.")]
+On = Annotated[Engine | None, Parameter(help="Where the work runs; by default on this machine.")]
 Master = Annotated[str | None, Parameter(help="Spark's master; by default a new one on this machine.")]
 Seed = Annotated[int | None, Parameter(help="Fix the shuffle and the search, for tests and audits.")]
 

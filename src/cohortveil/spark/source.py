@@ -2,8 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -15,16 +15,19 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from cohortveil.core.blocks import sha256
 from cohortveil.core.errors import BadInput
+from cohortveil.core.files import read_blocks
 from cohortveil.core.input import Input
 from cohortveil.spark.session import Job
 from cohortveil.spark.tasks import results, rewritten
 from cohortveil.table.frames import NAME, as_text, is_plain
 from cohortveil.table.limits import require_short_cells
+from cohortveil.table.parquet import input_sha256, is_parquet, parquet_files
 from cohortveil.table.source import Source, clean_header, require_rows
-from cohortveil.table.typed_files import is_parquet, parquet_files
 
 ROW = "row"
+_MOST_TASKS = 1000
 _ROW_BITS = 33  # Of Spark's increasing ids. The partition's number is above them.
 
 
@@ -44,7 +47,12 @@ def at(place: int) -> str:
 
 def read_text(job: Job, data: Any, settings: Input) -> SparkText:
     source = Source.of_rows(str(data) if isinstance(data, str | os.PathLike) else NAME, settings)
-    names, placed = _frozen(data) if isinstance(data, DataFrame) else _parquet(job, data, source.name)
+    if isinstance(data, DataFrame):
+        names, placed = _frozen(data)
+    else:
+        files = _files(data, source.name)
+        names, placed = _parquet(job, Path(data), files)
+        source = replace(source, sha256=input_sha256(Path(data), files, _digests(job, files or [Path(data)])))
     header = clean_header(names, source.name, settings.number_repeated_names)
     blocks = sorted(placed.groupBy("block").count().collect(), key=lambda found: Path(unquote(found["block"])))
     *starts, rows = accumulate((found["count"] for found in blocks), initial=0)
@@ -77,26 +85,41 @@ def _frozen(frame: DataFrame) -> tuple[list[str], DataFrame]:
     return frame.columns, placed.withColumns({"block": block, "index": index}).drop("id")
 
 
-def _parquet(job: Job, data: Any, name: str) -> tuple[list[str], DataFrame]:
-    if not isinstance(data, str | os.PathLike) or not (parquet_files(Path(data)) or is_parquet(Path(data))):
-        raise BadInput(
-            "is neither Parquet nor a Spark DataFrame.",
-            where=name,
-            remedy="Save it as Parquet, or leave the engine out. Spark's own CSV reader pads a broken row in silence.",
-        )
-    pattern = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", Path(data).resolve().as_posix())
+def _files(data: Any, name: str) -> list[Path]:
+    if isinstance(data, str | os.PathLike) and ((files := parquet_files(Path(data))) or is_parquet(Path(data))):
+        return files
+    raise BadInput(
+        "is neither Parquet nor a Spark DataFrame.",
+        where=name,
+        remedy="Save it as Parquet, or leave the engine out. Spark's own CSV reader pads a broken row in silence.",
+    )
+
+
+def _digests(job: Job, files: list[Path]) -> list[str]:
+    paths = [file.absolute() for file in files]
+    numbers = job.spark.range(len(paths), numPartitions=min(len(paths), _MOST_TASKS))
+    found = results(numbers, lambda asked: [(at, sha256(read_blocks(paths[at]))) for at in asked["id"]])
+    return [digest for _, digest in sorted(chain(*found))]
+
+
+def _parquet(job: Job, path: Path, files: list[Path]) -> tuple[list[str], DataFrame]:
+    reader = job.spark.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False)
+    reader = reader.option("basePath", f"file://{os.path.abspath(path)}") if files else reader  # noqa: PTH100
     try:
-        reader = job.spark.read.options(mergeSchema=True, ignoreCorruptFiles=False, ignoreMissingFiles=False)
-        frame = reader.parquet(f"file://{pattern}")
+        frame = reader.parquet(*map(_pattern, files or [path]))
     except (Py4JError, PySparkException):
         raise BadInput(
-            "Spark cannot read it: a file is damaged, the files' types differ, or times are in nanoseconds.",
-            where=name,
+            "Spark cannot read it: a file is damaged, or has a type that Spark lacks, as times in nanoseconds.",
+            where=str(path),
             remedy="Copy or export it again.",
         ) from None
     facts = frame.metadataColumn("_metadata")
     columns = (frame[f"`{name.replace('`', '``')}`"].alias(at(place)) for place, name in enumerate(frame.columns))
     return frame.columns, frame.select(*columns, facts["file_path"].alias("block"), facts["row_index"].alias("index"))
+
+
+def _pattern(file: Path) -> str:
+    return "file://" + re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", os.path.abspath(file))  # noqa: PTH100
 
 
 def _plain(placed: DataFrame) -> dict[str, bool]:

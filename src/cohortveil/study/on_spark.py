@@ -6,12 +6,13 @@ from typing import Any
 
 from cohortveil.check.read import parse
 from cohortveil.core.blocks import Content, sha256
-from cohortveil.core.errors import CannotRun, quoted
+from cohortveil.core.errors import CannotRun, RuleNotMet, quoted
 from cohortveil.core.files import read_blocks
 from cohortveil.core.layout import DATA, FIRST
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Assessment
 from cohortveil.core.spec import Spec, locate
+from cohortveil.core.store import Cells
 from cohortveil.methods import method_of
 from cohortveil.report.dictionary import Described
 from cohortveil.spark import check, outline, risk
@@ -92,9 +93,14 @@ def release(
         summary = summary_of(found)
         announce("Writing the evidence")
         described = Described(FIRST, spec, summary.columns, summary.after.rows, {}, {})
-        write_evidence(folder, spec, summary, [described], {"input_sha256": None}, seed, report)
-    written = read_blocks(path.resolve() / DATA)
-    return Release(with_notes(summary, folder.notes), spec, path, lambda _: parse(written, DATA))
+        write_evidence(folder, spec, summary, [described], {"input_sha256": whole.source.sha256}, seed, report)
+    return Release(with_notes(summary, folder.notes), spec, path, partial(_shared, path.resolve(), summary.sha256))
+
+
+def _shared(path: Path, digest: str, _: str) -> Cells:
+    if sha256(written := read_blocks(path / DATA)) != digest:
+        raise RuleNotMet("has changed since this release was made.", where=str(path / DATA), remedy="Make it again.")
+    return parse(written, DATA)
 
 
 def _write_anew(folder: Folder, name: str, content: Content) -> None:

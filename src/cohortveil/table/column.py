@@ -200,13 +200,16 @@ def combine(codes: Iterable[Ints]) -> Ints:
     """One dense code for each distinct tuple, in the tuples' order. There must be at least one part."""
     parts = iter(codes)
     key = next(parts).astype(np.int64)
-    span = int(key.max(initial=0)) + 1
+    span, model = int(key.max(initial=0)) + 1, None
     for part in parts:
         width = int(part.max(initial=0)) + 1
         if span * width >= 2**62:
             key = _densify(key, span)
             if (span := int(key.max()) + 1) == len(key):  # Every tuple is already distinct.
                 return key
+            model = row_with_each(key)[key]
+        if model is not None and (part[model] == part).all():  # It tells no more rows apart.
+            continue
         key *= width
         key += part
         span *= width

@@ -21,9 +21,10 @@ from cohortveil.table.delimited import read_delimited
 from cohortveil.table.frames import read_frame
 from cohortveil.table.kinds import named_as_codes
 from cohortveil.table.numbers import shown_decimal_mark
+from cohortveil.table.parquet import input_sha256, parquet_files, read_parquet, starts_as_parquet
 from cohortveil.table.redcap import find_dictionary, read_dictionary
 from cohortveil.table.source import Source, Text
-from cohortveil.table.typed_files import parquet_files, read_parquet, read_typed, typed_format
+from cohortveil.table.typed_files import read_typed, typed_format
 from cohortveil.table.workbooks import WORKBOOK, read_workbook
 
 # These formats are read whole. In memory they take about so many times their size.
@@ -50,7 +51,8 @@ def decimal_mark_of(cells: Cells) -> str | None:
 def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
     name = str(path)
     if files := parquet_files(path):
-        return read_parquet(files, sum(file.stat().st_size for file in files), Source.of_rows(name, settings))
+        source = replace(Source.of_rows(name, settings), sha256=input_sha256(path, files))
+        return read_parquet(files, sum(file.stat().st_size for file in files), source)
     with opened(path) as file:
         raw = file if file.seekable() else spooled(to_end(file))
         digest = sha256(from_start(raw))
@@ -59,8 +61,11 @@ def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
         if start.startswith(WORKBOOK):
             require_room(_WORKBOOK_GROWTH * size, name, "Reading this workbook")
             text = read_workbook(whole(from_start(data)), name, settings, wanted)
+        elif starts_as_parquet(start):
+            require_room(2 * size, name, "Reading this file")
+            text = read_parquet(whole(from_start(data)), size, Source.of_rows(name, settings))
         elif kind := typed_format(start):
-            require_room((2 if kind == "parquet" else _STATISTICS_GROWTH) * size, name, "Reading this file")
+            require_room(_STATISTICS_GROWTH * size, name, "Reading this file")
             text = read_typed(whole(from_start(data)), kind, name, settings)
         else:
             text = read_delimited(Blocks(lambda: from_start(data)), name, settings, wanted, size)

@@ -1,25 +1,18 @@
-"""Reads Parquet, SAS, SPSS and Stata files as text. Every kind of missing value that they declare is a blank."""
+"""Reads SAS, SPSS and Stata files as text. Every kind of missing value that they declare is a blank."""
 
 import io
-import os
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from cohortveil.core.blocks import start_of
 from cohortveil.core.extras import extra
-from cohortveil.core.files import opened
 from cohortveil.core.input import Input
-from cohortveil.table.footprint import require_room_for
 from cohortveil.table.frames import text_of
-from cohortveil.table.limits import require_size, require_width
 from cohortveil.table.source import Source, Text, Variable, library_errors
 
 _STARTS = {
-    "parquet": rb"PAR1[\x00-\x1f]",
     "sav": rb"\$FL[23]@",
     "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00",
     "xport": rb"HEADER RECORD\*{7}LIB",
@@ -32,26 +25,8 @@ def typed_format(data: bytes) -> str | None:
     return next((kind for kind, start in _STARTS.items() if re.match(start, data)), None)
 
 
-def parquet_files(path: Path) -> list[Path]:
-    """The files of a folder that Spark would read as one table, in order; none for any other path."""
-    found = (file for file in path.rglob("*") if file.is_file()) if os.path.isdir(path) else ()  # noqa: PTH112
-    files = sorted(file for file in found if not any(map(_is_hidden, file.relative_to(path).parts)))
-    return files if files and is_parquet(files[0]) else []
-
-
-def is_parquet(path: Path) -> bool:
-    with opened(path) as file:
-        return file.seekable() and typed_format(start_of(file)) == "parquet"
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
-
-
 def read_typed(data: bytes, kind: str, name: str, settings: Input) -> Text:
     source = Source.of_rows(name, settings)
-    if kind == "parquet":
-        return read_parquet(data, len(data), source)
     read = getattr(extra("pyreadstat", "stats-files", name), f"read_{kind}")
     with library_errors(name, _MAKERS[kind]):
         options = {"encoding": settings.encoding} if settings.encoding else {}
@@ -62,18 +37,6 @@ def read_typed(data: bytes, kind: str, name: str, settings: Input) -> Text:
         column: Variable(facts.column_names_to_labels.get(column) or "", _labels(facts, column)) for column in values
     }
     return replace(text, source=replace(source, variables=variables))
-
-
-def read_parquet(data: bytes | list[Path], size: int, source: Source) -> Text:
-    """A file's bytes, or a folder's files, a column at a time. A folder named NAME=VALUE is a column too."""
-    with library_errors(source.name, "a Parquet file"):
-        table = pl.scan_parquet(data, hive_partitioning=isinstance(data, list), glob=False)
-        names = table.collect_schema().names()
-        require_width(len(names), source.name)
-        rows = table.select(pl.len()).collect().item()
-        require_size(len(names) * rows, size, source.name)
-        require_room_for(rows, source.name)
-        return text_of(names, lambda at: table.select(pl.nth(at)).collect().to_series(), rows, source)
 
 
 def _column(name: str, values: Any, stored: str) -> pl.Series:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from cohortveil.check.anatomy import joined
-from cohortveil.check.manifest import changes, recorded_hashes, sha256
+from cohortveil.check.manifest import changes, recorded_hashes
 from cohortveil.check.read import parse
 from cohortveil.clinical.derived import spec_text
 from cohortveil.core.blocks import Content, Read
@@ -26,6 +26,7 @@ from cohortveil.methods import method_of
 from cohortveil.study.releasing.draft import Draft
 from cohortveil.table.column import Ints
 from cohortveil.table.frames import NAME as FRAME
+from cohortveil.table.parquet import input_sha256, parquet_files
 from cohortveil.table.people import folded_ids
 
 
@@ -108,7 +109,7 @@ class Original:
 def read_original(data: Any, opened: Opened) -> Original:
     name = str(data) if isinstance(data, str | os.PathLike) else FRAME
     hashed = bool(opened.input_sha256) and isinstance(data, str | os.PathLike)
-    if hashed and sha256(Path(data)) != opened.input_sha256:
+    if hashed and input_sha256(Path(data), parquet_files(Path(data))) != opened.input_sha256:
         raise not_the_original(opened, "its SHA-256 is not the one in the release's manifest", name)
     text, roles, person = spec_text(data, opened.spec).cells, role_of(opened.spec.roles), opened.spec.roles.person
     if lacking := [column for column in roles if column not in text.columns]:

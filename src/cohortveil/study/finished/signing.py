@@ -1,9 +1,11 @@
 """Records that someone approved a release."""
 
 import datetime
+from dataclasses import replace
 from pathlib import Path
 
-from cohortveil.check.signatures import recorded_signatures, signed_files
+from cohortveil.check.signatures import recorded_signatures, sign_offs, signed_files
+from cohortveil.core.engine import Engine
 from cohortveil.core.errors import BadInput, RuleNotMet
 from cohortveil.core.files import PathLike, replace_file, writing
 from cohortveil.core.layout import SPEC
@@ -21,6 +23,8 @@ def sign(
     review_by: datetime.date | str | None = None,
     role: str | None = None,
     note: str | None = None,
+    engine: Engine | None = None,
+    master: str | None = None,
 ) -> Verification:
     """Add a sign-off, bound to every file in share/ and to the evidence. Raises `BadInput` or `RuleNotMet`.
 
@@ -31,7 +35,7 @@ def sign(
         isinstance(text, str) and text.strip() and text.isprintable() for text in (by, role or "-", note or "-")
     ):
         raise BadInput("A sign-off needs a name, and its texts must be plain lines.", remedy="Give one with --by.")
-    if not (found := verify(path)).holds:
+    if not (found := verify(path, engine=engine, master=master)).holds:
         raise RuleNotMet(
             f"does not verify, so it was not signed. {found.problems[0]}", where=str(path), remedy="Make it again."
         )
@@ -47,7 +51,7 @@ def sign(
         )
         record = Signatures(version=1, signatures=(*recorded_signatures(path), new))
         replace_file(path / SIGN_OFFS, record.model_dump_json(indent=2).encode() + b"\n", 0o666)
-    return verify(path)
+    return replace(found, sign_offs=sign_offs(path, found.holds))
 
 
 def _due(given: datetime.date | str | None) -> datetime.date:

@@ -1,0 +1,75 @@
+"""Reads a Parquet file, or a folder of them, as text."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from cohortveil.core.blocks import sha256, start_of
+from cohortveil.core.errors import BadInput
+from cohortveil.core.files import DESKTOP_LITTER, opened, read_blocks
+from cohortveil.table.footprint import require_room_for
+from cohortveil.table.frames import text_of
+from cohortveil.table.limits import require_size, require_width
+from cohortveil.table.source import Source, Text, library_errors
+
+
+def starts_as_parquet(start: bytes) -> bool:
+    return bool(re.match(rb"PAR1[\x00-\x1f]", start))
+
+
+def is_parquet(path: Path) -> bool:
+    with opened(path) as file:
+        return file.seekable() and starts_as_parquet(start_of(file))
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """A folder's files in order, provided that they are one table. Any other path has none."""
+    if not os.path.isdir(path):  # noqa: PTH112 (this one raises nothing)
+        return []
+    found = (file for file in path.rglob("*") if not file.is_dir())
+    files = sorted(file for file in found if not any(map(_is_hidden, file.relative_to(path).parts)))
+    if not files:
+        raise BadInput(
+            "is a folder with no files.", where=str(path), remedy="Give a table, or a folder of Parquet files."
+        )
+    first = _columns(files[0])
+    if odd := next((file for file in files[1:] if _columns(file) != first), None):
+        raise BadInput(
+            f"its columns or their types are not those of {files[0].name}.",
+            where=str(odd),
+            remedy="Export the whole table again, or move that file out of the folder.",
+        )
+    return files
+
+
+def _is_hidden(name: str) -> bool:
+    return name in DESKTOP_LITTER or name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _columns(file: Path) -> list[tuple[str, pl.DataType]]:
+    if not is_parquet(file):
+        raise BadInput("is not Parquet.", where=str(file), remedy="In a folder, every file must be. Or give one file.")
+    with library_errors(str(file), "a Parquet file"):
+        return list(pl.scan_parquet(file, glob=False, hive_partitioning=False).collect_schema().items())
+
+
+def input_sha256(path: Path, files: list[Path], digests: Iterable[str] | None = None) -> str:
+    """A file's hash. A folder's is that of a line for each of its `files`: its hash, two spaces and its name."""
+    digests = digests or (sha256(read_blocks(file)) for file in files or [path])
+    lines = (f"{digest}  {file.relative_to(path).as_posix()}\n" for digest, file in zip(digests, files, strict=True))
+    return sha256(os.fsencode("".join(lines))) if files else next(iter(digests))
+
+
+def read_parquet(data: bytes | list[Path], size: int, source: Source) -> Text:
+    """A file's bytes, or a folder's files, a column at a time. A folder named NAME=VALUE is a column too."""
+    with library_errors(source.name, "a Parquet file"):
+        table = pl.scan_parquet(data, hive_partitioning=isinstance(data, list), glob=False)
+        names = table.collect_schema().names()
+        require_width(len(names), source.name)
+        rows = table.select(pl.len()).collect().item()
+        require_size(len(names) * rows, size, source.name)
+        require_room_for(rows, source.name)
+        return text_of(names, lambda at: table.select(pl.nth(at)).collect().to_series(), rows, source)
