@@ -37,7 +37,7 @@ def as_if_large(monkeypatch):
     """Makes a table of a few hundred rows take every path that one of millions does."""
 
     def shrink(block=1500):
-        for name, size in {"BLOCK": block, "HELD": 4000, "PIECE": 700, "LARGE": 64}.items():
+        for name, size in {"BLOCK": block, "SLOW_BLOCK": block // 2, "HELD": 4000, "PIECE": 700, "LARGE": 64}.items():
             monkeypatch.setattr(memory, name, size)
 
     return shrink

@@ -85,6 +85,14 @@ def figures_of(found, path=""):
     return {key: value for name, item in items for key, value in figures_of(item, f"{path}/{name}").items()}
 
 
+def coded_folders(path):
+    """Parquet files in folders whose names a library would take for numbers. Each file has its own age."""
+    for value in ("02134", "250.1", "250.10", "__HIVE_DEFAULT_PARTITION__", "a%2Fb"):
+        (folder := path / f"icd={value}/age=1").mkdir(parents=True)
+        pl.DataFrame({"age": [40, 41]}).write_parquet(folder / "part.parquet")
+    return path
+
+
 def skewed(shape, rows):
     """Half the rows in one class, or half the rows one person's."""
     frame = cohort(1, "heavy person" if shape == "person" else "plain", rows)

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import QUASI, SHAPES, SHARED, cohort, cohort_spec, figures_of, skewed, with_people
+from support import QUASI, SHAPES, SHARED, coded_folders, cohort, cohort_spec, figures_of, skewed, with_people
 
 import cohortveil
 from cohortveil.check.read import parse
@@ -57,6 +57,8 @@ FILES = {
     "empty rows": PLAIN.replace("0\r\n", "0\r\n,\r\n").encode(),
     "old line ends": PLAIN.replace("\r\n", "\r").encode(),
     "stray quotes": csv_of(ROWS).replace("P300,", 'P300",').replace("P650,", 'P650",').encode(),
+    "spaced quotes": ('id,note\n1,5"\n' + '32, "a\n7,b"\n' * 400).encode(),
+    "no-break spaces": "\n".join("\u00a0" if at % 2 else row[0] for at, row in enumerate(ROWS)).encode(),
     "one column": "\n".join("" if at % 7 == 3 else row[0] for at, row in enumerate(ROWS)).encode(),
     "trailing separator": ("id,age\n" + PLAIN.partition("\n")[2].replace("\r\n", ",\n")).encode(),
     "row names": ('"age"\n' + "".join(f'"{at}",{at % 9}\n' for at in range(1, 900))).encode(),
@@ -76,9 +78,19 @@ def test_a_file_read_in_blocks_gives_the_same_cells_lines_notes_and_errors(name,
     (path := tmp_path / "t.csv").write_bytes(FILES[name])
     expected = outcome(path)
     assert isinstance(expected, str) == (name in ("short row", "long row", "header again", "unclosed"))
-    for block in (1500, 2047):
+    for block in (1500, 1506, 2047):
         as_if_large(block)
         assert outcome(path) == expected
+
+
+@pytest.mark.parametrize("block", range(3000, 3006))
+def test_an_encoding_is_not_guessed_from_half_a_character(block, tmp_path, as_if_large):
+    cities = ["北京市", "上海市", "广州市", "深圳市", "我们的医院"]
+    (path := tmp_path / "t.csv").write_bytes(
+        csv_of([["id", "city"], *([at, cities[at % 5]] for at in range(900))]).encode("gbk")
+    )
+    as_if_large(block)
+    assert read_text(path, Input()).cells["city"].to_list() == cities * 180
 
 
 @given(
@@ -106,7 +118,9 @@ def test_stored_cells_are_taken_and_changed_as_a_frame_is(as_if_large):
 @pytest.mark.parametrize("method", ["cluster", "mondrian", "lattice", "mdav", "cell-suppression"])
 @pytest.mark.parametrize("shape", SHAPES[:2])
 def test_a_release_made_out_of_core_is_the_one_made_in_memory(method, shape, tmp_path, as_if_large):
-    frame = cohort(3, shape, rows=700).with_columns(remark=pl.Series(AWKWARD * 70))
+    frame = cohort(3, shape, rows=700).with_columns(
+        remark=pl.Series(AWKWARD * 70), place=pl.Series(list("edcba") * 140)
+    )
     frame.write_csv(data := tmp_path / "t.csv")
     spec = cohort_spec({"l": 2, "max_suppression": 0.05}, ("dx", "cost"), name=method)
     spec["task"], spec["roles"]["keep"] = {"target": "flag"}, ["remark", "*"]
@@ -148,6 +162,24 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
     frame.head(50).write_parquet(tmp_path / "other", partition_by="sex")
     with pytest.raises(cohortveil.BadInput, match="SHA-256"):
         cohortveil.attack(tmp_path / "out", tmp_path / "other")
+
+
+def test_a_folder_name_is_a_cell_as_it_is_written(tmp_path):
+    data = coded_folders(tmp_path / "mrn=77/in")
+    table = cohortveil.read(data, {"roles": {"quasi": ["icd"], "keep": ["age"]}})
+    assert table.cells["icd"].to_list() == [
+        "02134",
+        "02134",
+        "250.1",
+        "250.1",
+        "250.10",
+        "250.10",
+        "",
+        "",
+        "a/b",
+        "a/b",
+    ]
+    assert set(table.cells["age"]) == {"40", "41"}
 
 
 @pytest.mark.parametrize("stray", ["a.txt", "z.txt", "z.parquet"])

@@ -10,7 +10,7 @@ import sys
 
 import polars as pl
 import pytest
-from support import QUASI, cohort, cohort_spec, figures_of, read_rows, skewed
+from support import QUASI, coded_folders, cohort, cohort_spec, figures_of, read_rows, skewed
 
 import cohortveil
 from cohortveil.core import memory
@@ -101,7 +101,9 @@ def test_a_typed_spark_frame_is_assessed_exactly(spark, in_parts):
     [("mondrian", {"l": 2}), ("lattice", {"max_suppression": 0.05}), ("cluster", {"t": 0.3, "max_average_risk": 0.1})],
 )
 def test_each_method_counts_people_across_parts(method, privacy, oracle, tmp_path, in_parts):
-    frame = cohort(2, "blanks", 5000).with_columns(remark=pl.Series(["=1+1", 'a "b"\nc,', "", "plain"] * 1250))
+    frame = cohort(2, "blanks", 5000).with_columns(
+        remark=pl.Series(["=1+1", 'a "b"\nc,', "", "plain"] * 1250), place=pl.Series(list("edcba") * 1000)
+    )
     spec, out = cohort_spec(privacy, name=method), tmp_path / "out"
     spec["roles"]["keep"] = ["remark", "*"]
     made = cohortveil.release(folder_of(frame, tmp_path / "in"), spec, out, engine="spark", report=False)
@@ -165,6 +167,9 @@ def test_killed_tasks_are_retried_and_no_row_is_lost_or_doubled(tmp_path, in_par
         sorted(order) == list(range(3000))
         and abs(pl.select(pl.corr(pl.Series(order), pl.int_range(3000))).item()) < 0.1
     )
+    (tmp_path / "out/share/data.csv").write_text("age\n1\n")
+    with pytest.raises(cohortveil.RuleNotMet, match="has changed"):
+        len(made.data)
 
 
 @on_spark
@@ -184,6 +189,13 @@ def test_verify_counts_one_person_once_and_notices_a_changed_row_map(tmp_path, i
     assert not found.holds and found.k == cohortveil.verify(out).k <= 3
     listed.with_columns(released_row=pl.col("released_row").replace(2, 1)).write_csv(out / "private/rows.csv")
     assert "not the ones that were released" in cohortveil.verify(out, engine="spark").problems[-1]
+
+
+@on_spark
+def test_a_folder_name_is_a_cell_as_it_is_written(tmp_path):
+    data, spec = coded_folders(tmp_path / "mrn=77/in"), {"roles": {"quasi": ["icd"], "keep": ["age"]}}
+    found = cohortveil.assess(data, spec, engine="spark")
+    assert found == cohortveil.assess(data, spec) and found.classes == 5
 
 
 @on_spark

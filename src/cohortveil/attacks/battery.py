@@ -14,7 +14,7 @@ from cohortveil.attacks.singling import singling_out
 from cohortveil.core.attacks import Attack, NotRun
 from cohortveil.core.errors import CohortveilError
 from cohortveil.core.progress import announce
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 
 T = TypeVar("T")
 

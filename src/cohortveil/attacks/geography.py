@@ -13,7 +13,7 @@ from cohortveil.core.errors import BadInput, quoted, suggest
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.store import Cells
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Bools, Floats, Ints, rank_labels, row_with_each
+from cohortveil.table.codes import Bools, Floats, Ints, rank_labels, row_with_each
 from cohortveil.table.people import count_people
 
 _AREAS_SHOWN = 3

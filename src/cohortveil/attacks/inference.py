@@ -11,7 +11,7 @@ from cohortveil.attacks.scene import DoesNotApply, Scene
 from cohortveil.attacks.traits import Trait
 from cohortveil.core.attacks import Attack
 from cohortveil.groups.rule import disclosing
-from cohortveil.table.column import Bools, Floats, Ints, combine
+from cohortveil.table.codes import Bools, Floats, Ints, combine
 
 _WITHIN = 0.05
 _SKEWED = 2.0

@@ -12,7 +12,7 @@ from cohortveil.attacks.rates import by_band, rates
 from cohortveil.attacks.scene import DoesNotApply, Scene
 from cohortveil.core.attacks import Attack
 from cohortveil.core.errors import quoted
-from cohortveil.table.column import Ints, combine, rank_labels
+from cohortveil.table.codes import Ints, combine, rank_labels
 
 _MOSTLY = 0.5
 

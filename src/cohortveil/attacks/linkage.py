@@ -14,7 +14,7 @@ from cohortveil.core.attacks import Attack, TellingColumn
 from cohortveil.core.cells import ANY
 from cohortveil.core.errors import quoted
 from cohortveil.core.progress import announce
-from cohortveil.table.column import Floats, Ints, combine
+from cohortveil.table.codes import Floats, Ints, combine
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from cohortveil.attacks.linkage import with_kept
 from cohortveil.attacks.scene import DoesNotApply, Scene
 from cohortveil.core.attacks import Attack
-from cohortveil.table.column import Floats
+from cohortveil.table.codes import Floats
 
 _FALSE_POSITIVES = 0.01
 

@@ -10,7 +10,7 @@ from cohortveil.attacks.traits import Trait
 from cohortveil.core.threads import cores, parallel_map
 from cohortveil.groups.jit import helper, kernel
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Floats, Ints, combine
+from cohortveil.table.codes import Floats, Ints, combine
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from cohortveil.core.fields import Name, Texts
 from cohortveil.core.input import Input
 from cohortveil.core.settings import Settings, validate
 from cohortveil.core.stored import read_toml
-from cohortveil.table.column import Bools, Floats
+from cohortveil.table.codes import Bools, Floats
 from cohortveil.table.figures import read_figures, require_columns
 from cohortveil.table.reading import read_text
 from cohortveil.table.source import Text

@@ -10,7 +10,7 @@ import numpy as np
 from cohortveil.core.attacks import BandRates
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.table.bands import Bands
-from cohortveil.table.column import Bools, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
 
 _Z = 1.959963984540054
 Scores = Floats | Bools

@@ -20,7 +20,8 @@ from cohortveil.core.spec import ColumnSpec
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.partition import Groups
 from cohortveil.table.bands import Bands, bands_of
-from cohortveil.table.column import SECONDS_A_DAY, Column, Floats, Ints, rank_labels
+from cohortveil.table.codes import Floats, Ints, rank_labels
+from cohortveil.table.column import SECONDS_A_DAY, Column
 from cohortveil.table.kinds import as_category, read_column
 from cohortveil.table.table import Table
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from cohortveil.attacks.scene import DoesNotApply, Scene
 from cohortveil.core.attacks import Attack
-from cohortveil.table.column import Ints, combine, rank_labels, row_with_each
+from cohortveil.table.codes import Ints, combine, rank_labels, row_with_each
 
 _EVENTS = 3
 _MOSTLY = 0.9

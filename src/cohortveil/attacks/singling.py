@@ -11,7 +11,7 @@ from cohortveil.attacks.scene import DoesNotApply, Scene
 from cohortveil.attacks.traits import BLANK, Trait
 from cohortveil.core.attacks import Attack
 from cohortveil.groups.jit import kernel
-from cohortveil.table.column import Bools, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
 
 _STYLES = {
     "three values": (3, False),

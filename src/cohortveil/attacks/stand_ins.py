@@ -10,7 +10,7 @@ from cohortveil.attacks.traits import BLANK, Trait
 from cohortveil.core.attacks import StandIn
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Floats, rank_labels
+from cohortveil.table.codes import Floats, rank_labels
 
 _EXCESS = 0.5
 _CORRELATION = 0.9

@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from cohortveil.core.cells import ANY, as_before_defusing
-from cohortveil.table.column import Column, Floats, Ints, combine, rank_labels, row_with_each
+from cohortveil.table.codes import Floats, Ints, combine, rank_labels, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.numbers import parse_plain
 

@@ -135,11 +135,15 @@ def _classes(file: Cells, names: Sequence[str]) -> pl.Series:
     """A number for each row, the same for rows with the same text in these columns. One column is held at a time."""
     found, span = pl.zeros(file.height, pl.Int64, eager=True), 1
     for name in names:
-        texts, at = file.coded(name).distinct()
-        if span * len(texts) >= 2**63:
+        column = file.coded(name)
+        rows = column.texts.to_frame("text").with_row_index()
+        first = rows.select(pl.col("index").first().over("text")).to_series()
+        texts = int((new := first == rows["index"]).sum())
+        at = column.by_row((new.cum_sum() - 1).gather(first).to_numpy())
+        if span * texts >= 2**63:
             found = found.rank("dense").cast(pl.Int64)
             span = int(found.to_numpy().max()) + 1
-        found, span = found * len(texts) + pl.Series(at), span * len(texts)
+        found, span = found * texts + pl.Series(at), span * texts
     return found
 
 

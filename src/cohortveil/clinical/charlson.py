@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from cohortveil.core.derived import Derived
-from cohortveil.table.column import Ints, rank_labels
+from cohortveil.table.codes import Ints, rank_labels
 
 CATEGORIES = ("healthy", "mild", "moderate", "severe")
 _LEAST_SCORES = (1, 3, 5)

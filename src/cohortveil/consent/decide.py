@@ -17,7 +17,7 @@ from cohortveil.core.consent import REFERENCE, ConsentSpec
 from cohortveil.core.consent_results import ConsentSummary
 from cohortveil.core.errors import BadInput, suggest
 from cohortveil.core.spec import locate
-from cohortveil.table.column import Bools, row_with_each
+from cohortveil.table.codes import Bools, row_with_each
 from cohortveil.table.people import folded_ids
 from cohortveil.table.table import Table
 

@@ -11,7 +11,8 @@ from cohortveil.consent.stored import Stored
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.fields import Name, Number, Texts
 from cohortveil.core.settings import Settings
-from cohortveil.table.column import Bools, Column
+from cohortveil.table.codes import Bools
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 

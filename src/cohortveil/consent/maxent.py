@@ -16,7 +16,7 @@ from scipy.sparse.linalg import splu
 
 from cohortveil.core.errors import BadInput
 from cohortveil.core.results import SMALL_GROUP
-from cohortveil.table.column import Bools, Floats, Ints, combine, row_with_each
+from cohortveil.table.codes import Bools, Floats, Ints, combine, row_with_each
 
 _PRECISION = 1e-10
 _STEPS = 400

@@ -8,7 +8,8 @@ from cohortveil.core.consent import POOLED
 from cohortveil.core.consent_results import Skew
 from cohortveil.core.results import SMALL_GROUP, SMALL_GROUPS
 from cohortveil.table.bands import bands_of
-from cohortveil.table.column import Bools, Column, Ints
+from cohortveil.table.codes import Bools, Ints
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 

@@ -79,7 +79,7 @@ def _last_row_end(data: bytes) -> int:
     quotes = data.count(b'"', 0, end) if b'"' in data else 0
     while end:
         start = data.rfind(mark, 0, end - 1) + 1
-        if quotes % 2 == 0 and data[start:end].strip():
+        if quotes % 2 == 0 and data[start:end].decode(errors="ignore").strip():
             return end
         quotes, end = quotes - data.count(b'"', start, end), start
     return last if data[:last].strip() else 0

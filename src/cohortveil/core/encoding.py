@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from itertools import chain
 
-from cohortveil.core.blocks import Blocks, Content, blocks_of
+from cohortveil.core.blocks import Blocks, Content, blocks_of, whole_rows
 from cohortveil.core.errors import BadInput
 
 WINDOWS_WESTERN = "cp1252"
@@ -41,7 +41,7 @@ def _guess(raw: Content) -> str:
         return "utf-32"
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
-    if (strange := _first_not_utf8(raw)) is None:
+    if (strange := first if b"\0" in first else _first_not_utf8(raw)) is None:
         return "utf-8"
     from charset_normalizer import from_bytes
 
@@ -54,12 +54,7 @@ def _guess(raw: Content) -> str:
 
 
 def _first_not_utf8(raw: Content) -> bytes | None:
-    decoder, block = codecs.getincrementaldecoder("utf-8")(), b""
-    try:
-        for block in blocks_of(raw):
-            if "\0" in decoder.decode(block):
-                return block
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return block
-    return None
+    """Whole lines, since a character that is cut in two would rule its own encoding out."""
+    return next(
+        (block for block in whole_rows(raw) if b"\0" in block or block.decode(errors="ignore").encode() != block), None
+    )

@@ -9,6 +9,8 @@ from cohortveil.core.errors import TOO_LARGE, CannotRun
 
 BLOCK = 2**25
 """The bytes of a file that are parsed at once."""
+SLOW_BLOCK = 2**21
+"""The same where they are parsed field by field, which takes forty times their size."""
 HELD = 2**28
 """A table whose text takes more bytes than this goes to a scratch file."""
 PIECE = 2**23

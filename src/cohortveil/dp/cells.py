@@ -9,7 +9,8 @@ import polars as pl
 from cohortveil.core.cells import NUMBER_BLANKS, folded
 from cohortveil.core.domains import Domain, listed
 from cohortveil.core.spec import ColumnSpec, Spec
-from cohortveil.table.column import Bools, Column, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
+from cohortveil.table.column import Column
 from cohortveil.table.numbers import parse_plain, respell
 
 UNLISTED = -1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 
 _RATIOS = np.r_[0, 2.0 ** np.arange(-10, 10.5, 0.5)]
 _SPREAD = 0.2

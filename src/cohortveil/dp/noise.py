@@ -10,7 +10,7 @@ import numpy as np
 
 from cohortveil.core.errors import BadInput, CohortveilError
 from cohortveil.core.threads import parallel_map
-from cohortveil.table.column import Bools, Ints
+from cohortveil.table.codes import Bools, Ints
 
 _MARGIN = 1e-9  # Rounding goes against us.
 _LEAST_EPSILON, _MOST_EPSILON = 1e-12, 1e12

@@ -15,7 +15,7 @@ from cohortveil.core.spec import Spec, locate
 from cohortveil.core.store import Cells
 from cohortveil.dp.cells import UNLISTED, as_listed, blanks_in, numbers_in, places_in
 from cohortveil.table.bands import BLANK
-from cohortveil.table.column import Bools, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
 
 _ORDERINGS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortveil.core.answers import CONFIDENCE
 from cohortveil.dp import noise
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 
 QUANTILE_STEPS = 1000
 _SUM_DIGITS = 6

@@ -17,7 +17,7 @@ from cohortveil.core.progress import announce
 from cohortveil.dp import noise
 from cohortveil.dp.estimates import denoised, merged_runs, pooled, with_margins
 from cohortveil.dp.unit import places_in_runs
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 
 _ALONE, _CHOOSING, _JOINING = 0.25, 0.1, 0.65
 """Shares of the budget."""

@@ -6,7 +6,7 @@ from operator import or_
 import numpy as np
 
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Bools, Ints
+from cohortveil.table.codes import Bools, Ints
 
 
 def capped(person: Ints, most: int) -> Ints:

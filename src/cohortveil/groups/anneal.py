@@ -24,7 +24,7 @@ from cohortveil.groups.neighbours import nearest
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import Tally, add, clear, passes
-from cohortveil.table.column import Floats, Ints, combine
+from cohortveil.table.codes import Floats, Ints, combine
 
 _LUCK = -np.log((np.arange(1024) + 0.5) / 1024)  # Quantiles of the exponential: Metropolis's rule with no logarithm.
 # A step's kind is drawn from 0 to 1,023, and these are where each kind's range ends. The rest move or swap, as does

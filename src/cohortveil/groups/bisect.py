@@ -12,7 +12,7 @@ from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import OFF, Tally, add, clear, holds, passes
-from cohortveil.table.column import Floats, Ints, combine
+from cohortveil.table.codes import Floats, Ints, combine
 
 _CACHED_ROWS, _PARTS = 2**18, 3
 _SAMPLE = 128

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cohortveil.groups.jit import helper, inlined
 from cohortveil.groups.points import Points
 from cohortveil.groups.tally import COUNT, LEVELS, LISTED_SLOT, ROWS, SHARE, Tally, add, clear, passes, seen
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 
 Index = NDArray[np.uint32]  # Unsigned, so that the compiled code need not test for negative indices.
 

@@ -16,7 +16,7 @@ from numba.core.types.misc import VarArg, unliteral
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from cohortveil.groups.packed import Packed, type_of, words_in
+from cohortveil.groups.arguments import Fields, type_of, words_in
 
 _C_LIBRARY = {"log", "exp", "pow", "sqrt"}
 
@@ -36,7 +36,7 @@ def compile_kernel(
     with global_compiler_lock:
         for callee, inline in [*helpers, (function, True)]:
             _register(callee, inline)
-        translated = _translate(entry, False, (Packed({"arguments": type_of(arguments)}),), types.int64)
+        translated = _translate(entry, False, (Fields({"arguments": type_of(arguments)}),), types.int64)
         module = translated.library.with_callees()
     module.get_function(translated.fndesc.mangled_name).name = entry_name
     for symbol in module.functions:
@@ -96,7 +96,7 @@ class _Translation(codegen.CPUCodeLibrary):  # type: ignore[misc]
         """Tells LLVM that packed fields are always there and never written, so that it reads them outside loops."""
         for function in module.functions:
             for argument in function.args:
-                if isinstance(kind := self._kinds.get(argument.name), Packed):
+                if isinstance(kind := self._kinds.get(argument.name), Fields):
                     argument.add_attribute("noalias")
                     argument.attributes.dereferenceable = 8 * words_in(kind)
                     argument.attributes.align = 8

@@ -7,7 +7,7 @@ import numpy as np
 from cohortveil.groups.jit import kernel
 from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.rule import Rule
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 
 MOST_ROWS = 11
 

@@ -13,7 +13,7 @@ from cohortveil.groups.dice import Dice, dice
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 
 _BLOCK_POINTS = 1500  # Larger blocks cut fewer neighbours apart, but finding neighbours is quadratic within one.
 _FEWEST_CLASSES = 8

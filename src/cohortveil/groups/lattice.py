@@ -16,7 +16,7 @@ import numpy as np
 from cohortveil.groups.jit import helper, kernel
 from cohortveil.groups.points import Points
 from cohortveil.groups.tally import OFF, PEOPLE, ROWS, Tally, add, clear, passes
-from cohortveil.table.column import Bools, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
 
 ARX_LOSS, DISCERNIBILITY, SQUARED_ERROR = range(3)
 DONE, PAUSED, TO_SETTLE = range(3)

@@ -4,7 +4,8 @@ import numpy as np
 
 from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.recode import Recoding, centres
-from cohortveil.table.column import Bools, Column, Floats, Ints, combine, rank_labels
+from cohortveil.table.codes import Bools, Floats, Ints, combine, rank_labels
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortveil.groups.jit import kernel
-from cohortveil.table.column import Bools, Floats, Ints, combine
+from cohortveil.table.codes import Bools, Floats, Ints, combine
 
 SUPPRESSED = -1
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from cohortveil.groups.jit import kernel
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Values, written_step
-from cohortveil.table.column import Column, Floats, Ints
+from cohortveil.table.codes import Floats, Ints
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 Codes = NDArray[np.int32]

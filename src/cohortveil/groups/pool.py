@@ -7,7 +7,7 @@ import numpy as np
 from cohortveil.core.progress import announce
 from cohortveil.groups.jit import helper
 from cohortveil.groups.points import Codes, Points
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 
 # Fields of `Pool.state`: places in use, rows among them that are still free, and groups made.
 PLACES, FREE, GROUPS = range(3)

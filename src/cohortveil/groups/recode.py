@@ -12,7 +12,8 @@ from cohortveil.core.cells import ANY
 from cohortveil.core.coded import Coded
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Column, Floats, Ints, Packed, combine, pack, rank_values, row_with_each
+from cohortveil.table.codes import Floats, Ints, Packed, combine, pack, rank_values, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.table import Table
 

@@ -7,7 +7,7 @@ from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import Tally, add, clear, passes
-from cohortveil.table.column import Bools, Ints
+from cohortveil.table.codes import Bools, Ints
 
 
 def adopt(points: Points, groups: Groups) -> Groups:

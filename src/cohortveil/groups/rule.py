@@ -12,7 +12,8 @@ from cohortveil.core.spec import Privacy
 from cohortveil.groups import tally as fields
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.tally import OFF, Limits, Tally, mark_passing, measure
-from cohortveil.table.column import Bools, Column, Floats, Ints, combine
+from cohortveil.table.codes import Bools, Floats, Ints, combine
+from cohortveil.table.column import Column
 from cohortveil.table.people import count_people
 from cohortveil.table.table import Table
 
@@ -115,7 +116,7 @@ def require_possible(table: Table) -> None:
         )
     for column in table.sensitive:
         present = np.flatnonzero(column.counts)
-        rule = Rule.over(table, [replace(column, packed=present, whole=column.counts)])
+        rule = Rule.over(table, [replace(column.part(present[:0]), packed=present)])
         if not rule.passing(whole := Groups(np.zeros_like(present), column.counts[present]))[0]:
             problem, remedy = _explain(privacy, column, rule.figures(whole)[0, 0])
             raise RuleNotMet(f'The rule cannot be met: in the whole table, "{column.name}" {problem}.', remedy=remedy)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortveil.groups.jit import helper, inlined, kernel
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 
 DISTINCT, ENTROPY, RECURSIVE = range(3)
 OFF = -1.0

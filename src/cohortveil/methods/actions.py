@@ -15,7 +15,8 @@ from cohortveil.core.layout import CODES, KEY
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.spec import ColumnSpec, Spec, beside_spec, locate
 from cohortveil.groups.recode import Recoding, Rewrite
-from cohortveil.table.column import SECONDS_A_DAY, Bools, Column
+from cohortveil.table.codes import Bools
+from cohortveil.table.column import SECONDS_A_DAY, Column
 from cohortveil.table.doubts import check_quasi
 from cohortveil.table.intervals import pool_ends
 from cohortveil.table.kinds import as_category, read_column

@@ -10,7 +10,7 @@ from cohortveil.core.spec import locate
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Recoding, untouched
 from cohortveil.methods.base import Chance, Method, Options
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 
 

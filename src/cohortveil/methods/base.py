@@ -16,7 +16,7 @@ from cohortveil.core.spec import Spec, locate, with_privacy
 from cohortveil.groups.loss import written_classes
 from cohortveil.groups.recode import Recoding, Values
 from cohortveil.groups.rule import Rule
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 
 CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity", "max_average_risk"})

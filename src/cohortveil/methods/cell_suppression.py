@@ -13,7 +13,7 @@ from cohortveil.groups.recode import Recoding, exact_or_any
 from cohortveil.groups.repair import merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
-from cohortveil.table.column import combine
+from cohortveil.table.codes import combine
 from cohortveil.table.table import Table
 
 _MOST_PATTERNS = 70  # For each number of hidden columns.

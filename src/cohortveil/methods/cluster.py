@@ -24,7 +24,7 @@ from cohortveil.groups.rule import Rule, require_possible, suppression_budget
 from cohortveil.groups.tally import OFF
 from cohortveil.methods.base import Chance, GroupingOptions, Method, within_average_risk
 from cohortveil.table.bands import bands_of
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
 

@@ -14,7 +14,7 @@ from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Recoding, Rewrite, untouched, values_of
 from cohortveil.methods.base import Chance, Method, Options
 from cohortveil.methods.private import BUDGET_RULES, cleaning, encoded, for_real_rows, within_cap
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 
 

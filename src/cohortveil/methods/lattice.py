@@ -19,7 +19,8 @@ from cohortveil.groups.recode import Recoding, labelled
 from cohortveil.groups.rule import Rule, require_possible, suppression_budget
 from cohortveil.groups.tally import OFF
 from cohortveil.methods.base import Chance, ClassOptions, Method
-from cohortveil.table.column import Column, Ints, combine, row_with_each
+from cohortveil.table.codes import Ints, combine, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.intervals import generate
 from cohortveil.table.table import Table

@@ -15,7 +15,7 @@ from cohortveil.groups.repair import merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import PEOPLE, Tally, add, clear
 from cohortveil.methods.base import Chance, GroupingOptions, Method, merged_note, within_average_risk
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
 

@@ -17,7 +17,7 @@ from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.repair import dissolve_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.methods.base import Chance, GroupingOptions, Method, within_average_risk
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
 Singles = NDArray[np.float32]

@@ -15,7 +15,8 @@ from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import Tally, add, clear, passes
 from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
-from cohortveil.table.column import Column, Floats, Ints, combine
+from cohortveil.table.codes import Floats, Ints, combine
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 # In a large part, a cut that peels off a sliver is a last resort: a run of them would take quadratic time.

@@ -12,7 +12,7 @@ from cohortveil.core.spec import ColumnSpec, Spec, locate
 from cohortveil.dp.cells import as_listed, as_numbers, blanks_in, encode, numbers_in
 from cohortveil.dp.unit import capped
 from cohortveil.methods.base import Chance, Options, draw_people
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 
 BUDGET_RULES = frozenset({"epsilon", "delta", "max_rows_per_person"})

@@ -31,7 +31,8 @@ from cohortveil.methods.private import (
     needed_delta,
     with_public_types,
 )
-from cohortveil.table.column import Column, Ints, combine, rank_labels
+from cohortveil.table.codes import Ints, combine, rank_labels
+from cohortveil.table.column import Column
 from cohortveil.table.intervals import generate, round_width
 from cohortveil.table.table import Table
 

@@ -14,7 +14,7 @@ from cohortveil.groups.repair import adopt, merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import BLANK_SLOT, COUNT, LEVELS, PEOPLE, ROWS, Tally, add, clear, diversity
 from cohortveil.methods.base import Chance, GroupingOptions, Method, merged_note, within_average_risk
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
 _DEFAULT_L = 2

@@ -16,7 +16,8 @@ from cohortveil.risk.disclosure import Leaks, disclosure, leaks_of
 from cohortveil.risk.kept import SingledOut, singled_out
 from cohortveil.risk.vulnerable import at_risk_of_linkage
 from cohortveil.table.bands import Bands
-from cohortveil.table.column import Column, Ints, combine, row_with_each
+from cohortveil.table.codes import Ints, combine, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 _STATES = 2 * (len(THRESHOLDS) + 1)

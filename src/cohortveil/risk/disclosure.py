@@ -12,7 +12,8 @@ from cohortveil.core.results import Disclosure
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.rule import Rule, disclosing
 from cohortveil.groups.tally import DISTANCE, HOMOGENEOUS
-from cohortveil.table.column import Bools, Column, Floats, Ints, combine, row_with_each
+from cohortveil.table.codes import Bools, Floats, Ints, combine, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 

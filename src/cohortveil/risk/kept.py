@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cohortveil.core.accounts import outside_the_rule
 from cohortveil.groups.jit import kernel
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 
 _KEY, _PERSON, _ROWS = range(3)

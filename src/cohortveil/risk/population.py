@@ -9,7 +9,7 @@ import numpy as np
 from cohortveil.core.population import Driver, PopulationRisk, Uniqueness
 from cohortveil.core.population_spec import Population
 from cohortveil.risk.weights import Weights
-from cohortveil.table.column import Floats, Ints, combine, rank_labels
+from cohortveil.table.codes import Floats, Ints, combine, rank_labels
 from cohortveil.table.figures import require_columns
 from cohortveil.table.source import Text
 from cohortveil.table.table import Table

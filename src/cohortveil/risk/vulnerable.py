@@ -4,7 +4,7 @@ from cohortveil.core.results import HOMOGENEITY, THRESHOLDS
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.rule import Rule
 from cohortveil.groups.tally import HOMOGENEOUS
-from cohortveil.table.column import Bools, Floats
+from cohortveil.table.codes import Bools, Floats
 from cohortveil.table.table import Table
 
 

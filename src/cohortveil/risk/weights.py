@@ -8,7 +8,8 @@ import polars as pl
 from cohortveil.core.errors import BadInput
 from cohortveil.core.population_spec import Population
 from cohortveil.core.spec import beside_spec
-from cohortveil.table.column import Column, Floats, Ints, combine
+from cohortveil.table.codes import Floats, Ints, combine
+from cohortveil.table.column import Column
 from cohortveil.table.figures import read_alongside, read_figures, require_columns
 from cohortveil.table.kinds import read_column
 from cohortveil.table.source import Text

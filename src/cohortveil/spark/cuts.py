@@ -19,7 +19,7 @@ from cohortveil.spark.outline import PERSON, Outline
 from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW
 from cohortveil.spark.tasks import in_parts, results, rewritten
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 
 PART = "part"

@@ -18,7 +18,8 @@ from cohortveil.core.store import Cells, blank_column
 from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW, SparkText, at, read_text
 from cohortveil.spark.tasks import count_values, in_parts, results, rewritten
-from cohortveil.table.column import Column, Ints, rank_labels
+from cohortveil.table.codes import Ints, rank_labels
+from cohortveil.table.column import Column, Whole
 from cohortveil.table.duplicates import repeats_note
 from cohortveil.table.footprint import require_room_for
 from cohortveil.table.kinds import read_spellings
@@ -30,6 +31,7 @@ from cohortveil.table.table import Table, named_in, typed_table
 
 PERSON = "person"
 _SPELT, _LIKENESS = "spelt", "likeness"
+_MOST_TIED = 1000
 
 
 def coded(place: int) -> str:
@@ -73,7 +75,8 @@ def over(column: Column, codes: pl.Series) -> Column:
 
 def with_counts(column: Column, rows: Ints) -> Column:
     """A column of spellings, given how many rows have each."""
-    return replace(column, whole=np.bincount(column.codes, rows, len(column.values)).astype(np.int64))
+    counts = np.bincount(column.codes, rows, len(column.values)).astype(np.int64)
+    return replace(column, whole=Whole(counts, int(counts.argmax())))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -102,7 +105,7 @@ def read_table(job: Job, data: Any, spec: Spec) -> SparkTable:
     def typed(name: str, role: str) -> tuple[Column, str | None]:
         rows = counts[name]["rows"].to_numpy()
         column, note = read_spellings(cells[name], rows, spec.column(name), source, role)
-        return with_counts(column, rows), note
+        return _with_first_mode(with_counts(column, rows), cells[name], found.frame, columns[name]), note
 
     table = typed_table(Text(replace(cells, height=found.rows), source, named.notes), spec, roles, typed)
     return _coded(job, found, replace(with_hierarchies(table), source=found.source))
@@ -116,6 +119,15 @@ class _Spellings(Source):
 
     def locate(self, column: str, row: int | None = None) -> str:
         return super().locate(column, None if row is None else self.first_row(column, row))
+
+
+def _with_first_mode(column: Column, spellings: pl.Series, frame: DataFrame, name: str) -> Column:
+    """Of a few categories that are equally common, the mode is the first in the table."""
+    tied = spellings.filter((column.counts == column.counts.max())[column.packed])
+    if column.ordered or not 1 < len(tied) <= _MOST_TIED:
+        return column
+    first = frame.where(F.col(name).isin(tied.to_list())).agg(F.min_by(name, ROW)).collect()[0][0]
+    return replace(column, whole=Whole(column.counts, int(column.packed[spellings.index_of(first) or 0])))
 
 
 def _decimal_mark(text: SparkText, header: list[str]) -> str | None:

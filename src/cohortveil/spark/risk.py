@@ -16,7 +16,8 @@ from cohortveil.spark.outline import PERSON, SparkTable, over
 from cohortveil.spark.session import Job, parts_for
 from cohortveil.spark.tasks import by_class, class_labels, counted, results
 from cohortveil.table.bands import Bands, named_bands
-from cohortveil.table.column import Bools, Column, Ints, row_with_each
+from cohortveil.table.codes import Bools, Ints, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 _RUNS = 16

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import polars as pl
 from py4j.protocol import Py4JError
@@ -23,7 +23,7 @@ from cohortveil.spark.session import Job
 from cohortveil.spark.tasks import results, rewritten
 from cohortveil.table.frames import NAME, as_text, is_plain
 from cohortveil.table.limits import require_short_cells
-from cohortveil.table.parquet import input_sha256, is_parquet, parquet_files
+from cohortveil.table.parquet import folder_cells, input_sha256, is_parquet, parquet_files
 from cohortveil.table.source import Source, clean_header, require_rows
 
 ROW = "row"
@@ -47,22 +47,30 @@ def at(place: int) -> str:
 
 def read_text(job: Job, data: Any, settings: Input) -> SparkText:
     source = Source.of_rows(str(data) if isinstance(data, str | os.PathLike) else NAME, settings)
+    folders: dict[Path, dict[str, str]] = {}
     if isinstance(data, DataFrame):
         names, placed = _frozen(data)
     else:
         files = _files(data, source.name)
         names, placed = _parquet(job, Path(data), files)
         source = replace(source, sha256=input_sha256(Path(data), files, _digests(job, files or [Path(data)])))
-    header = clean_header(names, source.name, settings.number_repeated_names)
-    blocks = sorted(placed.groupBy("block").count().collect(), key=lambda found: Path(unquote(found["block"])))
+        folders = {_absolute(file): folder_cells(Path(data), file) for file in files}
+    extra = [name for name in next(iter(folders.values()), {}) if name not in names]
+    header = clean_header([*names, *extra], source.name, settings.number_repeated_names)
+    blocks = sorted(placed.groupBy("block").count().collect(), key=lambda found: _file(found["block"]))
     *starts, rows = accumulate((found["count"] for found in blocks), initial=0)
     require_rows(rows, source.name)
     job.expect(rows)
     first = {found["block"]: start for found, start in zip(blocks, starts, strict=True)}
     plain = _plain(placed)
+    named = {
+        at(place): {block: folders[_file(block)][name] for block in first}
+        for place, name in enumerate(extra, start=len(names))
+    }
 
     def text(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:
         row = (piece["block"].replace_strict(first, return_dtype=pl.Int64) + piece["index"]).alias(ROW)
+        piece = piece.with_columns(piece["block"].replace_strict(cells).alias(name) for name, cells in named.items())
         within, columns = source.take(row.to_numpy()), [row]
         for place, name in enumerate(header):
             column = as_text(_in_utc(piece[at(place)]), source.locate(name), plain.get(at(place), True))
@@ -103,8 +111,7 @@ def _digests(job: Job, files: list[Path]) -> list[str]:
 
 
 def _parquet(job: Job, path: Path, files: list[Path]) -> tuple[list[str], DataFrame]:
-    reader = job.spark.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False)
-    reader = reader.option("basePath", f"file://{os.path.abspath(path)}") if files else reader  # noqa: PTH100
+    reader = job.spark.read.options(recursiveFileLookup=True, ignoreCorruptFiles=False, ignoreMissingFiles=False)
     try:
         frame = reader.parquet(*map(_pattern, files or [path]))
     except (Py4JError, PySparkException):
@@ -119,7 +126,15 @@ def _parquet(job: Job, path: Path, files: list[Path]) -> tuple[list[str], DataFr
 
 
 def _pattern(file: Path) -> str:
-    return "file://" + re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", os.path.abspath(file))  # noqa: PTH100
+    return "file://" + re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", _absolute(file).as_posix())
+
+
+def _absolute(file: Path) -> Path:
+    return Path(os.path.abspath(file))  # noqa: PTH100 (a link keeps its name)
+
+
+def _file(block: str) -> Path:
+    return Path(unquote(urlsplit(block).path))
 
 
 def _plain(placed: DataFrame) -> dict[str, bool]:

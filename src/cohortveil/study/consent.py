@@ -17,7 +17,7 @@ from cohortveil.core.progress import announce
 from cohortveil.core.results import Summary
 from cohortveil.core.spec import Roles, Spec, beside_spec, locate
 from cohortveil.study.inputs import read
-from cohortveil.table.column import Bools, Ints
+from cohortveil.table.codes import Bools, Ints
 from cohortveil.table.source import Text
 from cohortveil.table.table import Table
 

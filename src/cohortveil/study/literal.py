@@ -13,7 +13,7 @@ from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 from cohortveil.dp.cells import absorbed
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.duplicates import repeated_rows
 from cohortveil.table.people import read_people
 from cohortveil.table.source import Text

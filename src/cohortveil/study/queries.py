@@ -24,7 +24,7 @@ from cohortveil.report.verdict import limits_of_unit, unit_of_account
 from cohortveil.study.consent import allowed_rows, limits_of_query, require_current
 from cohortveil.study.inputs import SpecLike, as_spec
 from cohortveil.study.literal import copies, literal_text, untyped
-from cohortveil.table.column import Bools, Ints
+from cohortveil.table.codes import Bools, Ints
 from cohortveil.table.table import Table
 
 STATISTICS = ("count", "sum", "mean", "quantile", "histogram")

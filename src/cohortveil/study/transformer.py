@@ -15,7 +15,7 @@ from cohortveil.methods import METHODS
 from cohortveil.methods.base import GroupingOptions
 from cohortveil.study.releasing.draft import draft
 from cohortveil.study.releasing.summarize import summarize
-from cohortveil.table.column import Floats
+from cohortveil.table.codes import Floats
 from cohortveil.table.frames import NAME, read_frame
 
 

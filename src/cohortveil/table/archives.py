@@ -19,7 +19,7 @@ _GZIP = b"\x1f\x8b"
 _IN_WORKBOOKS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 
 
-def unpack(raw: IO[bytes], name: str, member: str | None) -> tuple[IO[bytes], str | None]:
+def unwrap(raw: IO[bytes], name: str, member: str | None) -> tuple[IO[bytes], str | None]:
     """The table's own bytes, and its name in the zip file if it was in one. A workbook stays whole."""
     packed = size_of(raw)
     data, taken = _gunzip(raw, packed, name), None

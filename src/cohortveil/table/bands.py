@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cohortveil.core.results import SMALL_GROUP, SMALL_GROUPS
-from cohortveil.table.column import Bools, Column, Floats, Ints, Packed, pack, unpack
+from cohortveil.table.codes import Bools, Floats, Ints, Packed, pack, unpack
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 BLANK = "(blank)"

@@ -1,32 +1,24 @@
 """One typed column: a code for each row, and what each code stands for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from cohortveil.core import memory
 from cohortveil.core.spec import Kind
-
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Bools = NDArray[np.bool_]
-Packed = NDArray[np.integer[Any]]
+from cohortveil.table.codes import Bools, Floats, Ints, Packed, pack, unpack
 
 SECONDS_A_DAY = 86_400
 
 
-def pack(codes: Packed) -> Packed:
-    """Many codes, none negative, in as few bytes as hold them. Arithmetic on them would overflow: `unpack` first."""
-    return codes.astype(np.min_scalar_type(codes.max()), copy=False) if len(codes) > memory.LARGE else codes
-
-
-def unpack(codes: Packed) -> Ints:
-    return codes.astype(np.int64, copy=False)
+class Whole(NamedTuple):
+    counts: Ints
+    mode: int
+    starts_blank: bool = False
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,8 +38,8 @@ class Column:
     """Whether a date's values are seconds, not days."""
     guessed: Mapping[str, Any] = field(default_factory=dict)
     """The settings that reading chose: `format`, `decimal` or `missing`."""
-    whole: Ints | None = None
-    """Where these rows are only a part, each code's rows in the whole table. Every statistic is then the whole's."""
+    whole: Whole | None = None
+    """Given where these rows are only a part. Every statistic is then the whole table's."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "packed", pack(self.packed))
@@ -76,7 +68,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self.values)) if self.whole is None else self.whole
+        return np.bincount(self.codes, minlength=len(self.values)) if self.whole is None else self.whole.counts
 
     @cached_property
     def rows(self) -> int:
@@ -98,14 +90,19 @@ class Column:
 
     @cached_property
     def mode(self) -> int:
-        """The commonest code. A tie goes to the one that comes first in the table; for a part, to the lowest."""
+        """The commonest code. A tie goes to the one that comes first in the table."""
+        if self.whole:
+            return self.whole.mode
         tied = self.counts == self.counts.max()
-        return int(tied.argmax() if self.whole is not None else self.packed[tied[self.packed].argmax()])
+        return int(tied.argmax() if tied.sum() == 1 else self.packed[tied[self.packed].argmax()])
 
     @cached_property
     def blanks(self) -> "Column":
         """Blank or not, as a category of its own."""
-        whole = None if self.whole is None else np.array([self.known, self.rows - self.known])
+        counts = np.array([self.known, self.rows - self.known])
+        whole = self.whole and Whole(
+            counts, int(self.whole.starts_blank if counts[0] == counts[1] else counts.argmax())
+        )
         flags = (self.codes == self.blank).astype(np.int64)
         return Column(self.name, "category", flags, pl.Series(["known", "blank"]), np.arange(2.0), whole=whole)
 
@@ -120,7 +117,8 @@ class Column:
 
     def part(self, rows: Ints) -> "Column":
         """These rows, still measured against the whole."""
-        return replace(self, packed=self.packed[rows], whole=self.counts)
+        whole = self.whole or Whole(self.counts, self.mode, bool(self.packed[0] == self.blank))
+        return replace(self, packed=self.packed[rows], whole=whole)
 
     def step(self, exact: bool = False) -> float:
         """The gap between values that can be written, or 0 if any can. Only a number can be `exact`."""
@@ -169,56 +167,3 @@ class Column:
 def write_dates(values: pl.Series, timed: bool) -> pl.Series:
     milliseconds = values.cast(pl.Int64) * (1000 if timed else 1000 * SECONDS_A_DAY)
     return milliseconds.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d %H:%M:%S" if timed else "%Y-%m-%d").fill_null("")
-
-
-def rank_values(values: Floats) -> tuple[Ints, Floats, Ints]:
-    """Each row's code, each code's value, and a row that has it. NaNs share the last code."""
-    keys = np.where(np.isnan(values), np.inf, values)
-    codes = unpack(pl.Series(keys + 0.0).rank("dense").to_numpy()) - 1
-    rows = row_with_each(codes)
-    return codes, values[rows], rows
-
-
-def row_with_each(codes: Ints, count: int | None = None) -> Ints:
-    """For each code, the last row that has it; 0 for a code that none has."""
-    rows = np.zeros(count or int(codes.max()) + 1, np.int64)
-    rows[codes] = np.arange(len(codes))
-    return rows
-
-
-def rank_labels(cells: pl.Series, labels: pl.Series | None = None) -> Ints:
-    """Each cell's position among the labels, which must hold every cell; by default, in order of appearance."""
-    if labels is None and len(cells) > memory.LARGE:  # Sorting takes far less memory than millions of labels do.
-        ranks = unpack(cells.rank("dense").to_numpy()) - 1
-        first = len(ranks) - 1 - row_with_each(ranks[::-1])
-        return combine([first[ranks]])
-    labels = cells.unique(maintain_order=True) if labels is None else labels
-    return cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
-
-
-def combine(codes: Iterable[Ints]) -> Ints:
-    """One dense code for each distinct tuple, in the tuples' order. There must be at least one part."""
-    parts = iter(codes)
-    key = next(parts).astype(np.int64)
-    span, model = int(key.max(initial=0)) + 1, None
-    for part in parts:
-        width = int(part.max(initial=0)) + 1
-        if span * width >= 2**62:
-            key = _densify(key, span)
-            if (span := int(key.max()) + 1) == len(key):  # Every tuple is already distinct.
-                return key
-            model = row_with_each(key)[key]
-        if model is not None and (part[model] == part).all():  # It tells no more rows apart.
-            continue
-        key *= width
-        key += part
-        span *= width
-    return _densify(key, span)
-
-
-def _densify(key: Ints, span: int) -> Ints:
-    if span > 4 * len(key) or span > max(len(key), 8 * memory.LARGE):
-        return unpack(pl.Series(key).rank("dense").to_numpy()) - 1
-    present = np.zeros(span, bool)
-    present[key] = True
-    return (np.cumsum(present) - 1)[key]

@@ -7,7 +7,8 @@ import polars as pl
 
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec
-from cohortveil.table.column import SECONDS_A_DAY, Column, rank_values, write_dates
+from cohortveil.table.codes import rank_values
+from cohortveil.table.column import SECONDS_A_DAY, Column, write_dates
 from cohortveil.table.source import Source
 
 LOOKS_LIKE_DATE = (

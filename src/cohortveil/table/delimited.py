@@ -3,18 +3,19 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 
+from cohortveil.core import memory
 from cohortveil.core.blocks import Content, whole_rows
 from cohortveil.core.cells import folded
 from cohortveil.core.encoding import as_utf8
 from cohortveil.core.errors import BadInput
 from cohortveil.core.input import Input
 from cohortveil.table.footprint import require_room_for
-from cohortveil.table.grid import Header, Record, Rows, grid_of, rows_of, split_header
+from cohortveil.table.grid import Header, Record, Run, grid_of, rows_of, split_header
 from cohortveil.table.limits import LONGEST_CELL, long_cell, require_short_cells
 from cohortveil.table.margins import MARGIN, find_header
 from cohortveil.table.regular import count_of, read_regular
@@ -93,38 +94,56 @@ class _Reader:
     name: str
     settings: Input
     line: int = 1
+    ahead: deque[bytes] = field(default_factory=deque)
+    """The rest of a block that was cut smaller."""
     long_cells: bool = False
     """Whether some cell may be over the limit."""
 
-    def first(self, block: bytes, wanted: Collection[str]) -> tuple[Header, Rows]:
+    def first(self, block: bytes, wanted: Collection[str]) -> tuple[Header, Run]:
         rows = read_regular(block, self.separator) if self.settings.header_line in (None, 1) else None
         if rows and all(map(str.strip, names := rows.cells.row(0))):
             stated = self.settings.header_line or set(wanted) <= set(map(folded, names))
             if stated or not find_header(rows.cells.head(MARGIN).rows(), wanted):
                 self._passed(block)
-                return Header(names), Rows(rows.cells[1:], rows.lines[1:] + 1, rows.widths[1:], rows.gaps)
-        block, found = self._records(block)
+                return Header(names), Run(rows.cells[1:], rows.lines[1:] + 1, rows.widths[1:], rows.gaps)
+        block, found = self._records(self._start_of(block))
         header, below = split_header(found, self.name, self.settings, wanted)
         return header, _with_starts(rows_of(below, header, self.settings), block.removeprefix(b'"'))
 
-    def rest(self, header: Header) -> Iterator[Rows]:
-        for block in self.blocks:
+    def rest(self, header: Header) -> Iterator[Run]:
+        while True:
+            small = bool(self.ahead)
+            if (block := self._next()) is None:
+                return
             rows = read_regular(block, self.separator)
             if rows and 0 <= rows.cells.width - len(header.names) <= 1:
                 rows = rows._replace(lines=rows.lines + self.line)
                 self._passed(block)
             else:
-                block, found = self._records(block)
+                block, found = self._records(block if small else self._start_of(block))
                 rows = rows_of(found, header, self.settings)
             yield _with_starts(rows, block)
 
+    def _next(self) -> bytes | None:
+        return self.ahead.popleft() if self.ahead else next(self.blocks, None)
+
+    def _start_of(self, block: bytes) -> bytes:
+        """One odd line need slow only those near it."""
+        step = memory.SLOW_BLOCK
+        self.ahead.extend(whole_rows([block[at : at + step] for at in range(0, len(block), step)]))
+        return self.ahead.popleft()
+
     def _records(self, block: bytes) -> tuple[bytes, list[Record]]:
-        """A block that ends inside quotes takes in the next."""
+        """A block that ends inside quotes takes in the next. So does one that may, with spaces before the quote."""
+        opened = re.compile(rf'(?<![^{re.escape(self.separator)}\r\n]) ++"(?:[^"]++|"")*+\Z'.encode())
         while True:
+            if opened.search(block, max(len(block) - LONGEST_CELL, 0)) and (more := self._next()) is not None:
+                block += more
+                continue
             try:
                 found = list(records(block, self.separator, self.name, self.line))
             except _Unclosed:
-                if (more := next(self.blocks, None)) is None:
+                if (more := self._next()) is None:
                     raise
                 block += more
             else:
@@ -137,6 +156,6 @@ class _Reader:
         self.long_cells |= b'"' in block or any(block.find(b"\n", at, at + _LONG_LINE) < 0 for at in spans)
 
 
-def _with_starts(rows: Rows, block: bytes) -> Rows:
+def _with_starts(rows: Run, block: bytes) -> Run:
     quoted = b'"' in block and block.count(b'\n"') + block.startswith(b'"')
     return rows._replace(quoted_starts=quoted >= rows.cells.height)

@@ -7,7 +7,7 @@ import polars as pl
 
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Ints, combine, rank_labels
+from cohortveil.table.codes import Ints, combine, rank_labels
 
 
 def repeated_rows(codes: Iterable[Ints], cells: Cells) -> Ints:

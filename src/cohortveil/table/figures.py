@@ -9,7 +9,7 @@ from cohortveil.core.errors import BadInput, suggest
 from cohortveil.core.input import Input
 from cohortveil.core.roles import role_of
 from cohortveil.core.spec import ColumnSpec, Spec
-from cohortveil.table.column import Floats
+from cohortveil.table.codes import Floats
 from cohortveil.table.kinds import read_column
 from cohortveil.table.reading import read_text
 from cohortveil.table.source import Text

@@ -10,7 +10,7 @@ import polars as pl
 from cohortveil.core.errors import BadInput
 from cohortveil.core.input import Input
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Ints, Packed, pack
+from cohortveil.table.codes import Ints, Packed, pack
 from cohortveil.table.limits import require_width
 from cohortveil.table.margins import MARGIN, find_header
 from cohortveil.table.source import require_rows
@@ -25,7 +25,7 @@ class Header(NamedTuple):
     """Given if anything is written above it."""
 
 
-class Rows(NamedTuple):
+class Run(NamedTuple):
     """A run of rows."""
 
     cells: pl.DataFrame
@@ -76,7 +76,7 @@ def split_header(
     return Header(names, line if top > written[0] else None), found[top + 1 :]
 
 
-def rows_of(found: Sequence[Record], header: Header, settings: Input) -> Rows:
+def rows_of(found: Sequence[Record], header: Header, settings: Input) -> Run:
     width = len(header.names)
     below = [at for at, (_, fields) in enumerate(found) if _is_row(fields)]
     if width == 1 and below:  # With one column, an empty line among the rows is a blank cell.
@@ -86,16 +86,16 @@ def rows_of(found: Sequence[Record], header: Header, settings: Input) -> Rows:
     columns = range(min(widths.max(initial=width), width + 1))
     cells = {str(at): pl.Series([row[at] if at < len(row) else "" for row in rows], dtype=pl.String) for at in columns}
     lines = np.array([found[at][0] for at in below], np.int64)
-    return Rows(pl.DataFrame(cells), lines, widths, np.flatnonzero(np.diff(below, prepend=-1) > 1))
+    return Run(pl.DataFrame(cells), lines, widths, np.flatnonzero(np.diff(below, prepend=-1) > 1))
 
 
 def _is_row(fields: Sequence[str]) -> bool:
     return len(fields) > 1 or bool("".join(fields).strip()) or fields == [""]
 
 
-def grid_of(header: Header, runs: Iterable[Rows], name: str) -> Grid:
+def grid_of(header: Header, runs: Iterable[Run], name: str) -> Grid:
     """Each run is stored before the next is asked for."""
-    facts: list[Rows] = []
+    facts: list[Run] = []
 
     def pieces() -> Iterator[pl.DataFrame]:
         for run in runs:

@@ -12,7 +12,8 @@ from cohortveil.core.cells import ANY, folded
 from cohortveil.core.encoding import as_utf8
 from cohortveil.core.errors import BadInput
 from cohortveil.core.files import read_bytes
-from cohortveil.table.column import Column, Floats, Ints, rank_labels, row_with_each
+from cohortveil.table.codes import Floats, Ints, rank_labels, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.delimited import guess_separator, records
 from cohortveil.table.numbers import parse_plain
 from cohortveil.table.source import Source

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from cohortveil.core.spec import ColumnSpec
-from cohortveil.table.column import SECONDS_A_DAY, Column, Floats
+from cohortveil.table.codes import Floats
+from cohortveil.table.column import SECONDS_A_DAY, Column
 from cohortveil.table.hierarchy import Hierarchy
 
 _FINEST_BANDS = 32

@@ -9,7 +9,8 @@ import polars as pl
 from cohortveil.core.cells import NUMBER_BLANKS, natural_key
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec, Kind
-from cohortveil.table.column import Column, Ints, rank_labels
+from cohortveil.table.codes import Ints, rank_labels
+from cohortveil.table.column import Column
 from cohortveil.table.dates import EXCEL, LOOKS_LIKE_DATE, read_dates
 from cohortveil.table.numbers import parse_plain, read_numbers, respell
 from cohortveil.table.source import Source

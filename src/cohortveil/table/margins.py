@@ -8,7 +8,7 @@ import polars as pl
 
 from cohortveil.core.cells import NUMBER_BLANKS, folded
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.numbers import parse_plain
 
 MARGIN = 100

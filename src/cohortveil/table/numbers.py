@@ -6,7 +6,8 @@ import polars as pl
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Column, Floats, rank_values
+from cohortveil.table.codes import Floats, rank_values
+from cohortveil.table.column import Column
 from cohortveil.table.source import Source
 
 _LARGEST = 1e100  # Its square must still be a float.

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
+import numpy as np
 import polars as pl
 
 from cohortveil.core.blocks import sha256, start_of
@@ -14,6 +16,8 @@ from cohortveil.table.footprint import require_room_for
 from cohortveil.table.frames import text_of
 from cohortveil.table.limits import require_size, require_width
 from cohortveil.table.source import Source, Text, library_errors
+
+_HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
 
 
 def starts_as_parquet(start: bytes) -> bool:
@@ -35,14 +39,24 @@ def parquet_files(path: Path) -> list[Path]:
         raise BadInput(
             "is a folder with no files.", where=str(path), remedy="Give a table, or a folder of Parquet files."
         )
-    first = _columns(files[0])
-    if odd := next((file for file in files[1:] if _columns(file) != first), None):
+    layouts = ((_columns(file), list(folder_cells(path, file))) for file in files)
+    first = next(layouts)
+    if odd := next((file for file, layout in zip(files[1:], layouts, strict=True) if layout != first), None):
         raise BadInput(
-            f"its columns or their types are not those of {files[0].name}.",
+            f"its columns, their types or its NAME=VALUE folders are not those of {files[0].name}.",
             where=str(odd),
             remedy="Export the whole table again, or move that file out of the folder.",
         )
     return files
+
+
+def folder_cells(path: Path, file: Path) -> dict[str, str]:
+    """A folder named NAME=VALUE gives its files' rows a cell, unless they have that column.
+
+    It stays text: a library's guess at its type would make 250.1 and 250.10 one class.
+    """
+    pairs = (map(unquote, folder.split("=", 1)) for folder in file.relative_to(path).parts[:-1] if "=" in folder)
+    return {name: "" if value == _HIVE_BLANK else value for name, value in pairs}
 
 
 def _is_hidden(name: str) -> bool:
@@ -53,7 +67,7 @@ def _columns(file: Path) -> list[tuple[str, pl.DataType]]:
     if not is_parquet(file):
         raise BadInput("is not Parquet.", where=str(file), remedy="In a folder, every file must be. Or give one file.")
     with library_errors(str(file), "a Parquet file"):
-        return list(pl.scan_parquet(file, glob=False, hive_partitioning=False).collect_schema().items())
+        return list(_scan(file).collect_schema().items())
 
 
 def input_sha256(path: Path, files: list[Path], digests: Iterable[str] | None = None) -> str:
@@ -64,12 +78,25 @@ def input_sha256(path: Path, files: list[Path], digests: Iterable[str] | None = 
 
 
 def read_parquet(data: bytes | list[Path], size: int, source: Source) -> Text:
-    """A file's bytes, or a folder's files, a column at a time. A folder named NAME=VALUE is a column too."""
+    """A file's bytes, or the files of the folder that `source` names, a column at a time."""
+    files = data if isinstance(data, list) else []
+    folders = pl.DataFrame([folder_cells(Path(source.name), file) for file in files])
     with library_errors(source.name, "a Parquet file"):
-        table = pl.scan_parquet(data, hive_partitioning=isinstance(data, list), glob=False)
-        names = table.collect_schema().names()
+        table = _scan(data)
+        own = table.collect_schema().names()
+        names = [*own, *(name for name in folders.columns if name not in own)]
         require_width(len(names), source.name)
-        rows = table.select(pl.len()).collect().item()
-        require_size(len(names) * rows, size, source.name)
-        require_room_for(rows, source.name)
-        return text_of(names, lambda at: table.select(pl.nth(at)).collect().to_series(), rows, source)
+        rows = [_scan(each).select(pl.len()).collect().item() for each in (data if isinstance(data, list) else [data])]
+        require_size(len(names) * sum(rows), size, source.name)
+        require_room_for(sum(rows), source.name)
+
+        def column(at: int) -> pl.Series:
+            if at < len(own):
+                return table.select(pl.nth(at)).collect().to_series()
+            return folders.to_series(folders.columns.index(names[at])).gather(np.repeat(np.arange(len(rows)), rows))
+
+        return text_of(names, column, sum(rows), source)
+
+
+def _scan(data: bytes | Path | list[Path]) -> pl.LazyFrame:
+    return pl.scan_parquet(data, hive_partitioning=False, glob=False)

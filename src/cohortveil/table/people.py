@@ -7,7 +7,7 @@ from cohortveil.core.cells import looks_blank
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Ints, rank_labels
+from cohortveil.table.codes import Ints, rank_labels
 from cohortveil.table.source import Source
 
 

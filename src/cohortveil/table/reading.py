@@ -16,7 +16,7 @@ from cohortveil.core.input import Input
 from cohortveil.core.memory import require_room
 from cohortveil.core.scratch import spooled
 from cohortveil.core.store import Cells
-from cohortveil.table.archives import unpack
+from cohortveil.table.archives import unwrap
 from cohortveil.table.delimited import read_delimited
 from cohortveil.table.frames import read_frame
 from cohortveil.table.kinds import named_as_codes
@@ -56,7 +56,7 @@ def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
     with opened(path) as file:
         raw = file if file.seekable() else spooled(to_end(file))
         digest = sha256(from_start(raw))
-        data, member = unpack(raw, name, settings.member)
+        data, member = unwrap(raw, name, settings.member)
         start, size = start_of(data), size_of(data)
         if start.startswith(WORKBOOK):
             require_room(_WORKBOOK_GROWTH * size, name, "Reading this workbook")

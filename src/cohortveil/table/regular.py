@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from cohortveil.table.grid import Rows
+from cohortveil.table.grid import Run
 from cohortveil.table.limits import MOST_COLUMNS
 
 _CACHED = 2**18  # Bytes that stay in the processor's cache.
 _BYTE_ORDER_MARK = "\ufeff".encode()
 
 
-def read_regular(data: bytes, separator: str) -> Rows | None:
+def read_regular(data: bytes, separator: str) -> Run | None:
     """Lines count from 0. None for any other block."""
     if data.count(separator.encode(), 0, data.find(b"\n")) >= MOST_COLUMNS or data.startswith(_BYTE_ORDER_MARK):
         return None
@@ -37,7 +37,7 @@ def read_regular(data: bytes, separator: str) -> Rows | None:
     if b"\r" in data and (marks[-1] == 13 or (marks[np.flatnonzero(marks == 13) + 1] != 10).any()):
         return None
     frame.columns = [str(at) for at in range(frame.width)]
-    return Rows(frame, lines, np.broadcast_to(frame.width, frame.height), np.zeros(0, np.int64))
+    return Run(frame, lines, np.broadcast_to(frame.width, frame.height), np.zeros(0, np.int64))
 
 
 def count_of(data: bytes, mark: str) -> int:

@@ -10,7 +10,8 @@ from cohortveil.core.input import Input
 from cohortveil.core.spec import ColumnSpec, Spec
 from cohortveil.core.store import Cells
 from cohortveil.core.threads import parallel_map
-from cohortveil.table.column import Column, Ints, combine, rank_labels
+from cohortveil.table.codes import Ints, combine, rank_labels
+from cohortveil.table.column import Column
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.kinds import read_column
 from cohortveil.table.source import Source

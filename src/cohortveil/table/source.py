@@ -10,7 +10,7 @@ from typing import Any
 from cohortveil.core.errors import BadInput, CohortveilError
 from cohortveil.core.input import Input
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.limits import require_width
 
 

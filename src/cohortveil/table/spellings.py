@@ -7,7 +7,7 @@ import polars as pl
 
 from cohortveil.core.cells import MISSING_MARKS, folded
 from cohortveil.core.spec import BUILT_IN_HIERARCHIES, ColumnSpec
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 
 
 def uniform_spellings(cells: pl.Series, rows: Ints, present: pl.Series, settings: ColumnSpec) -> dict[str, str | None]:

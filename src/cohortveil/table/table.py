@@ -15,7 +15,8 @@ from cohortveil.core.roles import ROLES, entries, resolve_roles
 from cohortveil.core.spec import Roles, Spec
 from cohortveil.core.store import Cells
 from cohortveil.core.threads import parallel_map
-from cohortveil.table.column import Bools, Column, Ints, combine, row_with_each
+from cohortveil.table.codes import Bools, Ints, combine, row_with_each
+from cohortveil.table.column import Column
 from cohortveil.table.doubts import check_quasi, sensitive_doubts
 from cohortveil.table.duplicates import repeated_rows, repeats_note
 from cohortveil.table.footprint import require_room_for

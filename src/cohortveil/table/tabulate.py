@@ -9,7 +9,7 @@ import polars as pl
 from cohortveil.core.errors import BadInput
 from cohortveil.core.input import Input
 from cohortveil.core.store import Cells
-from cohortveil.table.column import Bools, Ints, unpack
+from cohortveil.table.codes import Bools, Ints, unpack
 from cohortveil.table.grid import Grid
 from cohortveil.table.kinds import name_words
 from cohortveil.table.margins import count_footer

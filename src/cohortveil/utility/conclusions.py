@@ -8,7 +8,7 @@ import numpy as np
 
 from cohortveil.core.comparison import Conclusions, Curve
 from cohortveil.table.bands import Bands
-from cohortveil.table.column import Bools, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
 from cohortveil.utility.descriptive import banded, queries, spread
 from cohortveil.utility.outcome import Outcome
 from cohortveil.utility.regression import cox, linear, logistic

@@ -12,7 +12,7 @@ from cohortveil.groups.loss import read_as, released_values, row_losses
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Recoding
 from cohortveil.table.bands import Bands
-from cohortveil.table.column import Floats
+from cohortveil.table.codes import Floats
 from cohortveil.table.table import Table
 from cohortveil.utility.survey import SurveySums, survey_sums
 

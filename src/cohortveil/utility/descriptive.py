@@ -8,7 +8,8 @@ import numpy as np
 from cohortveil.core.comparison import Queries, Spread
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.table.bands import Bands
-from cohortveil.table.column import Bools, Column, Floats, Ints, combine
+from cohortveil.table.codes import Bools, Floats, Ints, combine
+from cohortveil.table.column import Column
 from cohortveil.utility.sheet import Sheet, unknown
 
 _BINS = 20

@@ -8,7 +8,7 @@ from scipy.special import rel_entr
 
 from cohortveil.core.results import SMALL_GROUPS
 from cohortveil.table.bands import Bands
-from cohortveil.table.column import Bools, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
 from cohortveil.utility.descriptive import banded
 from cohortveil.utility.sheet import Sheet
 

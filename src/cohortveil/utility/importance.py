@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from cohortveil.core.comparison import Dot
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 from cohortveil.utility.encode import Matrix
 from cohortveil.utility.models import Fitted
 from cohortveil.utility.scores import main_score

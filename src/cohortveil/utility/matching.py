@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from cohortveil.table.column import Bools, Floats
+from cohortveil.table.codes import Bools, Floats
 from cohortveil.utility.encode import Encoder
 from cohortveil.utility.sheet import Sheet
 

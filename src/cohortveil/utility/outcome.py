@@ -9,7 +9,8 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.spec import locate
 from cohortveil.core.task import Task
-from cohortveil.table.column import Bools, Column, Floats
+from cohortveil.table.codes import Bools, Floats
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 from cohortveil.utility.sheet import unknown
 

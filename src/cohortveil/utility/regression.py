@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from cohortveil.table.column import Bools, Floats
+from cohortveil.table.codes import Bools, Floats
 
 Estimates = tuple[Floats, Floats]
 """Coefficients and their standard errors. A term that the data cannot pin down has a huge error."""

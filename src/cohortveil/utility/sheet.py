@@ -13,7 +13,8 @@ from cohortveil.core.store import Cells
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.loss import class_centres
 from cohortveil.groups.partition import Groups
-from cohortveil.table.column import Bools, Column, Floats, Ints, rank_labels
+from cohortveil.table.codes import Bools, Floats, Ints, rank_labels
+from cohortveil.table.column import Column
 from cohortveil.table.kinds import as_category, read_column
 from cohortveil.table.table import Table
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from cohortveil.core.comparison import ALPHA, Interval
-from cohortveil.table.column import Floats
+from cohortveil.table.codes import Floats
 from cohortveil.utility.splits import TEST_SHARE
 
 OVERLAP = TEST_SHARE / (1 - TEST_SHARE)

@@ -9,7 +9,8 @@ from cohortveil.core.cells import ANY
 from cohortveil.core.results import Distortion, Utility
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Recoding, Rewrite, values_of
-from cohortveil.table.column import Bools, Column, Floats, unpack
+from cohortveil.table.codes import Bools, Floats, unpack
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 _FLAT = 1e-12

@@ -8,7 +8,7 @@ from scipy import stats
 
 from cohortveil.core.comparison import Contrast, Effect
 from cohortveil.table.bands import BLANK
-from cohortveil.table.column import Bools, Floats
+from cohortveil.table.codes import Bools, Floats
 from cohortveil.utility.regression import Estimates
 from cohortveil.utility.sheet import Sheet, unknown
 

@@ -10,7 +10,7 @@ from cohortveil.core.errors import CohortveilError
 from cohortveil.core.extras import extra
 from cohortveil.core.task import Compare
 from cohortveil.dp.unit import capped
-from cohortveil.table.column import Bools, Floats
+from cohortveil.table.codes import Bools, Floats
 from cohortveil.utility.encode import Encoder, Matrix, forward_filled, leading
 from cohortveil.utility.importance import importance
 from cohortveil.utility.matching import matched

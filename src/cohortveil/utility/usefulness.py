@@ -5,7 +5,8 @@ import numpy as np
 from cohortveil.core.spec import ColumnSpec, Kind
 from cohortveil.groups.loss import read_as, stands_for
 from cohortveil.groups.recode import Recoding
-from cohortveil.table.column import Bools, Column, Floats, Ints, Packed, pack
+from cohortveil.table.codes import Bools, Floats, Ints, Packed, pack
+from cohortveil.table.column import Column
 from cohortveil.table.kinds import read_column
 from cohortveil.table.table import Table
 from cohortveil.utility.outcome import positive_codes

@@ -20,7 +20,7 @@ from cohortveil.methods.actions import prepare_actions
 from cohortveil.study.finished.opened import Opened, Original, as_compared
 from cohortveil.study.inputs import read
 from cohortveil.study.releasing.draft import draft
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.figures import for_any_file, read_alongside, require_columns
 from cohortveil.table.kinds import read_column
 from cohortveil.table.table import Table

@@ -16,7 +16,7 @@ from cohortveil.study.comparing.made import Made, make
 from cohortveil.study.comparing.overview import overview
 from cohortveil.study.comparing.plan import Plan
 from cohortveil.study.releasing.summarize import summarize
-from cohortveil.table.column import Bools
+from cohortveil.table.codes import Bools
 from cohortveil.utility.sheet import Sheet
 from cohortveil.utility.trial import Researcher, Trial
 

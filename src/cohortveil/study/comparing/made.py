@@ -13,7 +13,7 @@ from cohortveil.risk.vulnerable import vulnerable
 from cohortveil.study.comparing.grid import Setting
 from cohortveil.study.comparing.plan import Plan
 from cohortveil.study.releasing.draft import Draft, draft
-from cohortveil.table.column import Bools, Ints
+from cohortveil.table.codes import Bools, Ints
 from cohortveil.table.released import released_table
 from cohortveil.table.table import Table
 from cohortveil.utility.sheet import Sheet, released_sheets

@@ -12,7 +12,7 @@ from cohortveil.risk.assess import assess_table
 from cohortveil.study.comparing.grid import Setting, wanted_kind
 from cohortveil.study.comparing.made import Made
 from cohortveil.study.comparing.plan import Plan
-from cohortveil.table.column import Bools, Floats, Ints
+from cohortveil.table.codes import Bools, Floats, Ints
 from cohortveil.utility.divergence import smoothed
 
 _TOP = THRESHOLDS[-1]

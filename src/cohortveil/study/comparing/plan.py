@@ -13,7 +13,7 @@ from cohortveil.core.task import SweepSpec, Task
 from cohortveil.risk.vulnerable import vulnerable
 from cohortveil.study.linked.joined import Linked
 from cohortveil.table.bands import Bands, bands_of
-from cohortveil.table.column import Bools
+from cohortveil.table.codes import Bools
 from cohortveil.table.table import Table
 from cohortveil.utility.conclusions import Analyst
 from cohortveil.utility.divergence import Watched

@@ -8,7 +8,7 @@ from cohortveil.report.words import MEASURES, MODEL_NAMES, listed, percent
 from cohortveil.study.comparing.plan import Plan
 from cohortveil.study.comparing.running import Tried
 from cohortveil.study.comparing.tally import test
-from cohortveil.table.column import Floats
+from cohortveil.table.codes import Floats
 from cohortveil.utility.significance import OVERLAP
 
 _TOO_SMALL_TO_MATTER, _SMALL = 0.001, 0.005

@@ -10,7 +10,7 @@ from scipy import stats
 from cohortveil.core.comparison import ALPHA, BETTER, UNCLEAR, WORSE, Anova, Burden, Candidate, Difference, Interval
 from cohortveil.study.comparing.plan import Plan
 from cohortveil.study.comparing.running import Tried
-from cohortveil.table.column import Floats
+from cohortveil.table.codes import Floats
 from cohortveil.utility.scores import LOWER_IS_BETTER
 from cohortveil.utility.significance import Tested, anova, corrected_t, holm, mean_interval, t_or_mann_whitney
 

@@ -18,7 +18,7 @@ from cohortveil.study.consent import read_rows
 from cohortveil.study.finished.opened import Opened, open_release
 from cohortveil.study.finished.verification import verify
 from cohortveil.study.outputs import write_new
-from cohortveil.table.column import Ints, combine, rank_labels
+from cohortveil.table.codes import Ints, combine, rank_labels
 from cohortveil.table.people import folded_ids
 from cohortveil.table.table import Table
 from cohortveil.table.write import defused_csv

@@ -24,7 +24,7 @@ from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 from cohortveil.methods import method_of
 from cohortveil.study.releasing.draft import Draft
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.frames import NAME as FRAME
 from cohortveil.table.parquet import input_sha256, parquet_files
 from cohortveil.table.people import folded_ids

@@ -21,7 +21,7 @@ from cohortveil.study.releasing.draft import Draft, draft_tables
 from cohortveil.study.releasing.parts import accepted
 from cohortveil.study.releasing.share import shared_files, with_formats
 from cohortveil.study.releasing.summarize import summarize
-from cohortveil.table.column import Ints, combine
+from cohortveil.table.codes import Ints, combine
 from cohortveil.table.table import Table
 
 

@@ -17,7 +17,7 @@ from cohortveil.core.spec import Spec, beside_spec, locate
 from cohortveil.core.store import blank_column
 from cohortveil.study.consent import Consented, consented
 from cohortveil.study.inputs import read, read_against
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.people import folded_ids, read_people
 from cohortveil.table.source import Text
 from cohortveil.table.table import Table, text_under

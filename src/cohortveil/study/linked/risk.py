@@ -12,7 +12,8 @@ from cohortveil.core.joined import JoinedRisk
 from cohortveil.core.results import Assessment
 from cohortveil.core.roles import role_of
 from cohortveil.risk.assess import assess_table
-from cohortveil.table.column import Column, Ints
+from cohortveil.table.codes import Ints
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 

@@ -24,7 +24,7 @@ from cohortveil.study.releasing.parts import Methods, Part, accepted, prepare, r
 from cohortveil.study.releasing.population import population_files
 from cohortveil.study.releasing.share import resolved, shared_files, with_formats
 from cohortveil.study.seeds import require_seed
-from cohortveil.table.column import Ints
+from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 from cohortveil.table.write import to_csv
 

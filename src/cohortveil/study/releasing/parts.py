@@ -23,7 +23,7 @@ from cohortveil.study.linked.rules import refuse_what_a_join_undoes, require_lin
 from cohortveil.study.releasing.population import run_within_population_risk
 from cohortveil.study.releasing.settings import require_something_to_act_on
 from cohortveil.study.releasing.share import require_formats_fit
-from cohortveil.table.column import Ints, rank_labels, row_with_each
+from cohortveil.table.codes import Ints, rank_labels, row_with_each
 from cohortveil.table.table import Table
 
 Methods = Mapping[str, tuple[Method[Any], Options]]

@@ -16,7 +16,7 @@ from cohortveil.groups.recode import Recoding
 from cohortveil.methods.base import Chance, Method, Options, with_least_k
 from cohortveil.risk.population import individual_risk, population_risk
 from cohortveil.risk.weights import read_weights
-from cohortveil.table.column import Floats, Ints
+from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
 _TRUE_CLASSES = ("k-anonymity", "anatomy", "safe-harbor")

@@ -23,7 +23,8 @@ from cohortveil.core.spec import MethodSpec, Spec
 from cohortveil.core.store import Cells
 from cohortveil.groups.recode import Recoding, untouched
 from cohortveil.methods.base import Method, Options
-from cohortveil.table.column import Column, Ints
+from cohortveil.table.codes import Ints
+from cohortveil.table.column import Column
 from cohortveil.table.copies import require_fit, to_copy
 from cohortveil.table.source import Source
 from cohortveil.table.table import Table

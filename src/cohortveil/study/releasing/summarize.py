@@ -19,7 +19,7 @@ from cohortveil.study.releasing.population import with_population
 from cohortveil.study.releasing.summary import Findings, require_holding, summary_of
 from cohortveil.study.releasing.value_labels import value_labels
 from cohortveil.table.bands import Bands, bands_of
-from cohortveil.table.column import rank_labels
+from cohortveil.table.codes import rank_labels
 from cohortveil.table.released import released_table
 from cohortveil.table.table import Table
 from cohortveil.utility.costs import costs_of, subgroup_costs

@@ -19,16 +19,16 @@ _SIZE, _ITEM_SIZE, _DATA, _SHAPE, _STRIDES = range(2, 7)  # Fields of numba's ar
 _BEYOND_ANY_LENGTH = 2**56
 
 
-class Packed(types.Type):
+class Fields(types.Type):
     """Fields that lie one after another, and can be read by name."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.fields = fields
-        super().__init__(f"Packed{fields}")
+        super().__init__(f"Fields{fields}")
 
     @property
     def mangling_args(self) -> tuple[str, tuple[()]]:
-        return "Packed", ()  # Keeps symbols short. numba numbers each function, so they still differ.
+        return "Fields", ()  # Keeps symbols short. numba numbers each function, so they still differ.
 
 
 def type_of(value: Any) -> Any:
@@ -37,14 +37,14 @@ def type_of(value: Any) -> Any:
     if isinstance(value, tuple):
         items = [type_of(item) for item in value]
         names = getattr(value, "_fields", None)
-        return Packed(dict(zip(names, items, strict=True))) if names else Tuple(items)
+        return Fields(dict(zip(names, items, strict=True))) if names else Tuple(items)
     return types.float64 if isinstance(value, float) else types.int64
 
 
 def words_in(*kinds: Any) -> int:
     total = 0
     for kind in kinds:
-        if isinstance(kind, Packed):
+        if isinstance(kind, Fields):
             total += words_in(*kind.fields.values())
         elif isinstance(kind, BaseTuple):
             total += words_in(*kind)
@@ -53,27 +53,27 @@ def words_in(*kinds: Any) -> int:
     return total
 
 
-@register_model(Packed)
+@register_model(Fields)
 class _Pointer(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Packed) -> None:
+    def __init__(self, manager: Any, kind: Fields) -> None:
         super().__init__(manager, kind, _WORD.as_pointer())
 
 
 @infer_getattr
 class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
-    key = Packed
+    key = Fields
 
-    def generic_resolve(self, kind: Packed, name: str) -> Any:
+    def generic_resolve(self, kind: Fields, name: str) -> Any:
         return kind.fields.get(name)
 
 
-def _field(context: Any, builder: Any, kind: Packed, start: Any, name: str) -> Any:
+def _field(context: Any, builder: Any, kind: Fields, start: Any, name: str) -> Any:
     earlier = list(kind.fields.values())[: list(kind.fields).index(name)]
     return _read(context, builder, kind.fields[name], start, words_in(*earlier))
 
 
 def _read(context: Any, builder: Any, kind: Any, start: Any, offset: int) -> Any:
-    if isinstance(kind, Packed):
+    if isinstance(kind, Fields):
         return builder.gep(start, [_WORD(offset)], inbounds=True)
     if isinstance(kind, BaseTuple):
         kinds = list(kind)
@@ -100,4 +100,4 @@ def _load(builder: Any, start: Any, offset: int, form: Any) -> Any:
     return value
 
 
-lower_getattr_generic(Packed)(_field)
+lower_getattr_generic(Fields)(_field)
