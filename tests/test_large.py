@@ -190,6 +190,14 @@ def test_a_stray_file_in_a_parquet_folder_is_named(stray, tmp_path):
         cohortveil.assess(tmp_path, cohort_spec({}))
 
 
+def test_files_under_unlike_folders_are_not_one_table(tmp_path):
+    (tmp_path / "year=1").mkdir()
+    for name in ("part.parquet", "year=1/part.parquet"):
+        cohort(0).write_parquet(tmp_path / name)
+    with pytest.raises(cohortveil.BadInput, match="NAME=VALUE"):
+        cohortveil.assess(tmp_path, cohort_spec({}))
+
+
 def test_what_cannot_fit_is_refused_before_any_work(release, tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "room", lambda: 500_000)
     monkeypatch.setattr(memory, "HELD", 0)

@@ -199,6 +199,25 @@ def test_a_folder_name_is_a_cell_as_it_is_written(tmp_path):
 
 
 @on_spark
+def test_parquet_is_spelt_as_on_one_machine(tmp_path):
+    day = pl.datetime(2020, 1, 1, time_unit="ns", time_zone="Europe/Berlin")
+    frame = cohort(0).with_columns(day=day, at=pl.time(9, 30), X=1.0, x=pl.lit(None), who="Id" + pl.col("who"))
+    frame.write_parquet(data := tmp_path / "2020-01-01T10:30.parquet")
+    made = cohortveil.release(data, cohort_spec({}), tmp_path / "spark", engine="spark", report=False)
+    alone = cohortveil.release(data, cohort_spec({}), tmp_path / "local", report=False)
+    assert made.data.sort("row").equals(alone.data.sort("row")) and made.data["day"][0] == "2020-01-01"
+    assert [row["person"] for row in read_rows(tmp_path / "spark/private/rows.csv")] == frame["who"].to_list()
+
+
+@on_spark
+def test_a_frame_that_cannot_be_computed_shows_no_cell(spark, capfd):
+    frame = spark.createDataFrame([("1",), ("CANARY",)], ["x"])
+    with pytest.raises(cohortveil.BadInput, match="could not compute") as error:
+        cohortveil.assess(frame.withColumn("x", frame["x"].cast("int")), {"roles": {"quasi": ["x"]}})
+    assert "CANARY" not in str(error.value) + capfd.readouterr().err
+
+
+@on_spark
 def test_bad_input_is_placed_as_on_one_machine_and_never_quoted(tmp_path):
     frame = cohort(0)
     frame[70, "age"] = "CANARY"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from cohortveil.spark.tasks import count_values, in_parts, results, rewritten
 from cohortveil.table.codes import Ints, rank_labels
 from cohortveil.table.column import Column, Whole
 from cohortveil.table.duplicates import repeats_note
-from cohortveil.table.footprint import require_room_for
 from cohortveil.table.kinds import read_spellings
 from cohortveil.table.numbers import ROWS_FOR_MARK
 from cohortveil.table.people import blank_people, folded_ids, merged_note
@@ -60,7 +60,6 @@ class Outline:
     def part(self, rows: pl.DataFrame) -> Table:
         """Coded rows as a table whose columns are measured against the whole. It has the columns that they have."""
         table = self.table
-        require_room_for(rows.height, "A Spark worker", rows.width)
         quasi, sensitive = (
             tuple(over(column, rows[name]) for column, name in zip(columns, names, strict=True) if name in rows)
             for columns, names in ((table.quasi, self.quasi), (table.sensitive, self.sensitive))
@@ -97,7 +96,7 @@ def read_table(job: Job, data: Any, spec: Spec) -> SparkTable:
     cells = named.cells.with_columns(each["cell"].alias(name) for name, each in counts.items())
 
     def first_row(name: str, spelling: int) -> int:
-        return found.frame.where(F.col(columns[name]) == cells[name][spelling]).agg(F.min(ROW)).collect()[0][0]
+        return _first_of(found.frame, columns[name], cells[name][spelling : spelling + 1])[0]
 
     mark = cache(lambda: _decimal_mark(found, header))
     source = _Spellings(found.source.name, found.source.place, spec.input, decimal_mark=mark, first_row=first_row)
@@ -126,8 +125,18 @@ def _with_first_mode(column: Column, spellings: pl.Series, frame: DataFrame, nam
     tied = spellings.filter((column.counts == column.counts.max())[column.packed])
     if column.ordered or not 1 < len(tied) <= _MOST_TIED:
         return column
-    first = frame.where(F.col(name).isin(tied.to_list())).agg(F.min_by(name, ROW)).collect()[0][0]
-    return replace(column, whole=Whole(column.counts, int(column.packed[spellings.index_of(first) or 0])))
+    first = spellings.index_of(tied[_first_of(frame, name, tied)[1]])
+    return replace(column, whole=Whole(column.counts, int(column.packed[first or 0])))
+
+
+def _first_of(frame: DataFrame, name: str, wanted: pl.Series) -> tuple[int, int]:
+    """The first row with one of these cells, and which. A cell in a query would show in Spark's plans and logs."""
+
+    def first(rows: pl.DataFrame) -> list[Any]:
+        found = rows.filter(pl.col(name).is_in(wanted.implode())).sort(ROW).head(1)
+        return [(row, wanted.index_of(cell)) for row, cell in found.iter_rows()]
+
+    return min(chain(*results(frame.select(ROW, name), first, whole=False)))
 
 
 def _decimal_mark(text: SparkText, header: list[str]) -> str | None:
@@ -167,7 +176,10 @@ def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
     count, notes = text.rows, []
     if roles.person:
         count, spellings = frame.agg(F.count_distinct(PERSON), F.count_distinct(_SPELT)).collect()[0]
-        notes = [merged_note(roles.person)] if count < spellings else []
+        if count < spellings:
+            notes = [merged_note(roles.person)]
+            frame = job.cached(frame.drop(_SPELT).join(frame.groupBy(PERSON).agg(F.min(_SPELT).alias(_SPELT)), PERSON))
+        frame = frame.withColumn(PERSON, F.col(_SPELT))  # One of the input's own spellings, for the row map.
     different = frame.select(_LIKENESS, *outline.quasi, *outline.sensitive, *people).distinct().count()
     notes += repeats_note(text.rows - different, table.spec)
     table = replace(table, person=np.array([count - 1]), notes=(*table.notes, *notes))

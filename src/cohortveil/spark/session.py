@@ -13,6 +13,7 @@ from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
+from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession
 
 from cohortveil.core import memory
@@ -30,7 +31,7 @@ _JAVA = "Install Java 17 or later, and put it on the PATH or name its folder in 
 
 @dataclass(frozen=True, repr=False)
 class Job:
-    """Whatever it caches or sets is undone when it ends, so a session of the caller's is left as it was."""
+    """What it sets or caches is undone when it ends. Spark itself drops a frame's snapshot, once nothing uses it."""
 
     spark: SparkSession
     _ending: ExitStack
@@ -38,6 +39,10 @@ class Job:
     def cached(self, frame: DataFrame) -> DataFrame:
         self._ending.callback(_quietly, frame.unpersist)
         return frame.persist()
+
+    def numbers(self, count: int) -> DataFrame:
+        """A task for each `id` from 0."""
+        return self.spark.range(count, numPartitions=max(count, 1))
 
     def expect(self, rows: int) -> None:
         self._ending.callback(_quietly, self.spark.conf.set, _PARTITIONS, self.spark.conf.get(_PARTITIONS))
@@ -58,6 +63,9 @@ def job(data: Any, master: str | None) -> Iterator[Job]:
     try:
         with ExitStack() as ending, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*pandas", FutureWarning)  # Only Arrow is used.
+            for log in map(PySparkLogger.getLogger, ("DataFrameQueryContextLogger", "SQLQueryContextLogger")):
+                ending.callback(setattr, log, "disabled", log.disabled)
+                log.disabled = True  # It prints the cell that a query failed on.
             yield Job(spark or _started(master, ending), ending)
     except (Py4JError, PySparkException, ConnectionError) as error:  # Their messages may quote a cell.
         raise CohortveilError(

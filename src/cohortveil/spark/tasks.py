@@ -24,7 +24,7 @@ T = TypeVar("T")
 Schema = Mapping[str, Any]
 
 _RESULT = "result"
-_BYTES_A_VALUE = 300
+_BYTES_A_VALUE, _GROWTH = 300, 3
 _TYPES = {pl.Int64: ("long", pa.int64()), pl.String: ("string", pa.string()), pl.Binary: ("binary", pa.binary())}
 
 
@@ -62,8 +62,7 @@ def _mapped(
     def task(batches: Iterable[Any]) -> Iterator[Any]:
         os.environ.setdefault(THREADS, os.environ.get("OMP_NUM_THREADS", "1"))  # Spark sets that to a task's cores.
         arrow = pa.schema({name: _TYPES[kind][1] for name, kind in schema.items()})
-        for rows in _gathered(batches, cells):
-            made, result = _guarded(work, rows)
+        for made, result in _guarded(work, _gathered(batches, cells)):
             last = pl.DataFrame({_RESULT: [zlib.compress(pickle.dumps(result), 1)]})
             both = pl.concat([pl.DataFrame(schema=schema), made, last], how="diagonal_relaxed")
             for piece in both.iter_slices(2**16):
@@ -72,30 +71,38 @@ def _mapped(
     return frame.mapInArrow(task, ", ".join(f"{name} {_TYPES[kind][0]}" for name, kind in schema.items()))
 
 
-def _gathered(batches: Iterable[Any], most: int | None) -> Iterator[Any]:
-    held, cells = [], 0
+def _gathered(batches: Iterable[Any], most: int | None) -> Iterator[pl.DataFrame]:
+    held, cells, size = [], 0, 0
     for batch in filter(len, batches):
         held.append(batch)
-        cells += batch.num_rows * batch.num_columns
+        cells, size = cells + batch.num_rows * batch.num_columns, size + batch.nbytes
+        memory.require_room(_GROWTH * size, "A Spark worker", "One part of the table")
         if most and cells >= most:
-            yield pa.Table.from_batches(held)
-            held, cells = [], 0
+            yield pl.DataFrame(pa.Table.from_batches(held))
+            held, cells, size = [], 0, 0
     if held:
-        yield pa.Table.from_batches(held)
+        yield pl.DataFrame(pa.Table.from_batches(held))
 
 
-def _guarded(work: Callable[[pl.DataFrame], tuple[pl.DataFrame, Any]], rows: Any) -> tuple[pl.DataFrame, Any]:
+def _guarded(
+    work: Callable[[pl.DataFrame], tuple[pl.DataFrame, Any]], pieces: Iterable[pl.DataFrame]
+) -> Iterator[tuple[pl.DataFrame, Any]]:
     """A refusal is a result, since another attempt would only repeat it. No library's message reaches Spark's log."""
     try:
-        return work(pl.DataFrame(rows))
+        yield from map(work, pieces)
     except CohortveilError as error:
-        return pl.DataFrame(), error
-    except (OSError, MemoryError) as error:  # Another attempt, perhaps on another worker, may do better.
+        yield pl.DataFrame(), error
+    except (
+        OSError,
+        MemoryError,
+        EOFError,
+        pa.ArrowException,
+    ) as error:  # Another attempt, perhaps on another worker, may do better.
         raise RuntimeError(str(fault(error))) from None
-    except (KeyboardInterrupt, SystemExit):
+    except (KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # A panic in polars is not an Exception.
-        return pl.DataFrame(), fault(error)
+        yield pl.DataFrame(), fault(error)
 
 
 def _opened(row: Any) -> Any:

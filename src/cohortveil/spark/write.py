@@ -93,4 +93,4 @@ def _join(table: SparkTable, write: Write, name: str, header: bytes, pieces: lis
     def join(_: pl.DataFrame) -> None:
         write(name, chain([header], map(Path.read_bytes, pieces)))
 
-    results(table.job.spark.range(1, numPartitions=1), join)
+    results(table.job.numbers(1), join)

@@ -37,10 +37,7 @@ def read_written(job: Job, folder: Path, name: str) -> Written:
     with opened(path) as file:
         size = size_of(file)
     step = memory.BLOCK
-    starts = job.spark.range(0, max(size, 1), step, numPartitions=size // step + 1)
-    spans = sorted(
-        span for each in results(starts, lambda at: [_span(path, s, step) for s in at["id"]]) for span in each
-    )
+    spans = sorted(results(job.numbers(size // step + 1), lambda at: _span(path, at["id"].item() * step, step)))
     inside = accumulate((span.quotes for span in spans), initial=0)
     ends = [found for span, quotes in zip(spans, inside, strict=False) if (found := span.ends[quotes % 2])[0]]
     if not ends:
@@ -57,7 +54,7 @@ def read_written(job: Job, folder: Path, name: str) -> Written:
         return rows.with_columns((pl.int_range(pl.len()) + lines[at]).alias(LINE)), rows.height
 
     schema = {LINE: pl.Int64, **dict.fromkeys(columns.values(), pl.String)}
-    frame, counts = rewritten(job, job.spark.range(len(blocks), numPartitions=len(blocks)), parse, schema, whole=True)
+    frame, counts = rewritten(job, job.numbers(len(blocks)), parse, schema, whole=True)
     return Written(frame, columns, sum(counts))
 
 

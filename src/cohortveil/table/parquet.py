@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 
 from cohortveil.core.blocks import sha256, start_of
@@ -77,26 +77,50 @@ def input_sha256(path: Path, files: list[Path], digests: Iterable[str] | None = 
     return sha256(os.fsencode("".join(lines))) if files else next(iter(digests))
 
 
-def read_parquet(data: bytes | list[Path], size: int, source: Source) -> Text:
-    """A file's bytes, or the files of the folder that `source` names, a column at a time."""
-    files = data if isinstance(data, list) else []
-    folders = pl.DataFrame([folder_cells(Path(source.name), file) for file in files])
-    with library_errors(source.name, "a Parquet file"):
-        table = _scan(data)
-        own = table.collect_schema().names()
-        names = [*own, *(name for name in folders.columns if name not in own)]
-        require_width(len(names), source.name)
-        rows = [_scan(each).select(pl.len()).collect().item() for each in (data if isinstance(data, list) else [data])]
-        require_size(len(names) * sum(rows), size, source.name)
-        require_room_for(sum(rows), source.name)
+class Share(NamedTuple):
+    """Some of the rows of one file."""
 
-        def column(at: int) -> pl.Series:
-            if at < len(own):
-                return table.select(pl.nth(at)).collect().to_series()
-            return folders.to_series(folders.columns.index(names[at])).gather(np.repeat(np.arange(len(rows)), rows))
+    data: bytes | Path
+    cells: dict[str, str]
+    """What its folders add to each row."""
+    rows: int
+    start: int = 0
 
-        return text_of(names, column, sum(rows), source)
+    def read(self, name: str, names: Sequence[str]) -> pl.DataFrame:
+        """These columns, in order but not by name. `name` is the table's, for an error."""
+        with library_errors(name, "a Parquet file"):
+            own = pl.selectors.by_name([column for column in names if column not in self.cells])
+            found = {
+                column.name: column for column in _scan(self.data).slice(self.start, self.rows).select(own).collect()
+            }
+        found |= {key: pl.repeat(self.cells[key], self.rows, eager=True) for key in self.cells.keys() & names}
+        return pl.DataFrame({f"column {at}": found[column] for at, column in enumerate(names)})
 
 
-def _scan(data: bytes | Path | list[Path]) -> pl.LazyFrame:
+def shares_of(data: bytes | Path, files: list[Path], name: str) -> tuple[dict[str, pl.DataType], list[Share]]:
+    """The columns of a file, or of a folder with these `files`; and each file whole. No row is read."""
+    with library_errors(name, "a Parquet file"):
+        sources: Sequence[bytes | Path] = [file.absolute() for file in files] or [data]
+        own = dict(_scan(sources[0]).collect_schema())
+        require_width(len(own), name)
+        rows = [_scan(each).select(pl.len()).collect().item() for each in sources]
+    folders = [folder_cells(Path(name), file) for file in files] or [{}]
+    added = [{key: cell for key, cell in cells.items() if key not in own} for cells in folders]
+    return own | dict.fromkeys(added[0], pl.String()), list(map(Share, sources, added, rows))
+
+
+def read_parquet(data: bytes | Path, files: list[Path], size: int, source: Source) -> Text:
+    """A column at a time."""
+    columns, shares = shares_of(data, files, source.name)
+    names, rows = list(columns), sum(share.rows for share in shares)
+    require_size(len(names) * rows, size, source.name)
+    require_room_for(rows, source.name)
+
+    def column(at: int) -> pl.Series:
+        return pl.concat([share.read(source.name, [names[at]]).to_series() for share in shares])
+
+    return text_of(names, column, rows, source)
+
+
+def _scan(data: bytes | Path) -> pl.LazyFrame:
     return pl.scan_parquet(data, hive_partitioning=False, glob=False)

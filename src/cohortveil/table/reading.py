@@ -52,7 +52,7 @@ def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
     name = str(path)
     if files := parquet_files(path):
         source = replace(Source.of_rows(name, settings), sha256=input_sha256(path, files))
-        return read_parquet(files, sum(file.stat().st_size for file in files), source)
+        return read_parquet(path, files, sum(file.stat().st_size for file in files), source)
     with opened(path) as file:
         raw = file if file.seekable() else spooled(to_end(file))
         digest = sha256(from_start(raw))
@@ -63,7 +63,7 @@ def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
             text = read_workbook(whole(from_start(data)), name, settings, wanted)
         elif starts_as_parquet(start):
             require_room(2 * size, name, "Reading this file")
-            text = read_parquet(whole(from_start(data)), size, Source.of_rows(name, settings))
+            text = read_parquet(whole(from_start(data)), [], size, Source.of_rows(name, settings))
         elif kind := typed_format(start):
             require_room(_STATISTICS_GROWTH * size, name, "Reading this file")
             text = read_typed(whole(from_start(data)), kind, name, settings)
