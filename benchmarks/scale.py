@@ -38,7 +38,7 @@ def spark(bench: Bench) -> None:
         "Driver's MB",
     )
     heading("The diabetes workload as Parquet, on a local Spark", *columns)
-    for copies in (1, 10, 30):
+    for copies in (1, 10, 20):
         folder, spec = bench.scratch / f"parquet-{copies}", SHARED / "specs/diabetes-benchmark.toml"
         folder.mkdir()
         rows = pl.scan_csv(bench.workload("diabetes", "--copies", copies), infer_schema=False)

@@ -31,7 +31,7 @@ from cohortveil.core.results import Check, Histories
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 
-_BYTES_A_ROW = 120
+_BYTES_A_ROW = 60
 LINKED = "allow_linked_rows"
 OTHER_ROWS = "The file's rows are not the ones that were released."
 

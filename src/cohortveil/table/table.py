@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -107,8 +107,10 @@ def read_table(data: Any, spec: Spec, need_quasi: bool = True) -> Table:
     cells, source = text.cells, text.source
     roles = resolve_roles(spec, cells.columns, source.name, need_quasi)
     widest = max(map(cells.bytes_of, cells.columns))
-    require_room_for(cells.height, source.name, len(roles.quasi) + len(roles.sensitive), widest)
+    require_room = partial(require_room_for, cells.height, source.name, len(roles.quasi) + len(roles.sensitive), widest)
+    require_room()
     table = typed_table(text, spec, roles, lambda name, role: read_column(cells[name], spec.column(name), source, role))
+    require_room()  # The labels are held by now, and a column of measurements may have millions.
     person, notes = read_people(cells, spec, source)
     table = replace(table, person=person, notes=(*table.notes, *notes))
     return table if spec.input.literal else _with_duplicates_settled(table)
