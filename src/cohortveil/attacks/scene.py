@@ -14,7 +14,7 @@ from cohortveil.attacks.rates import Scores, by_band, rates
 from cohortveil.attacks.traits import BLANK, Trait, read_trait
 from cohortveil.core.accounts import outside_the_rule
 from cohortveil.core.attacks import Attack
-from cohortveil.core.errors import BadInput, quoted
+from cohortveil.core.errors import quoted
 from cohortveil.core.layout import GROUP
 from cohortveil.core.spec import ColumnSpec
 from cohortveil.core.threads import parallel_map
@@ -22,7 +22,7 @@ from cohortveil.groups.partition import Groups
 from cohortveil.table.bands import Bands, bands_of
 from cohortveil.table.codes import Floats, Ints, rank_labels
 from cohortveil.table.column import SECONDS_A_DAY, Column
-from cohortveil.table.kinds import as_category, read_column
+from cohortveil.table.kinds import read_any
 from cohortveil.table.table import Table
 
 NO_ROW = "Someone who is not in the file has no row to find, and scores 0."
@@ -55,11 +55,9 @@ class People:
     def typed(self, name: str) -> Column:
         """A column that the spec gave no type is read as categories where nothing else fits."""
         cells, settings = self.table.cells[name], self.table.spec.column(name)
-        try:
-            masked = settings.action == "mask"
-            return read_column(cells, ColumnSpec(type="category") if masked else settings, self.table.source)[0]
-        except BadInput:
-            return as_category(cells.str.strip_chars())
+        return read_any(
+            cells, ColumnSpec(type="category") if settings.action == "mask" else settings, self.table.source
+        )
 
     def chance(self, purpose: str) -> np.random.Generator:
         """A stream for each purpose, so that no attack's draws depend on which others ran."""

@@ -49,9 +49,8 @@ class Cells:
         """Rows that come piece after piece. A column that some pieces lack is blank in them."""
         spill, heights, found = Spill(), [], list[dict[str, Piece]]()
         for piece in pieces:
-            added = (
-                parallel_map(spill.add, list(map(Coded, piece))) if spill.full else map(spill.add, map(Coded, piece))
-            )
+            coded = list(map(Coded, piece))
+            added = parallel_map(spill.add, coded) if spill.full else map(spill.add, coded)
             found.append(dict(zip(piece.columns, added, strict=True)))
             heights.append(piece.height)
         blanks = [Piece.of(Coded(pl.Series([""]), np.broadcast_to(np.uint8(0), height))) for height in heights]

@@ -41,8 +41,6 @@ def lattice(table: Table, options: LatticeOptions, chance: Chance) -> Recoding:
     Assumes: an attacker knows one row's quasi-identifiers and no other column.
     Leaves open: that the release is the least generalization that passes can itself tell an attacker something.
     """
-    if not suppression_budget(table) or table.people < (table.spec.privacy.k or 1):
-        require_possible(table)
     rule = Rule.of(table)
     item_of_row = combine([table.classes, *rule.values.T, *([rule.person] if len(rule.person) else [])])
     rows = row_with_each(item_of_row)
@@ -61,6 +59,8 @@ class Items(NamedTuple):
 
 def best_node(items: Items, whole: Table, options: LatticeOptions) -> Recoding:
     """The recoding of each item. Of the `whole` table, no row is read."""
+    if not suppression_budget(whole) or whole.people < (whole.spec.privacy.k or 1):
+        require_possible(whole)
     announce("Searching the lattice")
     table, found = items.table, _Search.of(items, whole, options.metric)
     top = np.array([hierarchy.height for hierarchy in found.hierarchies])

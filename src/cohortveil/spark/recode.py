@@ -21,7 +21,7 @@ from cohortveil.spark.cuts import cut_up
 from cohortveil.spark.outline import PERSON, Outline, SparkTable
 from cohortveil.spark.risk import banded, bands_over
 from cohortveil.spark.source import ROW
-from cohortveil.spark.tasks import in_parts, rewritten
+from cohortveil.spark.tasks import Schema, in_parts, rewritten
 from cohortveil.table.bands import Bands
 from cohortveil.table.table import Table
 from cohortveil.utility.costs import Costs, added, costs_of_part
@@ -42,13 +42,10 @@ class Recoded(NamedTuple):
 
 def recode(table: SparkTable, bands: list[Bands], options: Options, seed: int | None) -> tuple[DataFrame, Recoded]:
     """The rows to release, with each quasi-identifier's new text."""
-    whole = table.outline.table
-    if not isinstance(options, LatticeOptions):
-        require_possible(whole)
-        return _part_by_part(table, bands, options, seed)
-    if not suppression_budget(whole) or whole.people < (whole.spec.privacy.k or 1):
-        require_possible(whole)
-    return _lattice(table, bands, options)
+    if isinstance(options, LatticeOptions):
+        return _lattice(table, bands, options)
+    require_possible(table.outline.table)
+    return _part_by_part(table, bands, options, seed)
 
 
 def _part_by_part(
@@ -62,7 +59,7 @@ def _part_by_part(
     names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(bands)))]
     left, rows = table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns)), whole.rows
     spec, texts, found = with_privacy(whole.spec, max_suppression=0.0), [], []
-    schema = {ROW: pl.Int64, **dict.fromkeys(map(outline.text, spec.roles.quasi), pl.String)}
+    schema = {ROW: pl.Int64, **_text_schema(outline)}
     while rows:
         outline = Outline(replace(whole, spec=spec))
         parts, count = cut_up(table.job, outline, left, rows)
@@ -90,9 +87,8 @@ def _settled(
     kept = np.flatnonzero(~np.isin(classes.labels, worst))
     recoding, rows = recoding.take(kept), rows[kept]
     found = _reported(part.part(kept), recoding, bands_over(bands, rows))
-    return _texts(outline, recoding, rows.select(ROW)), found._replace(
-        pooled_rows=part.rows - len(kept), pooled_risk=risk
-    )
+    found = found._replace(pooled_rows=part.rows - len(kept), pooled_risk=risk)
+    return _texts(outline, recoding, rows.select(ROW)), found
 
 
 def _lattice(table: SparkTable, bands: list[Bands], options: LatticeOptions) -> tuple[DataFrame, Recoded]:
@@ -106,9 +102,7 @@ def _lattice(table: SparkTable, bands: list[Bands], options: LatticeOptions) -> 
         texts = _texts(outline, recoding, rows.select(outline.quasi)).unique()
         return texts, _reported(part, recoding, bands_over(bands, rows))
 
-    schema = dict.fromkeys(outline.quasi, pl.Int64) | dict.fromkeys(
-        map(outline.text, whole.spec.roles.quasi), pl.String
-    )
+    schema = {**dict.fromkeys(outline.quasi, pl.Int64), **_text_schema(outline)}
     texts, parts = rewritten(table.job, in_parts(_items(table), F.lit(0), 1), run, schema, whole=True)
     return table.frame.join(texts, outline.quasi), next(parts)
 
@@ -129,6 +123,10 @@ def _items(table: SparkTable) -> DataFrame:
         F.first(PERSON).over(alike)
     )
     return items.withColumn(PERSON, person).groupBy(*keys, PERSON).agg(F.sum("rows").alias("rows"))
+
+
+def _text_schema(outline: Outline) -> Schema:
+    return dict.fromkeys(map(outline.text, outline.table.spec.roles.quasi), pl.String)
 
 
 def _texts(outline: Outline, recoding: Recoding, keys: pl.DataFrame) -> pl.DataFrame:

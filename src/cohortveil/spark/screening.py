@@ -27,5 +27,5 @@ def screened(table: SparkTable) -> list[str]:
         return list(identifiers_released(cells, whole.spec))
 
     frame = table.frame.select(ROW, *map(outline.text, names))
-    found = results(in_parts(frame, F.xxhash64(ROW), parts_for(whole.rows * -(-len(names) // 8))), screen)
+    found = results(in_parts(frame, F.xxhash64(ROW), parts_for(whole.rows, len(names))), screen)
     return list(dict.fromkeys(warning for part in found for warning in part))

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from cohortveil.core.threads import cores
 
 _LOOPBACK = "127.0.0.1"
 _ATTEMPTS = 4
+_TEXTS_A_ROW = 8
 _MOST_HEAP_MB, _LEAST_HEAP_MB = 8192, 1024
 _PARTITIONS = "spark.sql.shuffle.partitions"
 _NO_LOG = "appender.a.type = Null\nappender.a.name = a\nrootLogger.level = off\nrootLogger.appenderRef.a.ref = a\n"
@@ -49,9 +51,9 @@ class Job:
         self.spark.conf.set(_PARTITIONS, max(cores(), parts_for(4 * rows)))
 
 
-def parts_for(rows: int) -> int:
-    """So many parts that each fits one task."""
-    return max(-(-rows // memory.LARGE), 1)
+def parts_for(rows: int, texts: int = 1) -> int:
+    """So many parts that each fits one task, with this many columns of text."""
+    return max(ceil(rows * ceil(texts / _TEXTS_A_ROW) / memory.LARGE), 1)
 
 
 @contextmanager

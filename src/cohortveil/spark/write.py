@@ -37,7 +37,7 @@ def write_rows(table: SparkTable, rows: DataFrame, scratch: Path, write: Write, 
     labels = {
         column.name: (column.labels, code) for column, code in zip(whole.sensitive, outline.sensitive, strict=True)
     }
-    apostrophe, count = whole.spec.output.apostrophe, parts_for(whole.rows * -(-len(names) // 8))
+    apostrophe, count = whole.spec.output.apostrophe, parts_for(whole.rows, len(names))
     secret = [secrets.randbits(128) if seed is None else seed, 1]
     salt = int(np.random.default_rng(secret).integers(2**62))
 

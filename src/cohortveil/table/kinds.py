@@ -68,6 +68,14 @@ def read_spellings(
     return column, " ".join(filter(None, (note, respelt))) or None
 
 
+def read_any(cells: pl.Series, settings: ColumnSpec, source: Source) -> Column:
+    """A kept column may hold anything. What cannot be typed is taken as labels."""
+    try:
+        return read_column(cells, settings, source)[0]
+    except BadInput:
+        return as_category(cells.str.strip_chars())
+
+
 def as_category(cells: pl.Series, sort: bool = True) -> Column:
     """Text as it stands, with nothing folded."""
     labels = cells.unique()

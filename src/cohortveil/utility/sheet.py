@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from cohortveil.core.cells import ANY, as_before_defusing
-from cohortveil.core.errors import BadInput
 from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.store import Cells
 from cohortveil.core.threads import parallel_map
@@ -15,7 +14,7 @@ from cohortveil.groups.loss import class_centres
 from cohortveil.groups.partition import Groups
 from cohortveil.table.codes import Bools, Floats, Ints, rank_labels
 from cohortveil.table.column import Column
-from cohortveil.table.kinds import as_category, read_column
+from cohortveil.table.kinds import read_any, read_column
 from cohortveil.table.table import Table
 
 UNKNOWN = -1.0
@@ -55,12 +54,12 @@ def input_sheet(table: Table, names: Iterable[str]) -> Sheet:
     typed = {column.name: column for column in (*table.quasi, *table.sensitive)}
 
     def column(name: str) -> Column:
-        try:
-            return typed.get(name) or read_column(table.cells[name], table.spec.column(name), table.source)[0]
-        except BadInput:
-            if table.spec.column(name).kind:
-                raise
-            return as_category(table.cells[name].str.strip_chars())  # A kept column may hold anything.
+        if name in typed:
+            return typed[name]
+        cells, settings = table.cells[name], table.spec.column(name)
+        return (
+            read_column(cells, settings, table.source)[0] if settings.kind else read_any(cells, settings, table.source)
+        )
 
     columns = {found.name: found for found in parallel_map(column, list(dict.fromkeys(names)))}
     return Sheet(columns, {name: found.numbers for name, found in columns.items()}, table.person, np.arange(table.rows))
