@@ -1,11 +1,18 @@
 """How time and memory grow with the rows, on one machine and on Spark."""
 
+import subprocess
 import sys
 
-import polars as pl
 from clustering import CONTINUOUS, CONTINUOUS_NUMBERS
 from harness import SHARED, Bench, heading, line, shared_spec
 from processes import run
+
+# In a process of its own, as a child's peak memory starts at its parent's.
+_TO_PARQUET = """
+import sys, polars as pl
+for at, part in enumerate(pl.scan_csv(sys.argv[1], infer_schema=False).collect_batches(chunk_size=250_000)):
+    part.write_parquet(f"{sys.argv[2]}/part-{at:04}.parquet")
+"""
 
 
 def scale(bench: Bench) -> None:
@@ -28,26 +35,18 @@ def scale(bench: Bench) -> None:
 
 
 def spark(bench: Bench) -> None:
-    columns = (
-        "Copies",
-        "Parts",
-        "Loss",
-        "Loss over one machine's",
-        "Seconds",
-        "Time over one machine's",
-        "Driver's MB",
-    )
+    columns = ("Copies", "Parts", "Loss", "Loss over one machine's", "Seconds", "Time over one machine's")
     heading("The diabetes workload as Parquet, on a local Spark", *columns)
     for copies in (1, 10, 20):
         folder, spec = bench.scratch / f"parquet-{copies}", SHARED / "specs/diabetes-benchmark.toml"
         folder.mkdir()
-        rows = pl.scan_csv(bench.workload("diabetes", "--copies", copies), infer_schema=False)
-        for at, part in enumerate(rows.collect_batches(chunk_size=250_000)):
-            part.write_parquet(folder / f"part-{at:04}.parquet")
+        subprocess.run(
+            [sys.executable, "-c", _TO_PARQUET, bench.workload("diabetes", "--copies", copies), folder], check=True
+        )
         command = [sys.executable, "-m", "cohortveil", "release", folder, "--spec", spec, "--no-report", "--json"]
         alone, found = (
             run(*command, "--out", bench.scratch / "out", "--force", "--engine", on) for on in ("local", "spark")
         )
         loss, parts = found.result["loss"], found.result["method_figures"]["parts"]
         ratios = (f"{loss / alone.result['loss']:.3f}", f"{found.seconds:.0f}", f"{found.seconds / alone.seconds:.0f}")
-        line(copies, parts, f"{loss:.3%}", *ratios, f"{found.peak_mb:,.0f}")
+        line(copies, parts, f"{loss:.3%}", *ratios)
