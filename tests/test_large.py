@@ -190,6 +190,14 @@ def test_a_stray_file_in_a_parquet_folder_is_named(stray, tmp_path):
         cohortveil.assess(tmp_path, cohort_spec({}))
 
 
+def test_a_linked_folder_is_read_too(tmp_path):
+    for name in ("in/site=a", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+        cohort(0).write_parquet(tmp_path / name / "part.parquet")
+    (tmp_path / "in/site=b").symlink_to(tmp_path / "elsewhere")
+    assert cohortveil.assess(tmp_path / "in", cohort_spec({})).rows == 180
+
+
 def test_files_under_unlike_folders_are_not_one_table(tmp_path):
     (tmp_path / "year=1").mkdir()
     for name in ("part.parquet", "year=1/part.parquet"):

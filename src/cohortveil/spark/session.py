@@ -1,6 +1,8 @@
 """The Spark session that a job runs in, and its failures in words that quote no cell."""
 
 import os
+import re
+import secrets
 import shutil
 import sys
 import tempfile
@@ -8,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -86,13 +89,15 @@ def _started(master: str | None, ending: ExitStack) -> SparkSession:
     settings |= {"spark.sql.inMemoryColumnarStorage.compressed": "false"}
     environment = {"PYSPARK_PYTHON": sys.executable}
     if master is None and "PYSPARK_GATEWAY_PORT" not in os.environ:  # Under spark-submit, the master is given there.
-        master = f"local[{cores()},{_ATTEMPTS}]"
+        master = f"local[{cores()}]"
     if master and master.startswith("local"):
-        scratch = ending.enter_context(tempfile.TemporaryDirectory(prefix="cohortveil-", ignore_cleanup_errors=True))
+        master = re.sub(r"^local\[([\d*]+)\]$", rf"local[\1,{_ATTEMPTS}]", master)  # Or else no task is tried again.
+        (scratch := _scratch()).mkdir(0o700)
+        ending.callback(shutil.rmtree, scratch, ignore_errors=True)
         heap = min(max(int(memory.room()) // 2**20 // 3, _LEAST_HEAP_MB), _MOST_HEAP_MB)
         settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
-        settings |= {"spark.local.dir": scratch, "spark.driver.memory": f"{heap}m"}
-        (silent := Path(scratch, "log.properties")).write_text(_NO_LOG)
+        settings |= {"spark.local.dir": str(scratch), "spark.driver.memory": f"{heap}m"}
+        (silent := scratch / "log.properties").write_text(_NO_LOG)
         settings |= {"spark.driver.defaultJavaOptions": f"-Dlog4j.configurationFile={silent.as_uri()}"}
         environment |= {"SPARK_LOCAL_IP": _LOOPBACK, "PYTHONWARNINGS": "ignore::FutureWarning"}
     for name in environment.keys() - os.environ.keys():
@@ -105,6 +110,12 @@ def _started(master: str | None, ending: ExitStack) -> SparkSession:
         raise CannotRun("Spark could not start.", where="--engine spark", remedy=f"Check the master. {_JAVA}") from None
     ending.callback(_quietly, spark.stop)
     return spark
+
+
+@cache
+def _scratch() -> Path:
+    """One name for every job of a process, since Java remembers the first and would make it again, open to all."""
+    return Path(tempfile.gettempdir(), f"cohortveil-{secrets.token_hex(8)}")
 
 
 def _quietly(undo: Any, *arguments: Any) -> None:

@@ -92,12 +92,7 @@ def _guarded(
         yield from map(work, pieces)
     except CohortveilError as error:
         yield pl.DataFrame(), error
-    except (
-        OSError,
-        MemoryError,
-        EOFError,
-        pa.ArrowException,
-    ) as error:  # Another attempt, perhaps on another worker, may do better.
+    except (OSError, MemoryError, EOFError, pa.ArrowException) as error:  # Another attempt may do better.
         raise RuntimeError(str(fault(error))) from None
     except (KeyboardInterrupt, SystemExit, GeneratorExit):
         raise

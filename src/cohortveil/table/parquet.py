@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -33,8 +33,7 @@ def parquet_files(path: Path) -> list[Path]:
     """A folder's files in order, provided that they are one table. Any other path has none."""
     if not os.path.isdir(path):  # noqa: PTH112 (this one raises nothing)
         return []
-    found = (file for file in path.rglob("*") if not file.is_dir())
-    files = sorted(file for file in found if not any(map(_is_hidden, file.relative_to(path).parts)))
+    files = sorted(_files_under(path))
     if not files:
         raise BadInput(
             "is a folder with no files.", where=str(path), remedy="Give a table, or a folder of Parquet files."
@@ -57,6 +56,17 @@ def folder_cells(path: Path, file: Path) -> dict[str, str]:
     """
     pairs = (map(unquote, folder.split("=", 1)) for folder in file.relative_to(path).parts[:-1] if "=" in folder)
     return {name: "" if value == _HIVE_BLANK else value for name, value in pairs}
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """A linked or unreadable folder is never passed over, as its rows would go missing in silence."""
+    try:
+        for entry in (entry for entry in folder.iterdir() if not _is_hidden(entry.name)):
+            yield from _files_under(entry) if entry.is_dir() else [entry]
+    except OSError as error:
+        raise BadInput(
+            f"cannot be read ({error.strerror}).", where=str(folder), remedy="Check its permissions."
+        ) from None
 
 
 def _is_hidden(name: str) -> bool:
