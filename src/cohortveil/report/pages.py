@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from cohortveil.core.results import SMALL_GROUP
-from cohortveil.report import mask
+from cohortveil.report import flags, mask
 from cohortveil.report.words import MEASURES, MODEL_NAMES, Masked, figure, p_value, percent, signed
 
 
@@ -28,5 +28,5 @@ def _pages() -> jinja2.Environment:
     )
     pages.filters.update(note=mask.note)
     pages.tests.update(masked=lambda value: isinstance(value, Masked))
-    pages.globals.update(mask=mask, small_group=SMALL_GROUP)
+    pages.globals.update(flags=flags, mask=mask, small_group=SMALL_GROUP)
     return pages
