@@ -16,7 +16,13 @@ class Input(Settings):
     sheet: str | None = None
     header_line: int | None = Field(default=None, strict=True, ge=1)
     footer_rows: int | None = Field(default=None, strict=True, ge=0)
+    label_rows: int | None = Field(default=None, strict=True, ge=0)
+    subtotals: bool | None = None
+    rows_are_patients: bool = False
     row_names: bool | None = None
+    hidden_rows: Literal["read", "skip"] | None = None
+    hidden_columns: Literal["read", "skip"] | None = None
+    precision: Literal["stored", "shown"] | None = None
     number_repeated_names: bool = False
     dictionary: str | None = Field(default=None, min_length=1)
     labels: bool = False
