@@ -49,13 +49,15 @@ class ColumnSpec(Settings):
     type: Kind | None = None
     order: Texts | None = None
     format: str | None = None
+    last_year: int | None = Field(default=None, strict=True, ge=1100, le=9000)
     decimal: Literal[".", ","] | None = None
     missing: Texts = ()
     bounds: tuple[Number, Number] | None = None
     precision: int | None = Field(default=None, strict=True, ge=0, le=15)
     values: Texts | None = None
     disclosing: Texts | None = None
-    truthful: bool = False
+    truthful: bool | None = None
+    """Unless it is given, the method decides."""
     weight: Number = Field(default=1.0, gt=0, le=1e6)
     hierarchy: str | None = Field(default=None, min_length=1)
     widths: tuple[Annotated[Number, Field(gt=0, le=1e100)], ...] | None = None
@@ -115,6 +117,7 @@ class ColumnSpec(Settings):
         implied: dict[str, Kind | None] = {
             "order": "ordinal",
             "format": "date",
+            "last_year": "date",
             "decimal": "number",
             "hierarchy": BUILT_IN_HIERARCHIES.get(self.hierarchy or ""),
             "action": "date" if self.action == "shift" else None,
