@@ -215,6 +215,8 @@ class SignOff(Result):
     note: str | None = None
     signed: str | None = None
     review_by: str | None = None
+    flags: tuple[str, ...] | None = None
+    """What the report flagged when it was signed; None where the record does not say."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from cohortveil.core.layout import DATA
 from cohortveil.core.presets import PRESETS
 from cohortveil.core.results import SMALL_GROUP, Assessment, Subgroup, SubgroupCost, Summary
 from cohortveil.core.spec import Spec
-from cohortveil.report import argument
+from cohortveil.report import argument, flags
 from cohortveil.report import attack_findings as findings
 from cohortveil.report.mask import Mask, rows_mask, stepped
 from cohortveil.report.pages import page
@@ -60,7 +60,7 @@ def release_values(spec: Spec | None, summary: Summary) -> dict[str, Any]:
         "before": before,
         "after": after,
         "headline": headline(summary.guarantee),
-        "counts_apply": summary.guarantee.kind not in ("dp", "noise") or summary.method == "sample-k",
+        "counts_apply": flags.counts_apply(summary),
         "rows": rows,
         "people": people,
         "bands": bands(before, summary),

@@ -130,6 +130,9 @@ def sign_off_lines(found: Sequence[SignOff]) -> Iterator[str]:
         yield " ".join(
             [f"The sign-off{whose} {said}", *each.problems, *([f"Its note: {each.note}"] if each.note else [])]
         )
+        if each.flags:
+            yield "When it was signed, the report flagged these:"
+            yield from (f"  - {flag}" for flag in each.flags)
 
 
 def _rows(count: int, found: Assessment) -> str:
