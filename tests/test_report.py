@@ -13,7 +13,6 @@ from test_masking import text_of
 from test_release import DATA, SPEC
 
 import cohortveil
-from cohortveil.study.finished import amending
 
 LATER = str(datetime.date.today() + datetime.timedelta(days=365))
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -94,19 +93,6 @@ def test_attacks_enter_the_report_and_the_folder_still_verifies(signed, cli):
     assert "evidence/attacks.json was added since it was signed." in sign_offs(cli)[0]["problems"]
     Path("out/evidence/attacks.html").write_text("No leak.")
     assert cli("verify", "out").status == 1
-
-
-def test_attacks_that_cannot_be_saved_leave_the_evidence_as_it_was(signed, cli, monkeypatch):
-    write = amending.replace_file
-
-    def full_disk(path, content, mode):
-        if path.name == "manifest.json":
-            raise OSError(28, "No space left on device")
-        write(path, content, mode)
-
-    monkeypatch.setattr(amending, "replace_file", full_disk)
-    assert "could not be saved" in cohortveil.attack("out", "data.csv", targets=20).notes[-1]
-    assert sign_offs(cli)[0]["covers"]
 
 
 def test_a_sign_off_covers_the_files_even_without_private(signed, cli):

@@ -3,20 +3,26 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from cohortveil.core import blocks
+from cohortveil.core.attacks import ATTACK_REPORT, ATTACKS
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import DESKTOP_LITTER, read_blocks, read_bytes
-from cohortveil.core.layout import FOLDER_VERSION, LOCK, MANIFEST
+from cohortveil.core.files import DESKTOP_LITTER, read_blocks, read_bytes, staged_path
+from cohortveil.core.layout import FOLDER_VERSION, LOCK, MANIFEST, REPORT
+from cohortveil.core.signing import SIGN_OFFS
+
+_AMENDED = (ATTACK_REPORT, ATTACKS, REPORT)
+_STAGED = [staged_path(Path(name)).as_posix() for name in (*_AMENDED, MANIFEST, SIGN_OFFS)]
 
 
 def files_in(folder: Path) -> list[str]:
     found = (
         path for path in folder.rglob("*") if path.is_symlink() or not (path.is_dir() or path.name in DESKTOP_LITTER)
     )
-    return sorted({path.relative_to(folder).as_posix() for path in found} - {LOCK})
+    return sorted({path.relative_to(folder).as_posix() for path in found} - {LOCK, *_STAGED})
 
 
 def sha256(path: Path) -> str:
@@ -55,17 +61,37 @@ def recorded_hashes(folder: Path, name: str = MANIFEST) -> dict[str, str] | None
     return hashes if inside and version == FOLDER_VERSION else None
 
 
+def edition(hashes: Mapping[str, str]) -> dict[str, str]:
+    """The hashes that tell one release from another, whatever was added to its evidence since."""
+    return {name: recorded for name, recorded in hashes.items() if name not in _AMENDED}
+
+
+def staged_evidence(folder: Path) -> list[Path]:
+    return [folder / name for name in _STAGED if (folder / name).is_file()]
+
+
+def waiting(folder: Path, hashes: Mapping[str, str]) -> list[str]:
+    """Evidence that is staged as the manifest records it, and has yet to take its place."""
+    found = []
+    for name in _AMENDED:
+        with suppress(BadInput):
+            found += [name] if sha256(staged_path(folder / name)) == hashes.get(name) else []
+    return found
+
+
 def holds_only_our_files(folder: Path, manifest: str) -> bool:
     """Whether removing the folder loses nothing but what cohortveil wrote, as it wrote it."""
     hashes = recorded_hashes(folder, manifest) or {}
-    others = (name for name in files_in(folder) if name != manifest)
+    others = set(files_in(folder)) - {manifest, *waiting(folder, hashes)}
     return folder.is_dir() and all(name in hashes and sha256(folder / name) == hashes[name] for name in others)
 
 
 def changes(folder: Path, hashes: Mapping[str, str]) -> list[str]:
     """Files that changed or went, and any that joined share/. private/ may have been put away as a whole."""
-    problems = []
+    problems, staged = [], waiting(folder, hashes)
     for name, recorded in hashes.items():
+        if name in staged:
+            continue
         if (folder / name).is_file():
             problems += [f"{name} has changed since the release."] if sha256(folder / name) != recorded else []
         elif not name.startswith("private/") or (folder / "private").exists():

@@ -42,9 +42,8 @@ def sign_offs(folder: Path, verifies: bool) -> tuple[SignOff, ...]:
     found = []
     for each in signatures:
         problems = (*_problems(each, files), *(() if verifies else ("The release does not verify.",)))
-        found.append(
-            SignOff(not problems, problems, each.by, each.role, each.note, str(each.signed), str(each.review_by))
-        )
+        signed, review_by = str(each.signed), str(each.review_by)
+        found.append(SignOff(not problems, problems, each.by, each.role, each.note, signed, review_by, each.flags))
     return tuple(found)
 
 

@@ -15,7 +15,7 @@ def holding(lock: Path) -> Iterator[None]:
     """Waits for the lock, and leaves no file behind. Raises `OSError`."""
     from filelock import FileLock
 
-    with FileLock(lock):
+    with FileLock(lock, mode=0o666):  # A colleague must be able to wait for it, and to take over a dead one.
         try:
             yield
         finally:

@@ -1,4 +1,4 @@
-"""evidence/sign-off.json: who approved which files, and until when. A stored format, version 1."""
+"""evidence/sign-off.json: who approved which files, and until when. A stored format, version 2."""
 
 import datetime
 from typing import Literal
@@ -16,8 +16,10 @@ class Signature(Settings):
     review_by: datetime.date
     files: dict[str, str]
     """The SHA-256 of everything in share/, and of the evidence that the signer had."""
+    flags: tuple[str, ...] | None = None
+    """What the report flagged. Version 1 did not record it."""
 
 
 class Signatures(Settings):
-    version: Literal[1]
+    version: Literal[1, 2]
     signatures: tuple[Signature, ...]

@@ -1,22 +1,20 @@
 """A folder of results appears whole or not at all, and replaces nothing unasked."""
 
-import datetime
-import glob
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cohortveil.check.manifest import holds_only_our_files
-from cohortveil.core.blocks import Content, blocks_of
+from cohortveil.check.manifest import edition, recorded_hashes
+from cohortveil.core.blocks import Content
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import new_file, read_blocks
-from cohortveil.core.layout import MANIFEST
+from cohortveil.core.files import PathLike, local_path, read_blocks, sync_folder, write_file, writing
+from cohortveil.core.layout import COMPARISON_MANIFEST
+from cohortveil.core.locks import holding
 from cohortveil.core.spec import Spec, files_named, spec_path
+from cohortveil.study.unfinished import Unfinished, recover, replacing
 
 PRIVATE = "private"
 
@@ -27,6 +25,8 @@ class Folder:
 
     path: Path
     notes: list[str] = field(default_factory=list)
+    registers: dict[Path, bytes] = field(default_factory=dict)
+    """The register that is replaced in one step with the folder, if any, and its new content."""
 
     @property
     def scratch(self) -> Path:
@@ -37,70 +37,104 @@ class Folder:
         file = self.path / name
         private = name.startswith(f"{PRIVATE}/")
         file.parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
-        with new_file(file, 0o600 if private else 0o666) as stream:
-            stream.writelines(blocks_of(content))
-            stream.flush()
-            os.fsync(stream.fileno())
+        write_file(file, content, 0o600 if private else 0o666)
 
     def read(self, name: str) -> Content:
         return read_blocks(self.path / name)
 
 
+@dataclass(frozen=True)
+class Destination:
+    """Where a run will publish, and what it found there when it began."""
+
+    path: Path
+    target: Path
+    """The same, resolved."""
+    force: bool
+    earlier: dict[str, str]
+
+    def require_free(self) -> None:
+        if not os.path.lexists(self.path):
+            return
+        if not self.force:
+            raise BadInput(
+                "already exists.", where=str(self.path), remedy="Choose another folder, or replace it with --force."
+            )
+        if _edition_at(self.target) not in (self.earlier, {}):
+            raise BadInput(
+                "another run published here while this one was at work. That one stands; this one released nothing.",
+                where=str(self.path),
+                remedy="Choose another folder, or run this again to replace that one.",
+            )
+
+
+def _edition_at(target: Path) -> dict[str, str]:
+    return edition(recorded_hashes(target) or recorded_hashes(target, COMPARISON_MANIFEST) or {})
+
+
 def files_read(data: Any, spec: Spec) -> list[Path | None]:
-    return [Path(data) if isinstance(data, str | os.PathLike) else None, spec_path(spec), *files_named(spec).values()]
+    given = local_path(data) if isinstance(data, str | os.PathLike) else None
+    return [given, spec_path(spec), *files_named(spec).values()]
 
 
-def require_free(out: Path, force: bool, inputs: Iterable[Path | None] = ()) -> None:
-    if not os.path.lexists(out):
-        return
-    if not force:
-        raise BadInput("already exists.", where=str(out), remedy="Choose another folder, or replace it with --force.")
-    if any(path.resolve().is_relative_to(out.resolve()) for path in (Path.cwd(), *inputs) if path):
+def require_free(out: PathLike, force: bool, inputs: Iterable[Path | None] = ()) -> Destination:
+    """Call it before the long work. An earlier folder that a killed run had set aside is put back first."""
+    path = local_path(out)
+    recover(target := Path(os.path.realpath(path)))
+    (found := Destination(path, target, force, _edition_at(target))).require_free()
+    needed = (Path(os.path.realpath(each)) for each in (Path.cwd(), *inputs) if each)
+    if os.path.lexists(path) and any(each.is_relative_to(target) for each in needed):
         raise BadInput(
             "holds this run's input or working folder, so it cannot be replaced.",
-            where=str(out),
+            where=str(path),
             remedy="Choose another folder.",
         )
+    return found
 
 
 @contextmanager
-def building(out: Path, force: bool, manifest: str = MANIFEST) -> Iterator[Folder]:
-    """Yields an empty folder that becomes `out` if the block ends well, and vanishes if not."""
-    target = out.resolve()
-    prefix, scratch = f".{target.name}.unfinished-", None
+def building(to: Destination) -> Iterator[Folder]:
+    """Yields an empty folder that is published if the block ends well, and vanishes if not."""
+    work = Unfinished(to.target)
+    folder = Folder(work.new)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=target.parent))
-        folder = Folder(scratch / "new")
-        folder.path.mkdir()
-        yield folder
-        require_free(out, force)
-        _swap_in(folder, target, scratch, manifest)
-        # A killed run cannot clean up after itself, and what it left holds patients' data.
-        for left in target.parent.glob(f"{glob.escape(prefix)}*"):
-            shutil.rmtree(left, ignore_errors=True)
+        with ExitStack() as ending:
+            ending.callback(work.clear)
+            to.target.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(to.target):  # So that no other run sees the hidden folder before its lock is held.
+                to.require_free()
+                work.path.mkdir(0o700)
+                ending.enter_context(holding(work.lock))
+            work.new.mkdir()
+            yield folder
+            _publish(folder, work, to)
     except OSError as error:
         raise BadInput(
             f"cannot be written ({error.strerror}). Nothing was released.",
-            where=str(out),
+            where=str(to.path),
             remedy="Free some space, or choose a folder that you may write to.",
         ) from None
-    finally:
-        if scratch:
-            shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _swap_in(folder: Folder, target: Path, scratch: Path, manifest: str) -> None:
-    if not target.exists():
-        folder.path.rename(target)
-        return
-    aside = scratch / "old"
-    if not holds_only_our_files(target, manifest):
-        aside = target.with_name(f"{target.name}.replaced-{datetime.datetime.now():%Y%m%d-%H%M%S-%f}")
-        folder.notes.append(f"{target.name} held files that were added or edited, so it was kept as {aside.name}.")
-    try:
-        target.rename(aside)
-        folder.path.rename(target)
-    finally:
-        if not target.exists():
-            aside.rename(target)
+def _publish(folder: Folder, work: Unfinished, to: Destination) -> None:
+    for inner, _, _ in os.walk(folder.path):
+        sync_folder(Path(inner))
+    with replacing(to.target):
+        to.require_free()
+        try:
+            for register, content in folder.registers.items():
+                with writing(register, "Nothing was released. Free some space, and try again."):
+                    work.stage_register(register, content)
+            work.publish()
+        except BaseException:
+            with suppress(OSError):
+                work.settle()
+            raise
+        try:
+            folder.notes.extend(filter(None, [work.settle()]))
+            sync_folder(to.target.parent)
+        except OSError as error:  # The folder is published, so this is no failure.
+            folder.notes.append(
+                f"The folder is whole, but a last step failed ({error.strerror}). The next run on it, or on any "
+                "register that it was to enter, finishes that."
+            )

@@ -1,5 +1,6 @@
 """`assess`, `release` and `verify` on Spark."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from cohortveil.check.read import parse
 from cohortveil.core.blocks import Content, sha256
 from cohortveil.core.errors import CannotRun, RuleNotMet, quoted
-from cohortveil.core.files import read_blocks
+from cohortveil.core.files import local_path, read_blocks
 from cohortveil.core.layout import DATA, FIRST
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Assessment
@@ -21,7 +22,7 @@ from cohortveil.spark.recode import METHODS, recode
 from cohortveil.spark.screening import screened
 from cohortveil.spark.session import job
 from cohortveil.spark.write import write_rows
-from cohortveil.study.folder import Folder, building
+from cohortveil.study.folder import Destination, Folder, building
 from cohortveil.study.inputs import require_distances
 from cohortveil.study.releasing.evidence import write_evidence
 from cohortveil.study.releasing.released import Release
@@ -35,6 +36,8 @@ from cohortveil.utility.survey import survey_measures
 
 def assess(data: Any, spec: Spec, master: str | None) -> Assessment:
     _refuse(spec, _for_reading(spec))
+    if isinstance(data, str | os.PathLike):
+        local_path(data)
     with job(data, master) as running:
         announce("Reading the table")
         table = outline.read_table(running, data, spec)
@@ -43,16 +46,14 @@ def assess(data: Any, spec: Spec, master: str | None) -> Assessment:
         return risk.assess_table(*risk.with_bands(table))
 
 
-def release(
-    data: Any, spec: Spec, path: Path, force: bool, seed: int | None, report: bool, master: str | None
-) -> Release:
+def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bool, master: str | None) -> Release:
     require_seed(seed)
     method = method_of(spec)
     options = method.accept(spec)
     unknown = {f"method.{key}": getattr(options, key, None) for key in ("sample", "permute", "max_subgroup_loss")}
     _refuse(spec, {"method.name": method.name not in METHODS, "privacy.nu": spec.privacy.nu is not None} | unknown)
     _refuse(spec, _for_reading(spec) | _for_checking(spec))
-    with job(data, master) as running, building(path, force) as folder:
+    with job(data, master) as running, building(to) as folder:
         announce("Reading the table")
         table = outline.read_table(running, data, spec)
         whole = table.outline.table
@@ -94,7 +95,7 @@ def release(
         announce("Writing the evidence")
         described = Described(FIRST, spec, summary.columns, summary.after.rows, {}, {})
         write_evidence(folder, spec, summary, [described], {"input_sha256": whole.source.sha256}, seed, report)
-    return Release(with_notes(summary, folder.notes), spec, path, partial(_shared, path.resolve(), summary.sha256))
+    return Release(with_notes(summary, folder.notes), spec, to.path, partial(_shared, to.target, summary.sha256))
 
 
 def _shared(path: Path, digest: str, _: str) -> Cells:

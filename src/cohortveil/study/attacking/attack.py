@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,9 @@ from cohortveil.core.progress import announce
 from cohortveil.core.results import TARGETS
 from cohortveil.core.roles import role_of
 from cohortveil.core.store import Cells
-from cohortveil.study.attacking.register import Register
+from cohortveil.study.attacking.register import read_register
 from cohortveil.study.attacking.staging import stage
-from cohortveil.study.finished.amending import record_attacks
+from cohortveil.study.finished.amending import record_attacks, require_writable
 from cohortveil.study.finished.opened import Opened, Original, not_the_original, open_release, read_original
 from cohortveil.study.seeds import require_seed
 from cohortveil.table.frames import NAME as FRAME
@@ -62,6 +61,8 @@ def attack(
     announce("Opening the release")
     path = Path(folder)
     opened = open_release(path)
+    if report:
+        require_writable(path)
     public = None if geography is None else _public(geography, opened)
     table = read_original(original, opened)
     try:
@@ -99,7 +100,10 @@ def attack(
         sha256=opened.summary["sha256"],
         seeded=seed is not None,
     )
-    return _write(path, opened, result) if report else result
+    if report:
+        announce("Writing the evidence")
+        record_attacks(path, opened.hashes, opened.spec, result)
+    return result
 
 
 def _others(
@@ -111,8 +115,8 @@ def _others(
     found: list[Opened] = []
     missed: list[str] = []
     if register is not None:
-        found, missed = Register.load(Path(register), must_exist=True).others(opened, Cells.of(table.given))
-    found += [open_release(Path(name)) for name in folders]
+        found, missed = read_register(register).others(opened, Cells.of(table.given))
+    found += [open_release(name) for name in folders]
     if not found and not missed:
         missed.append("No other release was named with --earlier, or found in a --register.")
     return {other.summary["sha256"]: other for other in found}.values(), missed
@@ -148,12 +152,3 @@ def _doubts(scene: Scene, battery: Battery, outside: Outside | None) -> Iterator
         )
     if any(attack.figures.get("unread_cells") for attack in battery.attacks):
         yield "Some cells of the outside table could not be read and were taken as unknown. Check their spelling."
-
-
-def _write(path: Path, opened: Opened, result: Attacks) -> Attacks:
-    announce("Writing the evidence")
-    try:
-        record_attacks(path, opened.spec, result)
-    except OSError as error:
-        return replace(result, notes=(*result.notes, f"The results could not be saved in {path} ({error.strerror})."))
-    return result

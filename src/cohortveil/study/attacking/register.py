@@ -1,4 +1,4 @@
-"""The register of releases: who got what and when, and whose rows it held. A stored format, version 1."""
+"""The register of releases: who got what and when, and whose rows it held. A stored format, version 2."""
 
 import base64
 import datetime
@@ -18,20 +18,27 @@ from numpy.typing import NDArray
 from pydantic import Field, ValidationError, field_validator
 
 from cohortveil.attacks.battery import Battery
+from cohortveil.check.manifest import recorded_hashes
 from cohortveil.core.errors import BadInput, CohortveilError
-from cohortveil.core.files import PathLike, read_bytes, replace_file, writing
-from cohortveil.core.layout import SPEC
+from cohortveil.core.files import PathLike, local_path, read_bytes, replace_file, writing
+from cohortveil.core.identity import person_keys
+from cohortveil.core.layout import DATA, SPEC
+from cohortveil.core.locks import holding, lock_of
 from cohortveil.core.progress import announce
 from cohortveil.core.results import SMALL_GROUP, TARGETS, Summary
 from cohortveil.core.settings import Settings
 from cohortveil.core.store import Cells
 from cohortveil.report.attack_findings import finding
 from cohortveil.study.attacking.staging import stage
-from cohortveil.study.finished.opened import Opened, Original, as_compared, open_release
+from cohortveil.study.finished.opened import Opened, Original, open_release
+from cohortveil.study.folder import Folder
 from cohortveil.study.releasing.draft import Draft
+from cohortveil.study.unfinished import Unfinished, pending_registers, settle_register
 
 _MARK_BYTES = 8
 _GONE = "Its folder has moved or changed, so the two were not attacked together. Name it with attack --earlier."
+_UNCONFIRMED = "; its run was killed, and it may never have been published"
+_REMEDY = "Free some space, or name a file that you may write to."
 
 Marks = NDArray[np.uint64]
 Unit = Literal["people", "rows"]
@@ -48,6 +55,10 @@ class Entry(Settings):
     sha256: str
     marks: dict[Unit, str]
     """Keyed hashes of the people's names, and of the input's rows for releases that name no people."""
+    version: Literal[1, 2] = 1
+    """Version 1 hashed people's names as `_fold_as_version_1` gives them, and version 2 hashes their keys."""
+    confirmed: bool = True
+    """False if its run was killed while it published, and nothing is left to tell whether it did."""
 
     @field_validator("marks")
     @classmethod
@@ -58,18 +69,19 @@ class Entry(Settings):
 
     @property
     def label(self) -> str:
-        return f"the release of {self.created[:10]}{f' to {self.recipient}' if self.recipient else ''} ({self.folder})"
+        whom, doubt = f" to {self.recipient}" if self.recipient else "", "" if self.confirmed else _UNCONFIRMED
+        return f"the release of {self.created[:10]}{whom} ({self.folder}{doubt})"
 
 
 class Register(Settings):
-    version: Literal[1]
+    version: Literal[1, 2]
     key: str = Field(pattern="^[0-9a-f]{32}$")
     releases: tuple[Entry, ...]
 
     @classmethod
     def load(cls, path: Path, must_exist: bool = False) -> Self:
         if not must_exist and not os.path.lexists(path):
-            return cls(version=1, key=secrets.token_hex(16), releases=())
+            return cls(version=2, key=secrets.token_hex(16), releases=())
         try:
             return cls.model_validate_json(read_bytes(path))
         except ValidationError:
@@ -79,15 +91,17 @@ class Register(Settings):
                 remedy="Restore it from a backup, upgrade cohortveil, or name a new file.",
             ) from None
 
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
+
     def marks(self, opened: Opened, given: Cells) -> dict[Unit, Marks]:
         """Of those who have a released row; where rows belong to nobody, of all whom the method saw."""
-        inside = slice(None) if opened.source is None else opened.source
         line = pl.concat_str(pl.all().str.strip_chars(), separator="\0")
         pieces = given.select(*sorted(given.columns)).pieces()
         rows = np.concatenate([self._hashes(piece.select(line).to_series()) for piece in pieces])
-        marks: dict[Unit, Marks] = {"rows": np.unique(rows[inside])}
+        marks: dict[Unit, Marks] = {"rows": np.unique(rows if opened.source is None else rows[opened.source])}
         if opened.spec.roles.person:
-            marks["people"] = np.unique(self._hashes(as_compared(opened.person[inside]).unique()))
+            marks["people"] = np.unique(self._hashes(person_keys(_names(opened))))
         return marks
 
     def _hashes(self, texts: pl.Series) -> Marks:
@@ -95,11 +109,12 @@ class Register(Settings):
         digests = (hashlib.blake2b(text.encode(), digest_size=_MARK_BYTES, key=key).digest() for text in texts)
         return np.frombuffer(b"".join(digests), "<u8")
 
-    def overlaps(self, marks: dict[Unit, Marks]) -> Iterator[tuple[Entry, str]]:
+    def overlaps(self, opened: Opened, marks: dict[Unit, Marks]) -> Iterator[tuple[Entry, str]]:
         """Each entry that shares people with these marks, or may, and a sentence that says so."""
         for entry in self.releases:
             unit: Unit = "people" if "people" in marks and "people" in entry.marks else "rows"
-            shared = _shared(marks[unit], entry.marks[unit])
+            earlier = unit == "people" and entry.version == 1
+            shared = self._shared_with_version_1(opened, entry) if earlier else _shared(marks[unit], entry.marks[unit])
             if not shared and (rows := _shared(marks["rows"], entry.marks["rows"])):  # Under another person column.
                 unit, shared = "rows", rows
             count = f"{shared:,}" if shared >= SMALL_GROUP else f"fewer than {SMALL_GROUP}"
@@ -109,10 +124,19 @@ class Register(Settings):
             elif unit == "rows":
                 yield entry, f"It takes a person column in both to tell whether {entry.label} has the same people."
 
+    def _shared_with_version_1(self, opened: Opened, entry: Entry) -> int:
+        """By the names in the entry's own folder. If that has gone, by their hashes, which know fewer spellings."""
+        keys = person_keys(names := _names(opened))
+        if other := _reopen(entry):
+            return keys.filter(keys.is_in(person_keys(_names(other)).implode())).n_unique()
+        spellings = (self._hashes(spelt) for spelt in (_fold_as_version_1(names), keys))
+        known = np.any([np.isin(hashes, _unpack(entry.marks["people"])) for hashes in spellings], axis=0)
+        return keys.filter(known).n_unique()
+
     def others(self, opened: Opened, given: Cells) -> tuple[list[Opened], list[str]]:
         """The other releases that may share people with this one, and why any of them cannot be opened."""
         found, missed, here = [], [], str(Path(opened.name).resolve())
-        for entry, overlap in self.overlaps(self.marks(opened, given)):
+        for entry, overlap in self.overlaps(opened, self.marks(opened, given)):
             if entry.sha256 == opened.summary["sha256"] and (entry.folder == here or not Path(entry.folder).exists()):
                 continue
             if other := _reopen(entry):
@@ -120,6 +144,14 @@ class Register(Settings):
             else:
                 missed.append(f"{overlap} {_GONE}")
         return found, missed
+
+
+def _names(opened: Opened) -> pl.Series:
+    return (opened.person if opened.source is None else opened.person[opened.source]).unique()
+
+
+def _fold_as_version_1(names: pl.Series) -> pl.Series:
+    return names.str.strip_chars().str.to_lowercase().str.strip_suffix(".0").str.replace(r"^0+(\d)", "$1")
 
 
 def _unpack(packed: str) -> Marks:
@@ -142,29 +174,32 @@ class _Desk:
     """The register while one release is being made."""
 
     register: Register
-    out: Path
-    waiting: Path
+    path: Path
+    target: Path
+    notes: list[str]
 
-    def enter(self, made: Draft, summary: Summary, building: Path) -> Summary:
+    def enter(self, made: Draft, summary: Summary, folder: Folder) -> Summary:
         announce("Comparing with the register")
         spec = made.spec.model_copy()
-        spec._path = building / SPEC  # It names the release's own copies of its files.
+        spec._path = folder.path / SPEC  # It names the release's own copies of its files.
         opened = Opened.drafted(made, spec, summary.to_dict())
         marks = self.register.marks(opened, made.table.cells)
         entry = Entry(
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             recipient=spec.release.recipient,
             purpose=spec.release.purpose,
-            folder=str(self.out.resolve()),
+            folder=str(self.target),
             method=summary.method,
             rows=opened.released.height,
             columns=tuple(opened.released.columns),
             sha256=summary.sha256,
             marks={unit: base64.b64encode(found.tobytes()).decode() for unit, found in marks.items()},
+            version=2,
         )
-        updated = self.register.model_copy(update={"releases": (*self.register.releases, entry)})
-        replace_file(self.waiting, updated.model_dump_json(indent=2).encode() + b"\n", 0o600)
-        warnings = tuple(_together(opened, made, list(self.register.overlaps(marks))))
+        updated = self.register.model_copy(update={"version": 2, "releases": (*self.register.releases, entry)})
+        folder.registers[self.path] = updated.to_bytes()
+        folder.notes.extend(self.notes)
+        warnings = tuple(_together(opened, made, list(self.register.overlaps(opened, marks))))
         return replace(summary, guarantee=replace(summary.guarantee, limits=(*warnings, *summary.guarantee.limits)))
 
 
@@ -184,17 +219,46 @@ def _together(opened: Opened, made: Draft, overlaps: list[tuple[Entry, str]]) ->
 
 
 @contextmanager
-def registering(register: PathLike, out: Path) -> Iterator[Callable[[Draft, Summary, Path], Summary]]:
-    """Yields a function that says what a release overlaps, and writes the entry that counts if the block ends well."""
-    from filelock import FileLock
+def registering(register: PathLike, target: Path) -> Iterator[Callable[[Draft, Summary, Folder], Summary]]:
+    """Yields a function that says what a release overlaps, and enters it in one step with its publication.
 
-    path = Path(register).resolve()
-    if path.is_relative_to(out.resolve()):
+    The lock is held throughout, so that of two releases made at once, the later is compared with the earlier.
+    """
+    path = Path(os.path.realpath(local_path(register)))
+    if path.is_relative_to(target):
         raise BadInput("is inside the release's folder.", where=str(register), remedy="Keep the register elsewhere.")
-    waiting = path.with_name(f".{path.name}.new")
-    with writing(register, "Name a file that you may write to."), FileLock(path.with_name(f".{path.name}.lock")):
+    with writing(register, _REMEDY), holding(lock_of(path)):
+        notes = _settle(path)
+        yield _Desk(Register.load(path), path, target, notes).enter
+
+
+def read_register(register: PathLike) -> Register:
+    path = Path(os.path.realpath(local_path(register)))
+    with writing(register, "A killed run left an entry beside it. Run this as someone who may write there."):
+        if pending_registers(path):
+            with holding(lock_of(path)):
+                _settle(path)
+    return Register.load(Path(register), must_exist=True)
+
+
+def _settle(path: Path) -> list[str]:
+    """Enters what killed runs published, and says so. Call it under the register's lock, which no live run then has."""
+    notes = []
+    for run, pending in pending_registers(path).items():
         try:
-            yield _Desk(Register.load(path), out, waiting).enter
-            waiting.replace(path)
-        finally:
-            waiting.unlink(missing_ok=True)
+            staged = Register.model_validate_json(pending.read_bytes())
+        except (FileNotFoundError, ValidationError):  # One that was cut short was never published.
+            settle_register(path, pending, published=False)
+            continue
+        *earlier, entry = staged.releases
+        work = Unfinished(Path(entry.folder), run)
+        published = not work.new.exists()
+        # Our own clearing takes the pending file first, so here someone has removed or moved the hidden folder.
+        lost = not work.path.exists() and pending.exists()
+        if lost and (recorded_hashes(work.target) or {}).get(DATA) != entry.sha256:
+            entry = entry.model_copy(update={"confirmed": False})
+            replace_file(pending, staged.model_copy(update={"releases": (*earlier, entry)}).to_bytes(), 0o600)
+        if published and pending.exists():
+            notes.append(f"A run was stopped before it could enter {entry.label} in the register. It is there now.")
+        settle_register(path, pending, published)
+    return notes

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import cohortveil
@@ -23,7 +22,7 @@ from cohortveil.study.comparing.resume import Store
 from cohortveil.study.comparing.running import run
 from cohortveil.study.comparing.sweep import sweep
 from cohortveil.study.consent import require_current
-from cohortveil.study.folder import building, files_read, require_free
+from cohortveil.study.folder import Destination, building, files_read, require_free
 from cohortveil.study.inputs import SpecLike, as_spec
 from cohortveil.study.linked.joined import Linked
 from cohortveil.study.linked.reading import read_tables
@@ -42,25 +41,24 @@ def compare(
 ) -> Comparison:
     """Try the spec's candidates and recommend one. With `out`, write the report there, and resume if interrupted."""
     require_seed(seed)
-    given, path = as_spec(spec), None if out is None else Path(out)
+    given = as_spec(spec)
     require_current(given)
     settings = settings_to_try(given, thorough)
-    if path:
-        require_free(path, force, files_read(data, given))
+    to = None if out is None else require_free(out, force, files_read(data, given))
     require_linkable(given)
     tables, _ = read_tables(data, given)
     for table in tables.values():
         refuse_identifiers_kept_by_glob(table)
     linked = Linked(tables, given) if given.tables else None
     planned = replace(plan(linked.table if linked else tables[FIRST], thorough, seed), linked=linked)
-    store = Store.beside(path, planned.table, thorough, seed, linked and linked.digest()) if path else Store()
+    store = Store.beside(to.path, planned.table, thorough, seed, linked and linked.digest()) if to else Store()
     try:
         found = _comparison(planned, settings, store)
     except CohortveilError:
         store.clear()
         raise
-    if path:
-        found = _write(found, path, force, seed)
+    if to:
+        found = _write(found, to, seed)
     store.clear()
     return found
 
@@ -104,12 +102,12 @@ def _comparison(planned: Plan, settings: list[Setting], store: Store) -> Compari
     return replace(found, findings=tuple(findings(found)))
 
 
-def _write(found: Comparison, path: Path, force: bool, seed: int | None) -> Comparison:
+def _write(found: Comparison, to: Destination, seed: int | None) -> Comparison:
     announce("Writing the report")
     from cohortveil.report.comparison import render
     from cohortveil.report.comparison_tables import csv_files
 
-    with building(path, force, COMPARISON_MANIFEST) as folder:
+    with building(to) as folder:
         folder.write(COMPARISON, json.dumps(found.to_dict(), allow_nan=False).encode() + b"\n")
         folder.write(COMPARISON_REPORT, render(found).encode())
         for name, content in csv_files(found).items():

@@ -10,7 +10,8 @@ from cohortveil.consent.knowledge import Knowledge
 from cohortveil.consent.maxent import Beliefs, solve
 from cohortveil.core.consent_results import Guesses, Inference
 from cohortveil.core.errors import BadInput, quoted
-from cohortveil.core.files import PathLike
+from cohortveil.core.files import PathLike, local_path
+from cohortveil.core.identity import person_keys
 from cohortveil.core.layout import GROUP
 from cohortveil.core.progress import announce
 from cohortveil.methods import method_of
@@ -19,7 +20,6 @@ from cohortveil.study.finished.opened import Opened, open_release
 from cohortveil.study.finished.verification import verify
 from cohortveil.study.outputs import write_new
 from cohortveil.table.codes import Ints, combine, rank_labels
-from cohortveil.table.people import folded_ids
 from cohortveil.table.table import Table
 from cohortveil.table.write import defused_csv
 
@@ -40,7 +40,7 @@ def infer(
     out: PathLike | None = None,
 ) -> Inference:
     """Privacy-MaxEnt on a release folder. `out` gets each row's figures. Contradictory facts are `BadInput`."""
-    path = Path(folder)
+    path, file_out = Path(folder), None if out is None else local_path(out)
     known = Knowledge() if knowledge is None else Knowledge.load(Path(knowledge))
     checked = verify(path)
     if not checked.holds or not checked.people_counted:
@@ -68,14 +68,14 @@ def infer(
     announce("Solving for the greatest entropy")
     facts = known.facts(table, values, str(knowledge))
     before, after = solve(groups, values.codes, []), solve(groups, values.codes, facts, str(knowledge))
-    if out is not None:
+    if file_out:
         figures = pl.DataFrame({"input_row": rows + 1, "person": person}).with_columns(
             guess=values.labels.gather(after.guess),
             confidence=after.confidence.round(6),
             true_value=after.true_value.round(6),
             true_value_before=before.true_value.round(6),
         )
-        write_new({Path(out): defused_csv(figures.sort("input_row")).decode()})
+        write_new({file_out: defused_csv(figures.sort("input_row")).decode()})
     rise = max(float((after.true_value - before.true_value).max()), 0.0)
     guesses = _guesses(before, values.blank), _guesses(after, values.blank)
     return Inference(name, table.rows, int(groups.max()) + 1, len(facts), *guesses, rise, _LIMITS)
@@ -88,7 +88,7 @@ def _original_rows(original: object, opened: Opened, rows: Ints, person: pl.Seri
     if rows.max() >= text.cells.height or (digest and text.source.sha256 not in (digest, None)):
         raise _another_table(text.source.name)
     table = read_rows(text, rows, spec)
-    if spec.roles.person and not folded_ids(table.person_names()).equals(folded_ids(person)):
+    if spec.roles.person and not person_keys(table.person_names()).equals(person_keys(person)):
         raise _another_table(text.source.name)
     return table
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from cohortveil.check.read import parse
 from cohortveil.clinical.derived import spec_text
 from cohortveil.core.blocks import Content, Read
 from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.files import read_blocks, read_bytes
+from cohortveil.core.files import PathLike, local_path, read_blocks, read_bytes
+from cohortveil.core.identity import person_keys
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SENSITIVE, SPEC, SUMMARY
 from cohortveil.core.linked import refuse_linked
 from cohortveil.core.roles import role_of
@@ -24,10 +25,10 @@ from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 from cohortveil.methods import method_of
 from cohortveil.study.releasing.draft import Draft
+from cohortveil.study.unfinished import recover
 from cohortveil.table.codes import Ints
 from cohortveil.table.frames import NAME as FRAME
 from cohortveil.table.parquet import input_sha256, parquet_files
-from cohortveil.table.people import folded_ids
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,6 +46,8 @@ class Opened:
     """Which of those each released row came from; None where they came from none."""
     input_sha256: str | None
     summary: Mapping[str, Any]
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """What its manifest recorded when it was opened."""
 
     @classmethod
     def of(
@@ -72,8 +75,9 @@ class Opened:
         return cls.of("this release", spec, made.files.__getitem__, made.people(), made.table.source.sha256, summary)
 
 
-def open_release(path: Path) -> Opened:
+def open_release(folder: PathLike) -> Opened:
     """Only an unchanged release is opened: the row map and the spec describe no other."""
+    recover(path := local_path(folder))
     hashes = recorded_hashes(path)
     if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
         raise BadInput(
@@ -93,7 +97,8 @@ def open_release(path: Path) -> Opened:
 
     manifest, summary = (json.loads(read_bytes(path / name)) for name in (MANIFEST, SUMMARY))
     people = parse(read(PEOPLE), PEOPLE).frame()
-    return Opened.of(str(path), Spec.load(path / SPEC), read, people, manifest.get("input_sha256"), summary)
+    opened = Opened.of(str(path), Spec.load(path / SPEC), read, people, manifest.get("input_sha256"), summary)
+    return replace(opened, hashes=hashes)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -118,9 +123,9 @@ def read_original(data: Any, opened: Opened) -> Original:
         raise not_the_original(opened, "it has too few rows", name)
     cells = text.select(*(column for column in text.columns if column in roles)).frame()
     given = cells[opened.given]
-    if person and not as_compared(given[person]).equals(as_compared(opened.person)):
+    if person and not person_keys(given[person]).equals(person_keys(opened.person)):
         raise not_the_original(opened, "its rows belong to other people", name)
-    names = as_compared(cells[person]) if person else pl.int_range(cells.height, eager=True)
+    names = person_keys(cells[person]) if person else pl.int_range(cells.height, eager=True)
     # Where rows were removed before the draw, the ones left out are not a random part, and may not be used.
     drawn_from_all = opened.summary["before"]["rows"] == cells.height
     return Original(given, cells.filter(~names.is_in(names.gather(opened.given).implode()) & drawn_from_all), hashed)
@@ -134,6 +139,4 @@ def not_the_original(opened: Opened, why: str, name: str = "the original") -> Ba
     )
 
 
-def as_compared(names: pl.Series) -> pl.Series:
-    """People's names, as they are compared. A spreadsheet may have taken their leading zeros."""
-    return folded_ids(names).str.replace(r"^0+(\d)", "$1").rename("person")
+as_compared = person_keys

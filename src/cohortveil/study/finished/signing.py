@@ -1,19 +1,34 @@
-"""Records that someone approved a release."""
+"""Records that someone approved a release, and what its report flagged."""
 
 import datetime
-from dataclasses import replace
+import json
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from cohortveil.check.manifest import recorded_hashes
 from cohortveil.check.signatures import recorded_signatures, sign_offs, signed_files
+from cohortveil.core.attacks import ATTACKS, Attacks
+from cohortveil.core.consent_results import ConsentSummary
 from cohortveil.core.engine import Engine
 from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.files import PathLike, replace_file, writing
-from cohortveil.core.layout import SPEC
-from cohortveil.core.results import Verification
+from cohortveil.core.files import PathLike, local_path, read_bytes
+from cohortveil.core.layout import SPEC, SUMMARY
+from cohortveil.core.results import Summary, Verification
 from cohortveil.core.signing import SIGN_OFFS, Signature, Signatures
 from cohortveil.core.spec import Spec
-from cohortveil.study.finished.amending import editing
+from cohortveil.report.flags import attack_flags, release_flags
+from cohortveil.study.finished.amending import commit, editing
 from cohortveil.study.finished.verification import verify
+from cohortveil.study.unfinished import recover
+
+
+@dataclass(frozen=True)
+class _StoredSummary(Summary):
+    """`Summary` gives this field's type only by name, which pydantic cannot look up."""
+
+    consent: ConsentSummary | None = None
 
 
 def sign(
@@ -28,9 +43,11 @@ def sign(
 ) -> Verification:
     """Add a sign-off, bound to every file in share/ and to the evidence. Raises `BadInput` or `RuleNotMet`.
 
+    The last of `sign_offs` is the new one, and its `flags` are what the report asks the signer to weigh.
     `review_by` is by default the spec's. This is a record, not a digital signature: it does not prove who wrote it.
     """
-    path = Path(folder)
+    recover(path := local_path(folder))
+    hashes = recorded_hashes(path) or {}
     if not all(
         isinstance(text, str) and text.strip() and text.isprintable() for text in (by, role or "-", note or "-")
     ):
@@ -39,19 +56,44 @@ def sign(
         raise RuleNotMet(
             f"does not verify, so it was not signed. {found.problems[0]}", where=str(path), remedy="Make it again."
         )
-    due = _due(Spec.load(path / SPEC).release.review_by if review_by is None else review_by)
-    with writing(path / SIGN_OFFS, "Check its permissions."), editing(path):
+    with editing(path, hashes, "Free some space, or check its permissions.") as target:
+        if recorded_hashes(target) != hashes:
+            raise RuleNotMet(
+                "was attacked while this ran, so it was not signed.",
+                where=str(path),
+                remedy="Read the report again, and then sign.",
+            )
+        spec = Spec.load(target / SPEC)
         new = Signature(
             by=by.strip(),
             role=role or None,
             note=note or None,
             signed=datetime.date.today(),
-            review_by=due,
-            files=signed_files(path),
+            review_by=_due(spec.release.review_by if review_by is None else review_by),
+            files=signed_files(target),
+            flags=_read_flags(target, spec),
         )
-        record = Signatures(version=1, signatures=(*recorded_signatures(path), new))
-        replace_file(path / SIGN_OFFS, record.model_dump_json(indent=2).encode() + b"\n", 0o666)
-    return replace(found, sign_offs=sign_offs(path, found.holds))
+        record = Signatures(version=2, signatures=(*recorded_signatures(target), new))
+        commit(target / SIGN_OFFS, record.model_dump_json(indent=2).encode() + b"\n")
+        return replace(found, sign_offs=sign_offs(target, found.holds))
+
+
+def _read_flags(folder: Path, spec: Spec) -> tuple[str, ...]:
+    """From the stored figures, so that a release with no report has them too."""
+    attacks = None
+    try:
+        summary = TypeAdapter(_StoredSummary).validate_json(read_bytes(folder / SUMMARY))
+        if ATTACKS in (recorded_hashes(folder) or {}):
+            stored = json.loads(read_bytes(folder / ATTACKS))
+            tried = [attack for attack in stored["attacks"] if attack["leaks"] is not None]
+            attacks = TypeAdapter(Attacks).validate_python(stored | {"attacks": tried})
+    except (ValueError, KeyError, TypeError):
+        raise BadInput(
+            "has figures that this cohortveil cannot read, so it was not signed.",
+            where=str(folder / "evidence"),
+            remedy="Upgrade cohortveil, or make the release again.",
+        ) from None
+    return (*release_flags(spec, summary), *attack_flags(attacks))
 
 
 def _due(given: datetime.date | str | None) -> datetime.date:

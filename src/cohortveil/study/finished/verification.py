@@ -7,22 +7,27 @@ from functools import partial
 from pathlib import Path
 
 from cohortveil.check.classes import Figures
-from cohortveil.check.manifest import changes, recorded_hashes
+from cohortveil.check.manifest import changes, recorded_hashes, waiting
 from cohortveil.check.read import read_people
 from cohortveil.check.rule import measure
 from cohortveil.check.signatures import sign_offs
 from cohortveil.core.blocks import Content
 from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput, CannotRun, RuleNotMet
-from cohortveil.core.files import PathLike, read_blocks, read_bytes
+from cohortveil.core.files import PathLike, local_path, read_blocks, read_bytes
 from cohortveil.core.joined import JoinedRisk
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Check, Verification
 from cohortveil.core.spec import Spec
 from cohortveil.methods import method_of
+from cohortveil.study.unfinished import recover
 
 _NOT_COUNTED = "Without private/, people could not be counted: the hashes and the rows were checked, and no more."
+_WAITING = (
+    "attack was stopped while it saved its results, so the report may not show them yet. Run verify where this folder "
+    "can be written, which puts them in place."
+)
 _Found = tuple[Figures, tuple[Check, ...], JoinedRisk | None]
 
 
@@ -31,13 +36,16 @@ def verify(folder: PathLike, *, engine: Engine | None = None, master: str | None
 
     A sign-off has no bearing on `holds`: each of `sign_offs` says for itself whether it `covers` the files.
     """
-    path = Path(folder)
+    recover(path := local_path(folder))
     if not any((path / name).exists() for name in (MANIFEST, SPEC, DATA)):
         raise BadInput(
             "not a release folder.", where=str(path), remedy="Give the folder that holds share/ and evidence/."
         )
     announce("Checking the release")
-    found = _measure_again(path, partial(_on_spark, master) if runs_on_spark(None, engine, master) else _here)
+    hashes = recorded_hashes(path)
+    found = _measure_again(path, hashes, partial(_on_spark, master) if runs_on_spark(None, engine, master) else _here)
+    if recorded_hashes(path) != hashes:  # Another run published meanwhile.
+        return verify(path, engine=engine, master=master)
     return replace(found, sign_offs=sign_offs(path, found.holds))
 
 
@@ -56,8 +64,9 @@ def _on_spark(master: str | None, path: Path, spec: Spec, counted: bool) -> _Fou
     return found.figures, found.checks, None
 
 
-def _measure_again(path: Path, measure_it: Callable[[Path, Spec, bool], _Found]) -> Verification:
-    hashes = recorded_hashes(path)
+def _measure_again(
+    path: Path, hashes: dict[str, str] | None, measure_it: Callable[[Path, Spec, bool], _Found]
+) -> Verification:
     if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
         return Verification(False, (f"{MANIFEST} is missing or damaged, so nothing can be vouched for.",))
     problems = changes(path, hashes)
@@ -81,7 +90,7 @@ def _measure_again(path: Path, measure_it: Callable[[Path, Spec, bool], _Found])
         k=figures.k if counted or not spec.roles.person else None,
         l=figures.l,
         t=figures.t,
-        limits=limits if counted else (_NOT_COUNTED, *limits),
+        limits=(*([_WAITING] if waiting(path, hashes) else []), *([] if counted else [_NOT_COUNTED]), *limits),
         joined=joined,
     )
 

@@ -7,12 +7,12 @@ from typing import Any
 from cohortveil.check.rule import Measured
 from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import PathLike
+from cohortveil.core.files import PathLike, local_path
 from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import refuse_linked
 from cohortveil.core.results import Summary
 from cohortveil.study.consent import require_current
-from cohortveil.study.folder import building, files_read, require_free
+from cohortveil.study.folder import Destination, Folder, building, files_read, require_free
 from cohortveil.study.inputs import SpecLike, as_spec
 from cohortveil.study.releasing.draft import Draft, draft
 from cohortveil.study.releasing.evidence import write_draft_evidence
@@ -33,7 +33,7 @@ def anonymize(
 ) -> Release:
     """Make a release in memory, with the same check as `release`. Raises `BadInput` or `RuleNotMet`."""
     require_current(settings := as_spec(spec))
-    budget = budget_for(data, settings, ledger, epsilon)
+    budget = budget_for(data, settings, None if ledger is None else local_path(ledger), epsilon)
     made = draft(data, budget.spec, seed)
     summary, measured = summarize(made, made.files.__getitem__)
     return _released(made, summary, measured, budget.pay(summary))
@@ -58,45 +58,48 @@ def release(
 
     With a `ledger`, the release spends `epsilon` from it, or else the spec's. `formats` replace the spec's.
     """
-    settings, path = as_spec(spec), Path(out)
+    settings = as_spec(spec)
     settings = settings if formats is None else with_formats(settings, formats)
     require_current(settings)
-    require_free(path, force, files_read(data, settings))
+    to = require_free(out, force, files_read(data, settings))
     if runs_on_spark(data, engine, master):
         from cohortveil.study import on_spark
 
         if (ledger, epsilon, register) != (None, None, None):
             raise BadInput("Spark keeps no ledger or register.", remedy="Leave those out, or the engine.")
-        return on_spark.release(data, settings, path, force, seed, report, master)
-    if ledger is not None and Path(ledger).resolve().is_relative_to(path.resolve()):
-        raise BadInput("would hold the ledger.", where=str(path), remedy="Keep the ledger outside every release.")
+        return on_spark.release(data, settings, to, seed, report, master)
+    if ledger is not None and local_path(ledger).resolve().is_relative_to(to.target):
+        raise BadInput("would hold the ledger.", where=str(out), remedy="Keep the ledger outside every release.")
     budget = budget_for(data, settings, ledger, epsilon)
     if register is None:
-        return publish(draft(data, budget.spec, seed, copies=True), path, force, report, budget)
+        return publish_draft(draft(data, budget.spec, seed, copies=True), to, report, budget)
     refuse_linked(settings, "The register")
     from cohortveil.study.attacking.register import registering  # It imports every attack.
 
-    with registering(register, path) as enter:
-        return publish(draft(data, budget.spec, seed, copies=True), path, force, report, budget, enter)
+    with registering(register, to.target) as enter:
+        return publish_draft(draft(data, budget.spec, seed, copies=True), to, report, budget, enter)
 
 
-def publish(
+def publish(made: Draft, path: Path, force: bool) -> Release:
+    return publish_draft(made, require_free(path, force))
+
+
+def publish_draft(
     made: Draft,
-    path: Path,
-    force: bool,
+    to: Destination,
     report: bool = True,
     budget: Budget | None = None,
-    enter: Callable[[Draft, Summary, Path], Summary] | None = None,
+    enter: Callable[[Draft, Summary, Folder], Summary] | None = None,
 ) -> Release:
-    with building(path, force) as folder:
+    with building(to) as folder:
         if budget and budget.ledger:  # Checked in memory and paid for first, so that a kill leaves nothing unpaid.
             folder.notes.extend(budget.pay(summarize(made, made.files.__getitem__)[0]))
         for name, content in made.files.items():
             folder.write(name, content)
         summary, measured = summarize(made, folder.read)
-        summary = enter(made, summary, folder.path) if enter else summary
+        summary = enter(made, summary, folder) if enter else summary
         write_draft_evidence(folder, made, summary, report)
-    return _released(made, summary, measured, folder.notes, path)
+    return _released(made, summary, measured, folder.notes, to.path)
 
 
 def _released(made: Draft, summary: Summary, file: Measured, notes: Sequence[str], path: Path | None = None) -> Release:
