@@ -1,3 +1,5 @@
+import base64
+import hashlib
 import json
 import shutil
 import stat
@@ -115,9 +117,38 @@ def test_a_failed_release_is_not_entered(cli, tmp_path):
     assert not (tmp_path / "register.json").exists()
 
 
-@pytest.mark.parametrize("content", ["", "{}", "age,sex\n40,F\n", '{"version": 2, "key": "", "releases": []}'])
+LATER = json.dumps({"version": 3, "key": "0" * 32, "releases": []})
+
+
+@pytest.mark.parametrize("content", ["", "{}", "age,sex\n40,F\n", LATER])
 def test_a_damaged_register_stops_the_release_and_is_kept(cli, tmp_path, content):
     (tmp_path / "register.json").write_text(content)
     with pytest.raises(cohortveil.BadInput, match="is not a register"):
         release("first", SQUARE, spec_of("row"))
     assert ((tmp_path / "register.json").read_text(), (tmp_path / "first").exists()) == (content, False)
+
+
+def as_version_1(path, names):
+    """The register as version 1 wrote it, for these names as that compared them."""
+    register = json.loads(path.read_text())
+    key, (entry,) = bytes.fromhex(register["key"]), register["releases"]
+    marks = np.frombuffer(b"".join(hashlib.blake2b(n.encode(), digest_size=8, key=key).digest() for n in names), "<u8")
+    entry["marks"]["people"] = base64.b64encode(np.unique(marks).tobytes()).decode()
+    del entry["version"], entry["confirmed"]
+    path.write_text(json.dumps(register | {"version": 1}))
+
+
+@pytest.mark.parametrize(
+    ("version", "kept", "later"),
+    [(2, False, "mrn{}"), (1, True, "mrn{}"), (1, False, " mrn-{:04}"), (1, False, "MRN-{:04}.0")],
+)
+def test_people_are_found_under_another_spelling_and_in_a_register_of_version_1(cli, tmp_path, version, kept, later):
+    def spelt(form):
+        return SQUARE.with_columns(who=pl.Series([form.format(number) for number in SIDE]))
+
+    release("first", spelt("MRN-{:04}"), spec_of("row"))
+    if version == 1:
+        as_version_1(tmp_path / "register.json", spelt("mrn-{:04}")["who"])
+    if not kept:
+        shutil.rmtree("first")
+    assert "shares 20 people" in release("second", spelt(later)[5:], spec_of("row")).guarantee.limits[0]

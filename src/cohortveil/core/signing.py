@@ -3,6 +3,8 @@
 import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from cohortveil.core.settings import Settings
 
 SIGN_OFFS = "evidence/sign-off.json"
@@ -22,4 +24,4 @@ class Signature(Settings):
 
 class Signatures(Settings):
     version: Literal[1, 2]
-    signatures: tuple[Signature, ...]
+    signatures: tuple[Signature, ...] = Field(min_length=1)
