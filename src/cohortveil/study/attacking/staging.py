@@ -13,11 +13,12 @@ from cohortveil.attacks.intersection import Earlier
 from cohortveil.attacks.linkage import Outside
 from cohortveil.attacks.scene import DoesNotApply, People, Scene
 from cohortveil.core.errors import BadInput, quoted, suggest
+from cohortveil.core.identity import person_keys
 from cohortveil.core.roles import role_of
 from cohortveil.core.spec import MethodSpec, Roles, Spec
 from cohortveil.core.store import Cells
 from cohortveil.methods.actions import prepare_actions
-from cohortveil.study.finished.opened import Opened, Original, as_compared
+from cohortveil.study.finished.opened import Opened, Original
 from cohortveil.study.inputs import read
 from cohortveil.study.releasing.draft import draft
 from cohortveil.table.codes import Ints
@@ -52,7 +53,7 @@ class Stage:
         one_input = mine.input_sha256 is not None and mine.input_sha256 == other.input_sha256
         one_column = mine.spec.roles.person == other.spec.roles.person
         if mine.spec.roles.person and other.spec.roles.person and (one_column or not one_input):
-            theirs = _rows_named(as_compared(other.person), as_compared(mine.person))
+            theirs = _rows_named(person_keys(other.person), person_keys(mine.person))
         elif one_input:
             theirs = _rows_named(pl.Series(other.given), pl.Series(mine.given))
         owner = None
@@ -102,7 +103,7 @@ class Stage:
             except BadInput:
                 return cells  # It may hold ranges.
 
-        rows = _rows_named(as_compared(text.cells[key]), as_compared(members[key]))
+        rows = _rows_named(person_keys(text.cells[key]), person_keys(members[key]))
         rows = np.where(text.cells[key] == "", -1, rows)
         return Outside(pl.DataFrame({name: plain(name) for name in names}), rows, text.cells.drop(key, *names).columns)
 
@@ -182,7 +183,7 @@ def _control(data: Any, spec: Spec, given: pl.DataFrame) -> pl.DataFrame:
     chance = float(mine.is_duplicated().to_numpy().mean())
     copied = theirs.is_in(mine.implode()).to_numpy().mean() > chance + (1 - chance) * _MOST_COPIES
     person = roles.person
-    if copied or (person and as_compared(text.cells[person]).is_in(as_compared(given[person]).implode()).any()):
+    if copied or (person and person_keys(text.cells[person]).is_in(person_keys(given[person]).implode()).any()):
         raise BadInput(
             "holds people who are in the original, and would hide every leak.",
             where=text.source.name,
