@@ -3,7 +3,10 @@
 import difflib
 import traceback
 from collections.abc import Iterable
+from math import inf
 from pathlib import Path
+
+from cohortveil.core import caps
 
 
 class CohortveilError(Exception):
@@ -41,10 +44,20 @@ class CannotRun(BadInput):
 TOO_LARGE = "Use a machine with more memory, fewer rows or columns, or --engine spark."
 
 
+def out_of_memory(problem: str = "The memory ran out") -> CannotRun:
+    under = f" under the cap of {cap / caps.GB:,.1f} GB" if (cap := caps.least_cap()) < inf else ""
+    return CannotRun(f"{problem}{under}. Nothing unfinished was kept.", remedy=TOO_LARGE)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Under a `ulimit`, libraries report it as anything from a failed import to a panic."""
+    return isinstance(error, MemoryError) or caps.is_exhausted()
+
+
 def fault(error: BaseException) -> CohortveilError:
     """A library's message may quote a cell, so only the error's type and our own last line are shown."""
-    if isinstance(error, MemoryError):
-        return CannotRun("The memory ran out. Nothing was released.", remedy=TOO_LARGE)
+    if is_out_of_memory(error):
+        return out_of_memory()
     package = Path(__file__).parent.parent
     ours = [
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(package)

@@ -6,19 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from cohortveil.core import memory
+from cohortveil.core import caps, memory
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 THREADS = "COHORTVEIL_THREADS"
 _LARGE_JOBS = 8
+_AFFORDED = max(caps.least_cap() / caps.GB, 1)  # Each thread has its own stacks, buffers and work in hand.
 
 
 def cores() -> int:
     if (stated := os.environ.get(THREADS, "")).isdecimal() and int(stated):
         return int(stated)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(min(present, _AFFORDED))
 
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T], rows: int = 1) -> list[R]:

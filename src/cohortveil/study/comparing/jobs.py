@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from cohortveil.core.comparison import Candidate
-from cohortveil.core.errors import CohortveilError, fault
+from cohortveil.core.errors import CohortveilError, fault, is_out_of_memory
 from cohortveil.core.threads import cores
 from cohortveil.methods.private import DEFAULT_DELTA
 from cohortveil.study.comparing.grid import Setting
@@ -126,7 +126,7 @@ def _attempt(work: Callable[[], T]) -> T | str:
         return work()
     except CohortveilError as error:
         return str(error).partition("\n")[0]
-    except MemoryError:
-        raise  # The next run may have the memory, so this is not kept as the candidate's result.
     except Exception as error:
+        if is_out_of_memory(error):
+            raise  # The next run may have the memory, so this is not kept as the candidate's result.
         return fault(error).problem
