@@ -29,12 +29,12 @@ def test_small_tables_equal_brute_force(privacy, search_only, monkeypatch):
     if search_only:
         monkeypatch.setattr(exact, "MOST_ROWS", 0)
     for seed in range(4):
-        frame = cohort(seed, rows=8)
+        frame = cohort(seed, rows=8).with_columns(who=pl.col("row"))
         rows = frame.to_dicts()
         allowed = (p for p in partitions(rows) if all(class_passes(g, rows, privacy, ["dx"], "who") for g in p))
         least = min(plain_loss(rows, groups, ["age", "dose"], ["sex", "place"]) for groups in allowed)
 
-        made = cohortveil.anonymize(frame, cohort_spec(privacy, values="mean"))
+        made = cohortveil.anonymize(frame, cohort_spec(privacy, values="mean", categories="mode"))
         assert made.loss == pytest.approx(least, rel=0.02 if search_only else 1e-9)
 
 
@@ -131,7 +131,9 @@ def test_a_bound_out_of_reach_says_what_was_reached():
 
 def test_harm_to_a_small_group_is_not_hidden_in_the_mean():
     frame = table("group: " + " / ".join(["A"] * 200 + ["B"] * 12))
-    made = cohortveil.anonymize(frame, {"roles": {"quasi": ["group"]}, "privacy": {"k": 30}})
+    made = cohortveil.anonymize(
+        frame, {"roles": {"quasi": ["group"]}, "privacy": {"k": 30}, "method": {"categories": "mode"}}
+    )
 
     costs = {cost.band: (cost.relabelled_rows, cost.loss) for cost in made.summary.fairness}
     assert costs == {"A": (0, 0), "B": (12, pytest.approx(212 / 12))}

@@ -57,7 +57,7 @@ def test_the_oracle_finds_the_rule_true_and_the_figures_right(name, oracle):
 def test_the_loss_is_the_oracles(name, values, oracle):
     for seed, shape in enumerate(["plain", "blanks", "heavy person"]):
         frame = cohort(seed, shape)
-        made = run(name, frame, {"max_suppression": 0.1}, values=values)
+        made = run(name, frame, {"max_suppression": 0.1}, values=values, categories="mode")
 
         expected = oracle.loss(frame.to_dicts(), made.data.to_dicts(), "row", ["age", "dose"], ["sex", "place"])
         assert made.loss == pytest.approx(expected)

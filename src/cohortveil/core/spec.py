@@ -272,6 +272,15 @@ def with_privacy(spec: Spec, **changes: Any) -> Spec:
     return spec.model_copy(update={"privacy": spec.privacy.model_copy(update=changes)})
 
 
+def load_evidence_spec(path: Path) -> Spec:
+    """A release's spec, which spells out every option. One with no `categories` is from when `cluster` wrote modes."""
+    spec = Spec.load(path)
+    method = spec.method.model_dump()
+    if "cluster" not in (method["name"], method.get("grouping")):
+        return spec
+    return spec.model_copy(update={"method": MethodSpec.model_validate({"categories": "mode"} | method)})
+
+
 def spec_path(spec: Spec) -> Path | None:
     """The file that the spec came from, if any."""
     return spec._path

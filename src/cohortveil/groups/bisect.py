@@ -19,6 +19,7 @@ _SAMPLE = 128
 _ROOM = 0.85
 _LEAST_BUCKETS = 64
 _MENDING_STEPS = 8
+_TRUTHFUL, _CATEGORY, _NUMBERS = range(3)  # What a cut may go by, in the order that they are tried.
 
 
 class _Work(NamedTuple):
@@ -38,7 +39,8 @@ def bisect(points: Points, rule: Rule, rng: np.random.Generator, walls: float = 
     """Small groups of near rows that each meet the rule, given that the whole table does.
 
     A category is cut before the numbers where changing it costs more than their variance over `walls`. That keeps a
-    rare category together. `jitter` moves each cut off the middle by up to that share of the rows.
+    rare category together. A truthful one is cut first, with as few other rows beside its odd ones as the rule needs.
+    `jitter` moves each cut off the middle by up to that share of the rows.
     """
     rows = len(points.numbers)
     if rows <= _CACHED_ROWS:
@@ -112,14 +114,19 @@ def _bisect(
         end, cut = ends[depth], 0
         if end - start >= least:
             variance = _project(points, work, start, end)
-            for by_category in range(1 if len(points.prices) else 0, -1, -1):
-                _sort(work, start, end)
-                if by_category:
-                    aim = _cut_category(points, work, start, end, k, variance / walls)
-                    cut = aim if aim and _both_hold(roomy, work, start, aim, end) else 0
-                else:
+            for by in range(_TRUTHFUL, _NUMBERS + 1):
+                if by == _NUMBERS:
+                    _sort(work, start, end)
                     aim = _middle(work, start, end, k, jitter)
-                    cut = _cut_near(roomy, work, start, end, aim)
+                    cut = _cut_near(roomy, work, start, end, aim, (end - start) // 5)
+                elif by == _TRUTHFUL:
+                    column = _dearest_truthful(points, work, start, end, k, variance / (walls * k))
+                    aim = _share_out(points, work, start, end, column, k)
+                    cut = _cut_near(roomy, work, start, end, aim, 0) if aim else 0
+                else:
+                    column = _dearest_category(points, work, start, end, k, variance / walls)
+                    aim = _share_out(points, work, start, end, column, 0)
+                    cut = aim if aim and _both_hold(roomy, work, start, aim, end) else 0
                 if not cut and len(strata) and start + k <= aim <= end - k:
                     cut = _cut_strata(tally, roomy, strata, work, start, aim, end)
                 if cut:
@@ -202,11 +209,37 @@ def _order_by_marks(work: _Work, start: int, end: int, buckets: int) -> int:
 
 
 @helper
-def _cut_category(points: Points, work: _Work, start: int, end: int, k: int, least_price: float) -> int:
-    """Share the dearest category's values out between two sides. Returns where the first ends, or 0."""
+def _dearest_truthful(points: Points, work: _Work, start: int, end: int, k: int, least_price: float) -> int:
+    """The truthful category to cut by, or -1.
+
+    One with under k odd rows waits, so that they borrow rows that are like them otherwise; but not where it would
+    cost more to have them scattered by then than to withhold every category of one class.
+    """
+    codes, counts, order = points.codes, work.counts, work.order
+    chosen, waits, total = -1, True, 0.0
+    for column in range(points.truthful):
+        total += points.prices[column]
+    for column in range(points.truthful):
+        top = 0
+        for at in range(start, end):
+            counts[codes[order[at], column], 0] += 1
+            top = max(top, counts[codes[order[at], column], 0])
+        for at in range(start, end):
+            counts[codes[order[at], column], 0] = 0
+        odd, price = end - start - top, points.prices[column]
+        few = odd < k and odd * price <= total
+        ahead = chosen < 0 or few < waits or (few == waits and price > points.prices[chosen])
+        if ahead and odd and top >= k and price > least_price:
+            chosen, waits = column, few
+    return chosen
+
+
+@helper
+def _dearest_category(points: Points, work: _Work, start: int, end: int, k: int, least_price: float) -> int:
+    """Of the other categories, the one to cut by, or -1."""
     codes, counts, order = points.codes, work.counts, work.order
     chosen = -1
-    for column in range(len(points.prices)):
+    for column in range(points.truthful, len(points.prices)):
         if points.prices[column] > least_price:
             top, pairs = 0, 0
             for at in range(start, end):
@@ -219,11 +252,25 @@ def _cut_category(points: Points, work: _Work, start: int, end: int, k: int, lea
             # Values that seldom repeat will be changed wherever they go.
             if end - start - top >= (k + 1) // 2 and 2 * pairs >= end - start:
                 chosen, least_price = column, points.prices[column]
+    return chosen
+
+
+@helper
+def _share_out(points: Points, work: _Work, start: int, end: int, chosen: int, rare: int) -> int:
+    """Share a category's values out between two sides. Returns where the first ends, or 0.
+
+    Values with fewer than `rare` rows stay together, since they will be withheld wherever they go.
+    """
     if chosen < 0:
         return 0
+    codes, counts, order, balance = points.codes, work.counts, work.order, 0
+    _sort(work, start, end)
     for at in range(start, end):
         counts[codes[order[at], chosen], 0] += 1
-    balance = 0
+    for at in range(start, end if rare else start):
+        code = codes[order[at], chosen]
+        if counts[code, 0] < rare:
+            counts[code, 0], counts[code, 1], balance = 0, 1, balance - 1
     for at in range(start, end):
         code = codes[order[at], chosen]
         if counts[code, 0]:
@@ -252,11 +299,11 @@ def _both_hold(tally: Tally, work: _Work, start: int, cut: int, end: int) -> boo
 
 
 @helper
-def _cut_near(tally: Tally, work: _Work, start: int, end: int, aim: int) -> int:
-    """The cut nearest to `aim`, and not near either end, that leaves two passing sides; or 0."""
+def _cut_near(tally: Tally, work: _Work, start: int, end: int, aim: int, margin: int) -> int:
+    """The cut nearest to `aim`, and not within `margin` of either end, that leaves two passing sides; or 0."""
     if _both_hold(tally, work, start, aim, end):
         return aim
-    margin, stride = (end - start) // 5, 1 + (end - start) // _SAMPLE
+    stride = 1 + (end - start) // _SAMPLE
     clear(tally)
     for at in range(start, end):
         add(tally, work.order[at], 1)

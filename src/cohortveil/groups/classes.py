@@ -139,6 +139,12 @@ def _centre(classes: Classes, j: int, mean: float) -> float:
 
 
 @inlined
+def _category_cost(points: Points, j: int, size: int, top: int) -> float:
+    """Where `top` of a class's rows have its mode."""
+    return points.prices[j] * (size - top * ((j >= points.truthful) | (top >= size)))
+
+
+@inlined
 def estimate(
     classes: Classes, group: np.uint32, joining: np.uint32, joins: int, leaving: np.uint32, leaves: int
 ) -> float:
@@ -159,7 +165,7 @@ def estimate(
     for j in range(codes.shape[1]):
         mode, top = classes.modes[group, j, 0], classes.modes[group, j, 1]
         same = top + (joins & (codes[joining, j] == mode)) - (leaves & (codes[leaving, j] == mode))
-        cost += classes.points.prices[j] * (size - max(same, min(size - same, top + joins)))
+        cost += _category_cost(classes.points, j, size, max(same, min(size - same, top + joins)))
     return cost
 
 
@@ -182,7 +188,7 @@ def _price(classes: Classes, group: np.uint32) -> float:
             counts[np.uint32(points.codes[row, j])] = 0
             row = classes.after[row]
         classes.new_modes[group, j, 0], classes.new_modes[group, j, 1] = mode, top
-        cost += points.prices[j] * (size - top)
+        cost += _category_cost(points, j, size, top)
     return cost
 
 

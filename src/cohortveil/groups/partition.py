@@ -11,6 +11,8 @@ from cohortveil.groups.jit import kernel
 from cohortveil.table.codes import Bools, Floats, Ints, combine
 
 SUPPRESSED = -1
+TIE = 1e-9
+"""Sums of shares that are this close are equal."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,11 +79,21 @@ class Groups:
         in_order = codes[self.order]
         return np.minimum.reduceat(in_order, self.starts[:-1]), np.maximum.reduceat(in_order, self.starts[:-1])
 
-    def modes(self, codes: Ints) -> Ints:
-        """Each group's most frequent code; a tie goes to the lowest."""
-        modes, counts = np.empty(self.count, np.int64), np.zeros(codes.max() + 1, np.int64)
-        _modes(np.ascontiguousarray(codes, np.int64), self.kernel_weights, self.order, self.starts, counts, modes)
+    def mixed(self, codes: Ints) -> Bools:
+        """Whether each group holds several codes."""
+        return np.not_equal(*self.extremes(codes))
+
+    def modes(self, codes: Ints, shares: Floats | None = None) -> Ints:
+        """Each group's most frequent code, with each row counted as its share if given. A tie goes to the lowest."""
+        modes, counts = np.empty(self.count, np.int64), np.zeros(codes.max() + 1)
+        weights = self.kernel_weights.astype(np.float64) if shares is None else self.weighted(shares)
+        _modes(np.ascontiguousarray(codes, np.int64), weights, self.order, self.starts, counts, modes)
         return modes
+
+    def shares(self, person: Ints) -> Floats:
+        """Each row's share of its person's rows in its group, so that each person adds up to one there."""
+        pairs = combine([self.labels + 1, person])
+        return 1 / np.bincount(pairs)[pairs]
 
 
 @kernel
@@ -94,13 +106,13 @@ def _gather(labels: Ints, places: Ints, order: Ints) -> int:
 
 
 @kernel
-def _modes(codes: Ints, weights: Ints, order: Ints, starts: Ints, counts: Ints, modes: Ints) -> int:
+def _modes(codes: Ints, weights: Floats, order: Ints, starts: Ints, counts: Floats, modes: Ints) -> int:
     for group in range(len(modes)):
         best = 0
         for at in range(starts[group], starts[group + 1]):
             code = codes[order[at]]
             counts[code] += weights[order[at]] if len(weights) else 1
-            if counts[code] > counts[best] or (counts[code] == counts[best] and code < best):
+            if counts[code] > counts[best] + (-TIE if code < best else TIE):
                 best = code
         modes[group] = best
         for at in range(starts[group], starts[group + 1]):

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from cohortveil.groups.jit import kernel
 from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Values, written_step
+from cohortveil.groups.writing import Writing
 from cohortveil.table.codes import Floats, Ints
-from cohortveil.table.column import Column
+from cohortveil.table.column import Column, Whole
 from cohortveil.table.table import Table
 
 Codes = NDArray[np.int32]
@@ -26,9 +26,11 @@ class Points(NamedTuple):
     codes: Codes
     prices: Floats
     """The cost of changing each category."""
+    truthful: int = 0
+    """So many categories, from the first, are withheld from all of a class's rows if one of them differs."""
 
     def take(self, rows: Ints) -> "Points":
-        return Points(self.numbers.take(rows, axis=0), self.steps, self.codes.take(rows, axis=0), self.prices)
+        return self._replace(numbers=self.numbers.take(rows, axis=0), codes=self.codes.take(rows, axis=0))
 
     def distances(self, others: "Points", paired: Ints) -> Floats:
         """From each point to the one among `others` that it is `paired` with, squared."""
@@ -66,13 +68,18 @@ def _measure(points: Points, others: Points, paired: Ints, distances: Floats) ->
     return 0
 
 
-def to_points(table: Table, values: Values = "range") -> Points:
-    """A number with blanks is half a number, with blanks at its mean, and half a category: blank or not."""
-    ordered, labelled = [column for column in table.quasi if column.ordered and column.varies], categories(table)
+def to_points(table: Table, writing: Writing | None = None) -> Points:
+    """A number with blanks is half a number, with blanks at its mean, and half a category: blank or not.
+
+    With `writing`, the points also know how means are rounded, and which categories must stay true.
+    """
+    ordered = [column for column in table.quasi if column.ordered and column.varies]
+    truthful = truthful_categories(table, writing) if writing else []
+    labelled = [*truthful, *(pair for pair in categories(table) if not writing or _may_change(table, writing, pair[0]))]
     numbers, steps = np.empty((table.rows, len(ordered))), []
     for at, column in enumerate(ordered):
         spread = np.sqrt(column.squares / column.rows)
-        step = written_step(table, column, values)
+        step = writing.step(table, column) if writing else 0.0
         step = step if step > _TOO_FINE_TO_MATTER * spread else 0.0
         origin, weight = np.rint(column.mean / step) * step if step else column.mean, np.sqrt(_weight(table, column))
         numbers[:, at] = ((np.nan_to_num(column.values, nan=column.mean) - origin) * (weight / spread))[column.packed]
@@ -81,13 +88,42 @@ def to_points(table: Table, values: Values = "range") -> Points:
     for at, (column, _) in enumerate(labelled):
         codes[:, at] = column.packed
     prices = [weight * column.rows / (column.rows - column.counts.max()) for column, weight in labelled]
-    return Points(numbers, np.array(steps, np.float64), codes, np.array(prices, np.float64))
+    return Points(numbers, np.array(steps, np.float64), codes, np.array(prices, np.float64), len(truthful))
 
 
 def categories(table: Table) -> list[tuple[Column, float]]:
     """The columns behind `Points.codes`, with their weights."""
     found = [(column.blanks if column.ordered else column, _weight(table, column)) for column in table.quasi]
     return [(column, weight) for column, weight in found if column.varies]
+
+
+def truthful_categories(table: Table, writing: Writing) -> list[tuple[Column, float]]:
+    """What a class loses for all of its rows if they differ, with weights.
+
+    A hierarchy is lost a level at a time, and a range of an ordinal's labels loses about one step.
+    """
+    found = []
+    for column in table.quasi:
+        weight = _weight(table, column)
+        if column.ordered and not writing.fills_blanks(table, column):
+            found.append((column.blanks, weight))
+        if writing.is_category(column) and writing.is_truthful(table, column):
+            hierarchy = table.hierarchies.get(column.name)
+            levels = hierarchy.nodes[:-1, hierarchy.leaf] if hierarchy else [np.arange(len(column.values))]
+            steps = max(len(column.values) - 1, 1) if column.ordered else len(levels)
+            found += [(_relabelled(column, labels), weight / steps) for labels in levels]
+    return [(column, weight) for column, weight in found if column.varies]
+
+
+def _relabelled(column: Column, labels: Ints) -> Column:
+    """A category with one of these labels for each of the column's codes, and no text."""
+    counts = np.bincount(labels, column.counts).astype(np.int64)
+    values, whole = np.arange(len(counts), dtype=np.float64), Whole(counts, int(counts.argmax()))
+    return Column(column.name, "category", labels[column.packed], column.labels.clear(), values, whole=whole)
+
+
+def _may_change(table: Table, writing: Writing, category: Column) -> bool:
+    return writing.fills_blanks(table, next(column for column in table.quasi if column.name == category.name))
 
 
 def _weight(table: Table, column: Column) -> float:

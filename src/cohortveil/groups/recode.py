@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,17 +11,18 @@ from cohortveil.core.accounts import Accounts
 from cohortveil.core.cells import ANY
 from cohortveil.core.coded import Coded
 from cohortveil.core.threads import parallel_map
-from cohortveil.groups.partition import Groups
-from cohortveil.table.codes import Floats, Ints, Packed, combine, pack, rank_values, row_with_each
+from cohortveil.groups.partition import TIE, Groups
+from cohortveil.groups.writing import Categories, Values, Writing
+from cohortveil.table.codes import Bools, Floats, Ints, Packed, combine, pack, rank_values, row_with_each
 from cohortveil.table.column import Column
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.table import Table
 
-Values = Literal["rounded", "mean", "range"]
-
+UNTOUCHED = "Its true value."
 _UNDERSTATED = "It may be no one's true value, and the column's spread is understated."
 _LABEL = "True: the label {} in the column's hierarchy, which runs from the value itself to the broadest."
 LOWEST_LABEL = _LABEL.format("that covers its class")
+_PARTLY_BLANK = f"{ANY} where some of the class was blank"
 _NEAREST = {"number": "at the column's own precision", "date": "as a date", "ordinal": "as the nearest label"}
 
 
@@ -76,57 +77,86 @@ class Recoding:
         return replace(self, groups=Groups.of(self.groups.labels[rows]), columns=columns)
 
 
-def centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
-    """Each group's mode, or its mean on a grid of `step`. The mean is NaN where most of the group is blank."""
+def centres(column: Column, groups: Groups, step: float = 0.0, shares: Floats | None = None) -> Floats:
+    """Each group's mode, or its mean on a grid of `step`. The mean is NaN where most of the group is blank.
+
+    A row counts as its share, if those are given.
+    """
     if not column.ordered:
-        return column.values[groups.modes(column.codes)]
-    known = column.codes != column.blank
+        return column.values[groups.modes(column.codes, shares)]
+    known = (column.codes != column.blank) * (1 if shares is None else shares)
     # Whole units of the last digit add up exactly, so a group of equal values keeps that value.
     units = 10.0 ** (column.decimals or 0)
     values = np.where(known, column.numbers, 0) * units
     counts = groups.total(known)
-    means = groups.total(values if column.decimals is None else np.rint(values)) / np.maximum(counts, 1)
+    means = groups.total(known * (values if column.decimals is None else np.rint(values))) / np.maximum(counts, TIE)
     means = (np.rint(means) if step else means) / units
-    if column.decimals is None:
+    if column.decimals is None or shares is not None:
         lowest, highest = groups.extremes(column.codes)
         means = np.where(lowest == highest, column.values[lowest], means)
-    return np.where(2 * counts >= groups.sizes, means, np.nan)
+    return np.where(2 * counts + TIE >= (groups.sizes if shares is None else groups.total(shares)), means, np.nan)
 
 
-def _is_truthful(table: Table, column: Column, values: Values) -> bool:
-    return values == "range" or table.spec.column(column.name).truthful or column.name in table.hierarchies
+def person_shares(person: Ints, groups: Groups) -> Floats | None:
+    """What each row counts for in its group's means and modes; None where nobody has two rows."""
+    return groups.shares(person) if np.bincount(person).max() > 1 else None
 
 
-def written_step(table: Table, column: Column, values: Values) -> float:
-    """The grid that the column's class means are rounded to; 0 for none, as in a range."""
-    return 0.0 if _is_truthful(table, column, values) else column.step(exact=values == "mean")
+def typical_values(table: Table, column: Column, groups: Groups, writing: Writing, shares: Floats | None) -> Floats:
+    """Each group's mean or mode as it is written, or NaN where it has none."""
+    typical = centres(column, groups, writing.step(table, column), shares)
+    return np.where(_withheld(table, column, groups, writing), np.nan, typical)
 
 
-def recode(table: Table, groups: Groups, values: Values) -> dict[str, Rewrite]:
+def _withheld(table: Table, column: Column, groups: Groups, writing: Writing) -> Bools:
+    if column.blank < 0 or writing.is_truthful(table, column) or writing.fills_blanks(table, column):
+        return np.zeros(groups.count, bool)
+    return groups.mixed(column.blanks.codes)
+
+
+def recode(table: Table, groups: Groups, values: Values, categories: Categories = "truthful") -> dict[str, Rewrite]:
+    """Each person weighs the same in her class's means and modes, however many rows she has there."""
+    writing, shares = Writing(values, categories), person_shares(table.person, groups)
+
     def rewrite(column: Column) -> Rewrite:
         if hierarchy := table.hierarchies.get(column.name):
             return _lowest_label(column, hierarchy, groups)
-        if _is_truthful(table, column, values):
+        if writing.is_truthful(table, column):
             return _range(column, groups) if column.ordered else exact_or_any(column, groups)
-        return _typical(column, groups, exact=values == "mean")
+        return _typical(table, column, groups, writing, typical_values(table, column, groups, writing, shares))
 
     return dict(zip(table.spec.roles.quasi, parallel_map(rewrite, table.quasi, table.rows), strict=True))
 
 
-def _typical(column: Column, groups: Groups, exact: bool) -> Rewrite:
-    typical = centres(column, groups, column.step(exact))
+def _typical(table: Table, column: Column, groups: Groups, writing: Writing, typical: Floats) -> Rewrite:
+    exact = writing.values == "mean"
     if not column.ordered:
         change = "The commonest value in the row's class. Some rows have another's value, and rare values may be gone."
     else:
         precision = "unrounded" if exact and column.kind == "number" else _NEAREST[column.kind]
-        change = f"The mean of the row's class, {precision}; blank where most of the class was. {_UNDERSTATED}"
+        blanks = "blank where most of the class was" if writing.fills_blanks(table, column) else _PARTLY_BLANK
+        change = f"The mean of the row's class, {precision}; {blanks}. {_UNDERSTATED}"
     of_group, typical, _ = rank_values(typical)
-    return Rewrite(column.write(typical, exact), change, typical, at=pack(of_group[groups.of_row]))
+    texts = column.write(typical, exact)
+    if (withheld := _withheld(table, column, groups, writing)).any():
+        of_group[withheld] = len(typical)
+        texts, typical = texts.extend_constant(ANY, 1), np.append(typical, np.nan)
+    return Rewrite(texts, change, typical, at=pack(of_group[groups.of_row]))
 
 
 def untouched(column: Column) -> Rewrite:
     nothing = np.zeros(len(column.values))
-    return Rewrite(column.labels, "Its true value.", column.values, nothing, nothing, column.packed)
+    return Rewrite(column.labels, UNTOUCHED, column.values, nothing, nothing, column.packed)
+
+
+def as_they_are(table: Table) -> dict[str, Rewrite]:
+    """The quasi-identifiers' own values. A hierarchy's lowest level still pools its ends, as in 90+."""
+    return {
+        column.name: labelled(column, hierarchy, np.zeros(table.rows, np.int64))
+        if (hierarchy := table.hierarchies.get(column.name))
+        else untouched(column)
+        for column in table.quasi
+    }
 
 
 def values_of(column: Column, text: pl.Series) -> Floats:
@@ -140,7 +170,7 @@ def values_of(column: Column, text: pl.Series) -> Floats:
 
 
 def exact_or_any(column: Column, groups: Groups) -> Rewrite:
-    mixed = np.not_equal(*groups.extremes(column.codes))[groups.labels]
+    mixed = groups.mixed(column.codes)[groups.labels]
     change = f"True: the value, or {ANY} where the row's class held several."
     hidden, at = np.append(np.zeros(len(column.values)), 1), np.where(mixed, len(column.values), column.codes)
     return Rewrite(column.labels.extend_constant(ANY, 1), change, None, hidden, hidden, pack(at))
@@ -159,7 +189,7 @@ def labelled(column: Column, hierarchy: Hierarchy, levels: Ints) -> Rewrite:
 
 def _lowest_label(column: Column, hierarchy: Hierarchy, groups: Groups) -> Rewrite:
     leaves = hierarchy.leaf[column.codes]
-    levels = np.sum([np.not_equal(*groups.extremes(nodes[leaves])) for nodes in hierarchy.nodes], axis=0)
+    levels = np.sum([groups.mixed(nodes[leaves]) for nodes in hierarchy.nodes], axis=0)
     return labelled(column, hierarchy, levels[groups.labels])
 
 

@@ -14,8 +14,10 @@ from cohortveil.core.fields import Number
 from cohortveil.core.settings import Settings, validate
 from cohortveil.core.spec import Spec, locate, with_privacy
 from cohortveil.groups.loss import written_classes
-from cohortveil.groups.recode import Recoding, Values
+from cohortveil.groups.partition import Groups
+from cohortveil.groups.recode import Recoding, as_they_are
 from cohortveil.groups.rule import Rule
+from cohortveil.groups.writing import Categories, Values, Writing
 from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 
@@ -34,6 +36,16 @@ class ClassOptions(Options):
 
 class GroupingOptions(ClassOptions):
     values: Values = "rounded"
+    categories: Categories = "mode"
+
+    @property
+    def writing(self) -> Writing:
+        return Writing(self.values, self.categories)
+
+    @property
+    def asks_for_more(self) -> bool:
+        """Whether an option asks for larger or more diverse classes than the rule does."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,7 @@ def draw_people(table: Table, options: Options, chance: Chance) -> Ints:
 
 
 O = TypeVar("O", bound=Options)
+G = TypeVar("G", bound=GroupingOptions)
 Run = Callable[[Table, O, Chance], Recoding]
 
 
@@ -143,6 +156,19 @@ def within_average_risk(run: Run[O]) -> Run[O]:
         return with_least_k(table, lambda raised: run(raised, options, chance), passes, enough, doubling=False)[0]
 
     return bounded
+
+
+def unless_already_met(run: Run[G]) -> Run[G]:
+    """Makes a method leave a table as it is if its own classes meet the rule."""
+
+    @wraps(run)
+    def spared(table: Table, options: G, chance: Chance) -> Recoding:
+        classes = Groups(table.classes)
+        if options.asks_for_more or not Rule.of(table).passing(classes).all():
+            return run(table, options, chance)
+        return Recoding(classes, as_they_are(table))
+
+    return spared
 
 
 def merged_note(failed: int) -> tuple[str, ...]:

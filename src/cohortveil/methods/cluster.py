@@ -15,23 +15,30 @@ from cohortveil.groups.anneal import Heat
 from cohortveil.groups.bisect import bisect
 from cohortveil.groups.classes import Penalties
 from cohortveil.groups.improve import Search
-from cohortveil.groups.loss import class_centres, column_losses, released_values, row_losses
+from cohortveil.groups.loss import column_losses, released_values, row_losses
 from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.points import Points, to_points
-from cohortveil.groups.recode import Recoding, Values, recode, written_step
+from cohortveil.groups.recode import Recoding, person_shares, recode, typical_values
 from cohortveil.groups.repair import dissolve_failing
+from cohortveil.groups.restore import restore_classes
 from cohortveil.groups.rule import Rule, require_possible, suppression_budget
 from cohortveil.groups.tally import OFF
-from cohortveil.methods.base import Chance, GroupingOptions, Method, within_average_risk
+from cohortveil.groups.writing import Categories, Writing
+from cohortveil.methods.base import Chance, GroupingOptions, Method, unless_already_met, within_average_risk
 from cohortveil.table.bands import bands_of
 from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
 
 class ClusterOptions(GroupingOptions):
+    categories: Categories = "truthful"
     effort: Literal["fast", "balanced", "best"] = "balanced"
     diversity: Number = Field(default=0.0, ge=0, le=1e6, alias="lambda")
     max_subgroup_loss: Number | None = Field(default=None, gt=0)
+
+    @property
+    def asks_for_more(self) -> bool:
+        return self.diversity > 0
 
 
 @dataclass(frozen=True)
@@ -70,30 +77,47 @@ def cluster(table: Table, options: ClusterOptions, chance: Chance) -> Recoding:
     Leaves open: one person's many rows may supply all of a class's diversity.
     """
     require_possible(table)
-    prices = _Prices(table, options.values)
     rule = Rule.of(table, watch_sensitive=options.diversity > 0)
+    search = _searcher(table, rule, options)
+    prices = _Prices(table, options.writing, search.points)
     if table.rows <= exact.MOST_ROWS and not options.diversity:
         groups = _best_of_all(table, rule, prices)
     else:
-        groups = _suppress_where_cheaper(table, prices, _search(table, rule, options, chance.search))
+        groups = _search(table, search, options, chance.search)
+        groups = groups if options.asks_for_more else restore_classes(rule, table.classes, groups)
+        groups = _suppress_where_cheaper(table, prices, groups)
     if options.max_subgroup_loss:
-        groups = _bound_subgroups(table, rule, options, groups, chance.search)
-    return Recoding(groups, recode(table, groups, options.values))
+        groups = _bound_subgroups(table, search, options, groups, chance.search)
+    return Recoding(groups, recode(table, groups, options.values, options.categories))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _Prices:
-    """Each row's true loss, with the columns' weights."""
+    """Each row's true loss, with the columns' weights. A withheld category counts as changed."""
 
     table: Table
-    values: Values
+    writing: Writing
+    points: Points
 
     def __call__(self, rows: Ints, groups: Groups) -> Floats:
+        table, writing, total = self.table, self.writing, self._withheld(rows, groups)
+        shares = person_shares(table.person[rows], groups)
+        for column in (column for column in table.quasi if column.ordered or not writing.is_truthful(table, column)):
+            released = np.zeros(len(rows))
+            if groups.count:
+                released = typical_values(table, column.take(rows), groups, writing, shares)[groups.of_row]
+            total += table.spec.column(column.name).weight * row_losses(column, released, groups.kept, rows)
+        return total
+
+    def _withheld(self, rows: Ints, groups: Groups) -> Floats:
+        """A class's odd rows bear the whole cost, since it goes when they do. A suppressed row bears its own."""
         total = np.zeros(len(rows))
-        for column in self.table.quasi:
-            step = written_step(self.table, column, self.values)
-            released = class_centres(column.take(rows), groups, step) if groups.count else np.zeros(len(rows))
-            total += self.table.spec.column(column.name).weight * row_losses(column, released, groups.kept, rows)
+        for at, price in enumerate(self.points.prices[: self.points.truthful] / self.table.rows):
+            codes, cells = self.points.codes[rows, at], np.ones(len(rows))
+            if groups.count:
+                odd = codes != groups.modes(codes)[groups.of_row]
+                cells = odd * (groups.sizes / np.maximum(groups.total(odd), 1))[groups.of_row]
+            total += price * np.where(groups.kept, cells, 1)
         return total
 
     def of_dropping(self) -> Floats:
@@ -105,7 +129,7 @@ def _searcher(table: Table, rule: Rule, options: ClusterOptions) -> Search:
     entropy = sum(-(share * np.log(share)).sum() for share in shares)
     # On this scale the search minimizes loss + lambda * (the share of the sensitive entropy that classes give away).
     leak = float(options.diversity * len(table.quasi) / entropy) if entropy > 0 else 0.0
-    return Search(to_points(table, options.values), table.classes, rule, Penalties(leak, np.zeros(0)))
+    return Search(to_points(table, options.writing), table.classes, rule, Penalties(leak, np.zeros(0)))
 
 
 def _heat(search: Search, effort: _Effort, first: float = _HOT) -> Heat:
@@ -113,13 +137,10 @@ def _heat(search: Search, effort: _Effort, first: float = _HOT) -> Heat:
     return Heat(first, _COLD, slower * effort.work(int(search.point.max()) + 1))
 
 
-def _search(table: Table, rule: Rule, options: ClusterOptions, rng: np.random.Generator) -> Groups:
-    search, effort = _searcher(table, rule, options), _EFFORTS[options.effort]
-    points = search.points
+def _search(table: Table, search: Search, options: ClusterOptions, rng: np.random.Generator) -> Groups:
+    points, rule, effort = search.points, search.rule, _EFFORTS[options.effort]
     if len(points.steps) == 1 and not len(points.prices) and rule.counts_rows_only and not search.penalties.leak:
         return exact.best_runs(points.numbers[:, 0], points.steps[0], rule.limits.k)
-    if rule.counts_rows_only and rule.limits.k == 1 and not search.penalties.leak:
-        return Groups(table.classes)
     announce("Grouping rows")
     rounds = effort.rounds_if_large if search.point.max() >= _LARGE else effort.rounds
     return search.improve(bisect(points, rule, rng), _heat(search, effort), rounds, rng)
@@ -143,12 +164,12 @@ def _suppress_where_cheaper(table: Table, prices: _Prices, groups: Groups) -> Gr
     """Leave out rows that are nearer to the table's centre than to their class's, if the whole then loses less."""
     if not (budget := suppression_budget(table)):
         return groups
-    every, points = np.arange(table.rows), to_points(table)
+    every = np.arange(table.rows)
     before = prices(every, groups)
     gain = before - prices.of_dropping()
     misfits = np.argsort(-gain, kind="stable")[: min(budget, np.count_nonzero(gain > _ROUNDING))]
     while len(misfits):
-        trial = _without(table, points, groups, misfits)
+        trial = _without(table, prices.points, groups, misfits)
         if trial and prices(every, trial).sum() < before.sum() - _ROUNDING:
             return trial
         misfits = misfits[: len(misfits) // 2]
@@ -168,15 +189,15 @@ def _without(table: Table, points: Points, groups: Groups, rows: Ints) -> Groups
 
 
 def _bound_subgroups(
-    table: Table, rule: Rule, options: ClusterOptions, groups: Groups, rng: np.random.Generator
+    table: Table, search: Search, options: ClusterOptions, groups: Groups, rng: np.random.Generator
 ) -> Groups:
     """Count the errors of each subgroup that is over the bound more and more, until none is."""
-    bound, search = options.max_subgroup_loss or np.inf, _searcher(table, rule, options)
+    bound = options.max_subgroup_loss or np.inf
     columns = [bands_of(table, column) for column in table.quasi]
     weights = [np.zeros(len(bands.names)) for bands in columns]
     least, stalled = np.inf, 0
     while True:
-        released = released_values(table, Recoding(groups, recode(table, groups, options.values)))
+        released = released_values(table, Recoding(groups, recode(table, groups, options.values, options.categories)))
         per_row = np.mean(column_losses(table, released, groups.kept), axis=0)
         # A pool of a handful of people cannot be kept apart from the rest, so it is reported but not bounded.
         losses = [
@@ -190,7 +211,7 @@ def _bound_subgroups(
             weight += (loss > bound) * (1 + weight) * np.clip(3 * (loss / bound - 1), 0.25, 1.5)
         extra = np.sum([weight[bands.of_row] for weight, bands in zip(weights, columns, strict=True)], axis=0)
         search = replace(search, penalties=search.penalties._replace(extra=extra))
-        start = groups if groups.kept.all() else bisect(search.points, rule, rng)
+        start = groups if groups.kept.all() else bisect(search.points, search.rule, rng)
         groups = search.improve(start, _heat(search, _EFFORTS["balanced"]), _EFFORTS["balanced"].rounds, rng)
     if least > bound:
         raise RuleNotMet(
@@ -200,4 +221,4 @@ def _bound_subgroups(
     return groups
 
 
-CLUSTER = Method("cluster", within_average_risk(cluster), ClusterOptions)
+CLUSTER = Method("cluster", within_average_risk(unless_already_met(cluster)), ClusterOptions)

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from cohortveil.clinical.hierarchies import with_hierarchies
 from cohortveil.core.spec import ColumnSpec, MethodSpec, Spec, with_privacy
-from cohortveil.groups.recode import Recoding, Values, values_of
+from cohortveil.groups.recode import Recoding, values_of
 from cohortveil.groups.rule import require_possible
+from cohortveil.groups.writing import Categories, Values
 from cohortveil.methods.base import Chance, Method
 from cohortveil.methods.cluster import CLUSTER
 from cohortveil.methods.laplace import LaplaceOptions, noised
@@ -24,6 +25,7 @@ class HybridOptions(LaplaceOptions):
     order: Literal["k-first", "noise-first"] = "k-first"
     grouping: Literal["cluster", "mdav", "mondrian", "lattice"] = "cluster"
     values: Values | None = None
+    categories: Categories | None = None
 
 
 def hybrid(table: Table, options: HybridOptions, chance: Chance) -> Recoding:
@@ -45,7 +47,7 @@ def hybrid(table: Table, options: HybridOptions, chance: Chance) -> Recoding:
     if blurred:
         blind = _as_noised(blind, noise, blurred)
     grouping = _GROUPINGS[options.grouping]
-    grouped = grouping.run(blind, grouping.accept(spec), chance)
+    grouped = grouping.run(blind, settings := grouping.accept(spec), chance)
     rewrites = {**noise.columns, **grouped.columns}
     for column in (column for column in table.quasi if column.name in blurred):
         last = grouped.columns[column.name]
@@ -58,13 +60,15 @@ def hybrid(table: Table, options: HybridOptions, chance: Chance) -> Recoding:
             heights=None,
         )
     figures, notes = {**grouped.figures, **noise.figures}, (*noise.notes, *grouped.notes)
-    return Recoding(grouped.groups, rewrites, figures, notes, accounts=noise.accounts)
+    decided = {"method": settings.model_dump(include={"categories"})}
+    return Recoding(grouped.groups, rewrites, figures, notes, decided, noise.accounts)
 
 
 def _for_grouping(spec: Spec, options: HybridOptions) -> Spec:
-    method = MethodSpec.model_validate(
-        {"name": options.grouping} | options.model_dump(include={"values"}, exclude_none=True)
-    )
+    chosen = options.model_dump(include={"values", "categories"}, exclude_none=True)
+    if options.order == "noise-first" and options.grouping == "cluster":  # A noised category is not true anyway.
+        chosen.setdefault("categories", "mode")
+    method = MethodSpec.model_validate({"name": options.grouping} | chosen)
     update = {"method": method, "roles": spec.roles.model_copy(update={"sensitive": ()}), "task": None}
     return with_privacy(spec, **dict.fromkeys(BUDGET_RULES)).model_copy(update=update)
 

@@ -14,7 +14,14 @@ from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.repair import merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import PEOPLE, Tally, add, clear
-from cohortveil.methods.base import Chance, GroupingOptions, Method, merged_note, within_average_risk
+from cohortveil.methods.base import (
+    Chance,
+    GroupingOptions,
+    Method,
+    merged_note,
+    unless_already_met,
+    within_average_risk,
+)
 from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
@@ -36,7 +43,7 @@ def mdav(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     while _mdav(points, pool, tally, sums, counts):
         free.announce_placed(pool)
     groups, failed = merge_failing(points, rule, Groups.of(np.where(pool.labels < 0, table.rows, pool.labels)))
-    return Recoding(groups, recode(table, groups, options.values), notes=merged_note(failed))
+    return Recoding(groups, recode(table, groups, options.values, options.categories), notes=merged_note(failed))
 
 
 @kernel
@@ -78,4 +85,4 @@ def _cluster_farthest(points: Points, pool: Pool, tally: Tally, sums: Floats, co
     pool.state[GROUPS] += 1
 
 
-MDAV = Method("mdav", within_average_risk(mdav), GroupingOptions)
+MDAV = Method("mdav", within_average_risk(unless_already_met(mdav)), GroupingOptions)

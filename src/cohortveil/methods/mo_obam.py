@@ -16,23 +16,27 @@ from cohortveil.groups.points import Codes, to_points
 from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.repair import dissolve_failing
 from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.methods.base import Chance, GroupingOptions, Method, within_average_risk
+from cohortveil.methods.base import Chance, GroupingOptions, Method, unless_already_met, within_average_risk
 from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
 Singles = NDArray[np.float32]
 
-_DEFAULT_CLUSTERS = 100
+_DEFAULT_CLUSTERS, _DEFAULT_LAMBDA = 100, 0.01
 _PULL = 0.01
 _CHUNK = 512
 
 
 class MoObamOptions(GroupingOptions):
     clusters: int | None = Field(default=None, strict=True, ge=1)
-    diversity: Number = Field(default=0.01, ge=0, le=1e6, alias="lambda")
+    diversity: Number = Field(default=_DEFAULT_LAMBDA, ge=0, le=1e6, alias="lambda")
     gamma: Number = Field(default=1.0, ge=0, le=1e12)
     particles: int = Field(default=100, strict=True, ge=1, le=10_000)
     iterations: int = Field(default=100, strict=True, ge=0)
+
+    @property
+    def asks_for_more(self) -> bool:
+        return self.clusters is not None or self.diversity not in (0, _DEFAULT_LAMBDA)
 
 
 class _Problem(NamedTuple):
@@ -69,7 +73,7 @@ def mo_obam(table: Table, options: MoObamOptions, chance: Chance) -> Recoding:
         "dissolved": int((~rule.passing(found)).sum()),
         "information_loss": _loss(table, groups) / problem.spread,
     }
-    return Recoding(groups, recode(table, groups, options.values), figures)
+    return Recoding(groups, recode(table, groups, options.values, options.categories), figures)
 
 
 def _features(table: Table) -> tuple[Floats, Ints]:
@@ -205,4 +209,9 @@ def _objectives(
     return 0
 
 
-MO_OBAM = Method("mo-obam", within_average_risk(mo_obam), MoObamOptions, light={"particles": 10, "iterations": 20})
+MO_OBAM = Method(
+    "mo-obam",
+    within_average_risk(unless_already_met(mo_obam)),
+    MoObamOptions,
+    light={"particles": 10, "iterations": 20},
+)

@@ -13,7 +13,14 @@ from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.repair import adopt, merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.groups.tally import BLANK_SLOT, COUNT, LEVELS, PEOPLE, ROWS, Tally, add, clear, diversity
-from cohortveil.methods.base import Chance, GroupingOptions, Method, merged_note, within_average_risk
+from cohortveil.methods.base import (
+    Chance,
+    GroupingOptions,
+    Method,
+    merged_note,
+    unless_already_met,
+    within_average_risk,
+)
 from cohortveil.table.codes import Floats, Ints
 from cohortveil.table.table import Table
 
@@ -39,7 +46,7 @@ def zheng(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
         free.announce_placed(pool)
     whole = Groups(np.where(pool.labels < pool.state[GROUPS], pool.labels, -1))
     groups, failed = merge_failing(points, rule, adopt(points, whole))
-    return Recoding(groups, recode(table, groups, options.values), notes=merged_note(failed))
+    return Recoding(groups, recode(table, groups, options.values, options.categories), notes=merged_note(failed))
 
 
 @kernel
@@ -112,4 +119,4 @@ def _bar_the_familiar(pool: Pool, tally: Tally, wanted: Ints, barred: Floats) ->
     return lacking
 
 
-ZHENG = Method("zheng", within_average_risk(zheng), GroupingOptions)
+ZHENG = Method("zheng", within_average_risk(unless_already_met(zheng)), GroupingOptions)

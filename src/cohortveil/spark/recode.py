@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from cohortveil.core.spec import with_privacy
 from cohortveil.groups.loss import column_losses, released_values, written_classes
-from cohortveil.groups.recode import LOWEST_LABEL, Recoding
+from cohortveil.groups.recode import LOWEST_LABEL, UNTOUCHED, Recoding
 from cohortveil.groups.rule import require_possible, suppression_budget
 from cohortveil.methods import method_of
 from cohortveil.methods.base import Chance, Options
@@ -139,11 +139,16 @@ def _reported(part: Table, recoding: Recoding, bands: list[Bands]) -> Recoded:
     return Recoded(costs_of_part(part, recoding, bands), changes, recoding.figures, recoding.notes)
 
 
+def _either(one: str, other: str) -> str:
+    changes = {one, other} - {UNTOUCHED} or {UNTOUCHED}
+    return changes.pop() if len(changes) == 1 else LOWEST_LABEL
+
+
 def _both(one: Recoded, other: Recoded) -> Recoded:
     """Parts may have needed different k for an average risk, and different levels of a hierarchy."""
     return Recoded(
         added([one.costs, other.costs]),
-        {name: change if change == other.changes[name] else LOWEST_LABEL for name, change in one.changes.items()},
+        {name: _either(change, other.changes[name]) for name, change in one.changes.items()},
         min(one.figures, other.figures, key=lambda figures: figures.get("k_used", 0)),
         tuple(dict.fromkeys((*one.notes, *other.notes))),
         one.parts + other.parts,

@@ -21,7 +21,7 @@ SPEC = {
         "sensitive": ["diagnosis"],
         "keep": ["emergency", "readmitted"],
     },
-    "columns": {"postcode": {"type": "category"}, "sex": {"truthful": True}},
+    "columns": {"postcode": {"type": "category"}},
     "privacy": {"k": 11, "l": 2},
     "task": {"target": "readmitted", "positive": ["1"]},
     "release": {"purpose": "A demonstration on synthetic data. Nobody in it is real."},

@@ -9,18 +9,24 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.validation import check_is_fitted
 
+from cohortveil.core.cells import ANY
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.input import Input
 from cohortveil.methods import METHODS
 from cohortveil.methods.base import GroupingOptions
+from cohortveil.methods.cluster import CLUSTER
 from cohortveil.study.releasing.draft import draft
 from cohortveil.study.releasing.summarize import summarize
 from cohortveil.table.codes import Floats
 from cohortveil.table.frames import NAME, read_frame
 
+_ROW = " row"  # No column is named so, as names are stripped.
+
 
 class Microaggregator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Gives each row the mean or mode of a class of at least k people, in the `quasi` columns (by default, all).
+    """Gives each row the values of a class of at least k people, in the `quasi` columns (by default, all).
+
+    A number becomes its class's mean. Under `cluster` a category stays or becomes `*`; other methods write the mode.
 
     Guarantees: the rows that `fit_transform` returns are k-anonymous in those columns, by the checker of `release`.
     Leaves open: **`transform` guarantees nothing.** It moves each row to the nearest fitted class, where it may be the
@@ -78,14 +84,29 @@ class Microaggregator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._like(X, rows)
 
     def transform(self, X: Any) -> Any:
-        """Each row at its nearest fitted class. This is **not** k-anonymous, even for the rows that were fitted."""
+        """Each row at its nearest fitted class. This is **not** k-anonymous, even for the rows that were fitted.
+
+        Under `cluster` it is the nearest class whose categories are true of the row. If none is, those become `*`.
+        """
         check_is_fitted(self)
         if _names(X) != list(self.feature_names_in_):
             raise BadInput("has other columns than at fit.", where=NAME, remedy="Give the same, in the same order.")
         rows = _typed(_cells(X, self.centres_.columns), list(self.scales_))
         if self.new_rows == "nearest":
-            rows = self.centres_[pairwise_distances_argmin(self._points(rows), self._points(self.centres_))]
+            truthful = [name for name in rows.columns if name not in self.scales_ and self.method == CLUSTER.name]
+            numbered = rows.with_row_index(_ROW)
+            parts = numbered.partition_by(truthful) if truthful else [numbered]
+            rows = pl.concat(self._nearest(part, truthful) for part in parts).sort(_ROW).drop(_ROW)
         return self._like(X, rows)
+
+    def _nearest(self, rows: pl.DataFrame, truthful: list[str]) -> pl.DataFrame:
+        """The nearest class for rows that are alike in the `truthful` columns."""
+        true = {name: pl.col(name).eq_missing(rows[name][0]) | pl.col(name).eq_missing(ANY) for name in truthful}
+        centres = self.centres_.filter(True, *true.values())
+        if centres.is_empty():
+            withheld = (pl.when(holds).then(name).otherwise(pl.lit(ANY)).alias(name) for name, holds in true.items())
+            centres = self.centres_.with_columns(withheld)
+        return centres[pairwise_distances_argmin(self._points(rows), self._points(centres))].with_columns(rows[_ROW])
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)

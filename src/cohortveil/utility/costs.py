@@ -49,7 +49,7 @@ def costs_of_part(table: Table, recoding: Recoding, bands: Sequence[Bands], clas
         column = next(column for column in table.quasi if column.name == subgroups.column)
         rewrite, own = recoding.columns[column.name], subgroups.of_code[column.packed]
         if rewrite.meanings is None:
-            moved = np.not_equal(*classes.extremes(own))[classes.of_row]
+            moved = classes.mixed(own)[classes.of_row]
         else:
             moved = rewrite.coded.by_row(subgroups.band_of(column, rewrite.meanings)) != own
         figures = (np.ones(table.rows), per_row, moved & groups.kept, ~groups.kept)

@@ -21,7 +21,8 @@ class ColumnSums(NamedTuple):
     """The released rows that have each of the input's values. A range or label is none of them."""
     gaps: Floats
     """Of the changes of value: how many there are, their sum, and the sum of their squares."""
-    shown: float
+    shown: Floats
+    """For each of the input's values, its released rows that show anything: neither a blank nor `*`."""
     height: float
     cover: float
     """These two are NaN where the method gives no such figure. A suppressed row counts as wholly generalized."""
@@ -49,7 +50,9 @@ def survey_sums(table: Table, recoding: Recoding, released: list[Floats]) -> Sur
 
 def survey_measures(table: Table, sums: SurveySums, usefulness: float | None) -> Utility:
     known, cells = sum(column.known for column in table.quasi), table.rows * len(table.quasi)
-    shown, height, cover = np.sum([(each.shown, each.height, each.cover) for each in sums.columns], axis=0).tolist()
+    shown, height, cover = np.sum(
+        [(each.shown.sum(), each.height, each.cover) for each in sums.columns], axis=0
+    ).tolist()
     return Utility(
         columns=tuple(distortion(*pair, sums.kept) for pair in zip(table.quasi, sums.columns, strict=True)),
         generalization_height=None if np.isnan(height) else height / cells,
@@ -90,7 +93,8 @@ def column_sums(column: Column, rewrite: Rewrite, released: Floats, groups: Grou
         for shares in (rewrite.heights, rewrite.covers)
     )
     moments = np.array([counted.sum(), (counted * gaps).sum(), (counted * gaps**2).sum()])
-    return ColumnSums(counts, moments, float((kept * shows).sum()), height, cover)
+    shown = np.bincount(column.codes, kept * shows, len(column.values)).astype(np.float64)
+    return ColumnSums(counts, moments, shown, height, cover)
 
 
 def distortion(column: Column, sums: ColumnSums, kept: float) -> Distortion:
