@@ -20,6 +20,8 @@ _SYNTHETIC = (
     "**The data is synthetic: no row is a real patient.** The number of rows is a noisy estimate.",
     "Only some links between columns were kept, and rare values are unreliable. Confirm any finding on the real data.",
 )
+_MARKUP = re.compile(r"[\\`*~\[\]<&$^{]|(?<![^\W_])_|_(?![^\W_])")
+_LIKE_AN_ADDRESS = re.compile(r"@|//|www\.|\w\.[^\W\d]{2}|:[\w+-]+:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -88,5 +90,14 @@ def _real_rows(spec: Spec) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    """Text that a Markdown viewer shows as it is."""
-    return re.sub(r"([\\|<*`]|(?<=\])\()", r"\\\1", " ".join(text.split()))
+    """Text that a Markdown viewer shows as it is. It must not start a line."""
+    return re.sub(r"[^ |]+", lambda word: _plain_word(word[0]), " ".join(text.split())).replace("|", r"\|")
+
+
+def _plain_word(word: str) -> str:
+    """Viewers find addresses and emoji even where they are escaped, but not in code."""
+    if not _LIKE_AN_ADDRESS.search(word):
+        return _MARKUP.sub(r"\\\g<0>", word)
+    fence = "`" * (max(map(len, re.findall("`+", word)), default=0) + 1)
+    padded = f" {word} " if "`" in word else word
+    return fence + padded + fence
