@@ -20,8 +20,8 @@ PRESETS: dict[str, Preset] = {
         "Public release",
         "Anyone can get the file, and someone will try to identify a patient.",
         "The US Centers for Medicare & Medicaid Services' Cell Size Suppression Policy allows no cell of 1 to 10 in "
-        "published output. The European Medicines Agency (Policy 0070) and Health Canada advise a risk of 0.09 for "
-        "public clinical reports; 1 in 11 is just above that, so to stay under it takes 12.",
+        "published output. Health Canada's guidance on the Public Release of Clinical Information encourages a risk "
+        "threshold of 0.09, and equates it with a cell of 11 patients.",
     ),
     "agreement": Preset(
         5,
