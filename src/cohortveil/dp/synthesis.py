@@ -5,14 +5,18 @@ alone. Then the columns join a network one by one, each with a table of itself a
 The data is read in three places, `_count_alone`, `_choose` and `_join`, and each records its charge.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, islice
 from math import prod
 
 import numpy as np
 
 from cohortveil.core.accounts import Charge
 from cohortveil.core.domains import Domain
+from cohortveil.core.errors import BadInput
+from cohortveil.core.memory import require_room
 from cohortveil.core.progress import announce
 from cohortveil.dp import noise
 from cohortveil.dp.estimates import denoised, merged_runs, pooled, with_margins
@@ -28,7 +32,12 @@ _LEAST_RUN, _LEAST_LABEL = 8, 3
 _MOST_PARENTS, _MOST_CELLS = 3, 10_000
 _NOISE_PRICE = 0.5
 _TARGET_DISCOUNT = 0.5
-_MOST_ROWS = 10**7
+_ALL_WEIGHED, _WINDOW = 64, 16
+"""Up to so many columns, every table is weighed at every step. Beyond, so many columns wait their turn at once."""
+_PARENTS_A_STEP = 2**_MOST_PARENTS - 1
+_MOST_ROWS_OF_NOISE, _CLEAR_OF_NOISE = 10**6, 6
+"""More rows than this are made only if their count is so many standard deviations of its noise."""
+_BYTES_A_CELL, _BYTES_A_ROW = 32, 80
 
 Columns = tuple[int, ...]
 
@@ -45,7 +54,7 @@ class _Column:
     groups: Ints
     """Each real row's group."""
 
-    @property
+    @cached_property
     def totals(self) -> Floats:
         return np.bincount(self.group_of_bin, self.bins).astype(np.float64)
 
@@ -69,7 +78,7 @@ class _Network:
                 self.margins.setdefault(tuple(family[axis] for axis in axes), np.ravel(joint.sum(axis=others)))
 
     def shape(self, columns: Columns) -> list[int]:
-        return [int(self.columns[at].group_of_bin.max()) + 1 for at in columns]
+        return [len(self.columns[at].totals) for at in columns]
 
     def true_table(self, child: int, parents: Columns) -> Ints:
         shape = self.shape((*parents, child))
@@ -110,8 +119,7 @@ def _count_alone(codes: list[Ints], domains: list[Domain], measure: noise.Additi
     edges = [_edges(domain) for domain in domains]
     bins = [np.searchsorted(cuts, column, side="right") - 1 for cuts, column in zip(edges, codes, strict=True)]
     noisy = [measure(np.bincount(of, minlength=len(cuts) - 1)) for cuts, of in zip(edges, bins, strict=True)]
-    rows = np.average([counts.sum() for counts in noisy], weights=[1 / len(counts) for counts in noisy])
-    rows = np.clip(np.rint(rows), 1, _MOST_ROWS)
+    rows = _estimate_rows(noisy, measure.scale)
     columns = []
     for domain, cuts, bin_of_row, counts in zip(domains, edges, bins, noisy, strict=True):
         estimate = denoised(counts, np.full(len(counts), rows / min(len(counts), 500)), measure.scale)
@@ -123,6 +131,19 @@ def _count_alone(codes: list[Ints], domains: list[Domain], measure: noise.Additi
             groups = np.append(groups, groups[-1] + 1) if domain.blank else groups
         columns.append(_Column(cuts, estimate, groups, groups[bin_of_row]))
     return columns
+
+
+def _estimate_rows(noisy: list[Ints], sigma: float) -> int:
+    """All that the noisy counts give, or a refusal, which like the estimate owes nothing more to the data."""
+    weights = [1 / len(counts) for counts in noisy]
+    rows = max(round(float(np.average([counts.sum() for counts in noisy], weights=weights))), 1)
+    if _MOST_ROWS_OF_NOISE < rows < _CLEAR_OF_NOISE * sigma / sum(weights) ** 0.5:
+        raise BadInput(
+            f"The noise drowns the number of rows: it would make {rows:,}, whatever the table has.",
+            remedy="Raise epsilon, or lower max_rows_per_person or the number of columns.",
+        )
+    require_room(rows * (_BYTES_A_ROW + _BYTES_A_CELL * len(noisy)), "", f"Making {rows:,} synthetic rows")
+    return rows
 
 
 def _edges(domain: Domain) -> Ints:
@@ -140,21 +161,27 @@ def _choose(network: _Network, choose: noise.Choice, sigma: float, target: int |
 
     The expectation is whole and comes from earlier noisy counts, so one row moves a score by at most 1.
     """
-    joined = {child for child, _, _ in network.links}
-    candidates, scores = [], []
-    for child in (at for at in range(len(network.columns)) if at not in joined):
-        for parents, margin in network.margins.items():
-            cells = len(margin) * network.shape((child,))[0]
-            if cells > _MOST_CELLS:
-                continue
-            if (child, parents) not in network.scores:
-                expected = network.if_independent(child, parents)
-                gap = int(np.abs(network.true_table(child, parents) - np.rint(expected).astype(np.int64)).sum())
-                price = _NOISE_PRICE * sigma * cells * (_TARGET_DISCOUNT if target in parents else 1)
-                network.scores[child, parents] = gap - round(price)
-            candidates.append((child, parents))
-            scores.append(network.scores[child, parents])
-    return candidates[choose(np.array(scores))]
+    scores = {}
+    for child, parents in _candidates(network):
+        if (score := network.scores.get((child, parents))) is None:
+            expected = network.if_independent(child, parents)
+            gap = int(np.abs(network.true_table(child, parents) - np.rint(expected).astype(np.int64)).sum())
+            price = _NOISE_PRICE * sigma * expected.size * (_TARGET_DISCOUNT if target in parents else 1)
+            score = gap - round(price)
+        scores[child, parents] = score
+    network.scores = scores
+    return list(scores)[choose(np.array(list(scores.values())))]
+
+
+def _candidates(network: _Network) -> Iterator[tuple[int, Columns]]:
+    """In a wide table, the next few columns with the latest parents or the first, so that all steps take equal work."""
+    width, joined = len(network.columns), {child for child, _, _ in network.links}
+    window = width if width <= _ALL_WEIGHED else _WINDOW
+    latest = islice(reversed(network.margins), window * _PARENTS_A_STEP)
+    offered = dict.fromkeys([(), (network.links[0][0],), *latest])
+    for child in islice((at for at in range(width) if at not in joined), window):
+        most = _MOST_CELLS // network.shape((child,))[0]
+        yield from ((child, parents) for parents in offered if len(network.margins[parents]) <= most)
 
 
 def _join(network: _Network, child: int, parents: Columns, measure: noise.Additive) -> None:
