@@ -182,7 +182,7 @@ def test_the_hybrids_classes_do_not_depend_on_the_noised_columns():
     frame = cohort(0).with_columns(who=pl.col("row"))
     spec = spec_for("k-first") | {"method": {"name": "hybrid"}}
     other = frame.with_columns(pl.col("dx", "cost").reverse())
-    first, second = (cohortveil.anonymize(each, spec, seed=1).data.select(QUASI) for each in (frame, other))
+    first, second = (cohortveil.anonymize(each, spec).data.select(QUASI).sort(QUASI) for each in (frame, other))
     assert first.equals(second)
 
 

@@ -141,7 +141,7 @@ def test_a_bad_question_is_exit_2_and_spends_nothing(ask, words):
         lambda text: "\0" * len(text),
         lambda text: text.replace('"0.5"', '"0.1"'),
         lambda text: json.dumps(json.loads(text) | {"entries": []}),
-        lambda text: json.dumps(json.loads(text) | {"version": 2}),
+        lambda text: json.dumps(json.loads(text) | {"version": 3}),
     ],
 )
 def test_a_damaged_ledger_is_refused_and_never_reset(ask, damage):
@@ -215,7 +215,7 @@ def test_releases_draw_on_the_same_ledger(ask, cli):
         cohortveil.release("data.csv", costly, "late", ledger="ledger.json", epsilon=0.1)
     assert not list(Path().glob("*late*"))
     cohortveil.anonymize("data.csv", spec | {"method": {"name": "laplace"}}, ledger="ledger.json", epsilon=0.1)
-    assert "hides values only" in " ".join(ask(0.15, rows=rows).json["limits"])
+    assert "counts twice, which makes ε = 5.9." in " ".join(ask(0.15, rows=rows).json["limits"])
 
 
 @pytest.mark.slow

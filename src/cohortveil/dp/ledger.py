@@ -1,4 +1,4 @@
-"""A data set's privacy budget, and all that was spent of it. A stored format, version 1."""
+"""A data set's privacy budget, and all that was spent of it. A stored format, version 2."""
 
 import datetime
 import hashlib
@@ -19,13 +19,14 @@ from pydantic import Field
 
 from cohortveil.core.cells import folded
 from cohortveil.core.errors import BadInput, RuleNotMet
+from cohortveil.core.fields import Count
 from cohortveil.core.files import read_bytes, replace_file
 from cohortveil.core.memory import require_room
 from cohortveil.core.settings import Settings
 from cohortveil.core.spec import Spec, locate
 from cohortveil.core.store import Cells
 
-LEDGER_VERSION = 1
+LEDGER_VERSION = 2
 DEFAULT_TOTAL_DELTA = 1e-6
 _LINES_AT_ONCE = 2**16
 
@@ -38,6 +39,8 @@ class Entry(Settings):
     epsilon: Amount
     delta: Amount = Decimal(0)
     hides_presence: bool = True
+    rows: Count | None = None
+    """With no person column, the rows that its epsilon covers together. Version 1 did not record them."""
     result: Any = None
     """The answer, or the hash of the release."""
     time: str = Field(default_factory=lambda: datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
@@ -56,6 +59,21 @@ class Book(Settings):
 
     def remaining(self, key: str = "epsilon") -> Fraction:
         return Fraction(getattr(self, key)) - self.spent(key)
+
+    def limits(self) -> Iterator[str]:
+        """Where the sum covers less than its latest entry does."""
+        if any(entry.rows is None for entry in self.entries) and (self.entries[-1].rows or 1) > 1:
+            yield (
+                "The ledger's first entries do not record how many rows they covered. So its totals hold for one row, "
+                f"and not for any {self.entries[-1].rows:,}."
+            )
+        if not all(entry.hides_presence for entry in self.entries):
+            # To replace a person's values is to remove her and add her again.
+            replaced = sum(entry.epsilon * (2 if entry.hides_presence else 1) for entry in self.entries)
+            yield (
+                "A release on this ledger hides values only, so the total does not cover presence. For values "
+                f"replaced, each entry that hides presence counts twice, which makes ε = {float(replaced):g}."
+            )
 
 
 def require_epsilon(epsilon: Any) -> None:
@@ -91,6 +109,7 @@ class Ledger:
     def require(self, entry: Entry) -> Book:
         """The book as it would be with this entry. Raises `RuleNotMet` if that is over budget, and spends nothing."""
         book = self._read() if os.path.lexists(self.path) else self._new()
+        entry = entry.model_copy(update={"rows": self._rows(book)})
         for key in ("epsilon", "delta"):
             if Fraction(getattr(entry, key)) > book.remaining(key):
                 raise RuleNotMet(
@@ -99,7 +118,7 @@ class Ledger:
                     where=str(self.path),
                     remedy="Ask for no more than is left. A ledger keeps the total that it was created with.",
                 )
-        return book.model_copy(update={"entries": (*book.entries, entry)})
+        return book.model_copy(update={"version": LEDGER_VERSION, "entries": (*book.entries, entry)})
 
     def spend(self, entry: Entry) -> Book:
         """Returns only once the entry is on disk."""
@@ -109,6 +128,20 @@ class Ledger:
             values = book.model_dump(mode="json")
             replace_file(file, json.dumps(values | {"sha256": _checksum(values)}, indent=1).encode() + b"\n", 0o600)
         return book
+
+    def _rows(self, book: Book) -> int | None:
+        """With a person column the unit is a person, whatever the cap. With none, the cap is the unit."""
+        if book.person:
+            return None
+        rows = self.spec.privacy.max_rows_per_person or 1
+        if earlier := next((entry.rows for entry in book.entries if entry.rows not in (None, rows)), None):
+            raise BadInput(
+                f"was kept with max_rows_per_person = {earlier}, and the spec has {rows}. With no person column that "
+                "is the unit of epsilon, so the two cannot be added.",
+                where=str(self.path),
+                remedy=f"Set max_rows_per_person = {earlier} under [privacy].",
+            )
+        return rows
 
     @contextmanager
     def _locked(self) -> Iterator[Path]:

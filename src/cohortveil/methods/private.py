@@ -1,6 +1,6 @@
 """What the methods that spend epsilon share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec, Spec, locate
 from cohortveil.dp.cells import as_listed, as_numbers, blanks_in, encode, numbers_in
 from cohortveil.dp.unit import capped
+from cohortveil.groups.recode import Recoding
 from cohortveil.methods.base import Chance, Options, draw_people
 from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
@@ -73,6 +74,19 @@ def needed_delta(spec: Spec) -> float:
 def within_cap(table: Table, options: Options, chance: Chance) -> Ints:
     rows = draw_people(table, options, chance)
     return rows[capped(table.person[rows], rows_per_person(table.spec))]
+
+
+def group_blind_to_order(table: Table, group: Callable[[Table], Recoding], chance: Chance) -> Recoding:
+    """Groups the rows in the order of their quasi-identifiers, with equal rows in a secret order.
+
+    A search breaks ties by the order of rows and people. In a table that is sorted by a noised column, it would put
+    equal true values in one class, where their noise could be averaged away.
+    """
+    order = np.lexsort((chance.secret.random(table.rows), *(column.codes for column in table.quasi)))
+    ordered = table.take(order)
+    _, first_rows = np.unique(ordered.person, return_index=True)
+    renumbered = replace(ordered, person=np.argsort(np.argsort(first_rows))[ordered.person])
+    return group(renumbered).take(np.argsort(order))
 
 
 def every_column(spec: Spec) -> tuple[str, ...]:

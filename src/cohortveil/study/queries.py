@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from math import prod
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from cohortveil.core.accounts import literally, rows_per_person
 from cohortveil.core.answers import CONFIDENCE, Answer
 from cohortveil.core.errors import BadInput, suggest
-from cohortveil.core.files import PathLike
+from cohortveil.core.files import PathLike, local_path
 from cohortveil.core.progress import announce
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec
@@ -59,7 +58,7 @@ def query(
     text = literal_text(data, settings)
     cells, roles = text.cells, resolve_roles(settings, text.cells.columns, text.source.name, need_quasi=False)
     settings = settings.model_copy(update={"roles": roles})
-    book = Ledger(Path(ledger), settings, fingerprint(cells))
+    book = Ledger(local_path(ledger), settings, fingerprint(cells))
     axes = [by_list(cells, settings, name) for name in by]
     if column and statistic == "histogram":
         axes.append(by_bins(cells, settings, column, bins))
@@ -160,10 +159,6 @@ def _limits(spec: Spec, book: Book, grouped: bool, measured: str | None) -> Iter
         yield f'"{measured}" was held within its bounds, and a cell that is blank or not a number was left out.'
     if grouped:
         yield "A row whose value is blank or not listed is in no group, unless the list has a blank."
-    if not all(entry.hides_presence for entry in book.entries):
-        yield (
-            "A release on this ledger hides values only. So the total does not cover presence, and for a person's "
-            "values replaced, every other entry counts twice."
-        )
+    yield from book.limits()
     if delta := book.spent("delta"):
         yield f"Releases on this ledger have also spent δ = {float(delta):g}."

@@ -28,6 +28,8 @@ from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
 from cohortveil.table.write import to_csv
 
+_UNSEEDED = "The seed was not used. A release that spends ε keeps its promise only if nobody can repeat its draws."
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Draft:
@@ -79,9 +81,12 @@ def draft(data: Any, spec: SpecLike, seed: int | None, copies: bool = False) -> 
 def draft_tables(
     tables: Mapping[str, Table], methods: Methods, spec: Spec, seed: int | None, consent: Consented
 ) -> Draft:
+    """Under epsilon the seed is not used: undoing the shuffle would show whose each row is, and who is missing."""
+    seed, notes = (None, (_UNSEEDED,)) if spec.privacy.epsilon and seed is not None else (seed, ())
     chance = Chance.of(seed)
     parts = prepare(tables, methods, spec, chance)
     recodings = recode(parts, spec, chance)
+    recodings[FIRST] = replace(recodings[FIRST], notes=(*recodings[FIRST].notes, *notes))
     announce("Writing the release")
     linked = {name: _lay_out(name, part, recodings[name], chance, seed) for name, part in parts.items()}
     first = linked.pop(FIRST)

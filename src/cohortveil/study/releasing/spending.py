@@ -34,7 +34,8 @@ class Budget:
             result=summary.sha256,
         )
         book = self.ledger.spend(entry)
-        return (f"The ledger has now spent ε = {float(book.spent()):g}, and has {float(book.remaining()):g} left.",)
+        totals = f"The ledger has now spent ε = {float(book.spent()):g}, and has {float(book.remaining()):g} left."
+        return (totals, *book.limits())
 
 
 def budget_for(data: Any, spec: Spec, ledger: PathLike | None, epsilon: float | None) -> Budget:
