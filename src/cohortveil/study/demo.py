@@ -9,7 +9,7 @@ import polars as pl
 from cohortveil.study.folder import require_free
 from cohortveil.study.releasing.draft import draft
 from cohortveil.study.releasing.released import Release
-from cohortveil.study.releasing.releases import publish
+from cohortveil.study.releasing.releases import publish_draft
 
 INPUT = "private/synthetic-input.csv"
 
@@ -72,10 +72,9 @@ def cohort(people: int = 3000) -> pl.DataFrame:
 
 def demo(out: Path | None, *, force: bool = False, seed: int | None = None) -> Release:
     """With no `out`, the release goes to a new folder in the working one. The cohort is saved too, to try things on."""
-    visits, folder = cohort(), out or _unused_folder()
-    require_free(folder, force)
+    visits, to = cohort(), require_free(out or _unused_folder(), force)
     made = draft(visits, SPEC, seed)
-    return publish(replace(made, files=made.files | {INPUT: visits.write_csv().encode()}), folder, force)
+    return publish_draft(replace(made, files=made.files | {INPUT: visits.write_csv().encode()}), to)
 
 
 def _unused_folder() -> Path:
