@@ -14,6 +14,9 @@ from support import class_passes, classes_of, cohort
 from test_methods import RULES
 
 import cohortveil
+from cohortveil.groups import tally
+from cohortveil.groups.rule import Rule
+from cohortveil.methods import lattice, mondrian
 
 QUASI = ["age", "sex", "place"]
 TREES = {
@@ -175,3 +178,71 @@ def test_pycanon_confirms_the_written_file(shared, tmp_path, name):
     k, l, t = map(float, printed.stdout.split())
     assert k >= 10 and l >= 3 and t <= 0.4 + 1e-9
     assert (k, l, t) == pytest.approx((made.after.k, made.after.l, made.after.t))
+
+
+def wide_table(columns, rows=120):
+    """Half of the columns are copies of three traits, and the others are noise, common or rare."""
+    rng = np.random.default_rng(columns)
+    traits = rng.integers(0, 2, (rows, 3))
+    cells = [traits[:, at % 3] if at % 2 else rng.random(rows) < rng.choice([0.02, 0.5]) for at in range(columns)]
+    frame = pl.DataFrame({f"q{at}": np.array(["u", "v"])[each.astype(int)] for at, each in enumerate(cells)})
+    return frame.with_columns(dx=rng.choice(list("abc"), rows))
+
+
+@pytest.mark.parametrize("privacy", [{"max_suppression": 0}, {"max_suppression": 0.1, "l": 2, "t": 0.5}])
+def test_a_wide_lattice_tries_each_step_at_most_twice_and_misses_none(privacy, monkeypatch):
+    tried, settle = [], lattice._Search.settle
+    monkeypatch.setattr(lattice._Search, "settle", lambda *given: tried.append(1) or settle(*given))
+    monkeypatch.setattr(lattice._Search, "explore", None)
+    frame, roles = wide_table(70), {"quasi": ["q*"], "sensitive": ["dx"]}
+    made = cohortveil.anonymize(frame, {"roles": roles, "privacy": {"k": 4, **privacy}, "method": {"name": "lattice"}})
+
+    rows, levels = made.data.to_dicts(), made.summary.method_figures["levels"]
+    assert min(Counter(made.data.drop("dx").rows()).values()) >= 4 and len(rows) >= 108
+    assert len(tried) <= 2 * 70 + 20 and made.summary.method_figures["nodes"] is None
+    shown = [name for name, level in levels.items() if level == 0]
+    if not privacy["max_suppression"]:
+        assert all(frame.group_by(*shown, name).len()["len"].min() < 4 for name in levels.keys() - shown)
+    assert len(shown) >= 3
+
+
+def test_mondrian_on_a_wide_table_leaves_no_cut_that_is_allowed():
+    frame, roles = wide_table(70), {"quasi": ["q*"], "sensitive": ["dx"]}
+    table = cohortveil.read(frame, {"roles": roles, "privacy": {"k": 4, "l": 2}})
+    groups, _ = mondrian.cut_table(table, Rule.of(table))
+
+    def passes(part):
+        return part.height >= 4 and part["dx"].n_unique() >= 2
+
+    for part in frame.with_columns(group=groups.labels).partition_by("group"):
+        sides = (part.partition_by(name) for name in frame.columns[:-1])
+        assert passes(part) and not any(len(pair) == 2 and all(map(passes, pair)) for pair in sides)
+
+
+@pytest.mark.parametrize("link", [0, 3])
+def test_mondrian_does_not_test_every_cut_against_a_many_valued_column(link, monkeypatch):
+    """The kernel runs as plain Python, so that its work can be counted. The rule is a stand-in for t."""
+    rows, rng, steps = 1200, np.random.default_rng(0), []
+    x = rng.normal(size=rows)
+    frame = pl.DataFrame({"x": x.round(4), "cost": (link * x + rng.normal(size=rows)).round(4)})
+    table = cohortveil.read(frame, {"roles": {"quasi": ["x"], "sensitive": ["cost"]}, "privacy": {"k": 250, "t": 0.2}})
+
+    def passes(counted):
+        steps.append(counted.columns[0, tally.SEEN])
+        return abs(np.average(counted.slots[:, tally.SHARE_UP_TO], weights=counted.counts[:, tally.COUNT]) - 0.5) < 0.2
+
+    monkeypatch.setattr(mondrian, "_mondrian", mondrian._mondrian.__wrapped__)
+    for module in (mondrian, tally):
+        monkeypatch.setattr(module, "passes", passes)
+    groups, _ = mondrian.cut_table(table, Rule.of(table))
+    assert sum(steps) < 40 * rows and (link or groups.count > 2)  # Testing every cut takes 700 for each row.
+
+
+@pytest.mark.parametrize("privacy", [{"t": 0.15}, {"l": 30, "l_kind": "entropy"}, {"e": 3}])
+def test_mondrian_finds_cuts_where_a_many_valued_column_bars_the_best(privacy):
+    rng = np.random.default_rng(1)
+    x = rng.lognormal(size=2000)
+    frame = pl.DataFrame({"x": x.round(4), "cost": (np.log(x) + 2 * rng.normal(size=2000)).round(3)})
+    spec = {"roles": {"quasi": ["x"], "sensitive": ["cost"]}, "privacy": {"k": 5, **privacy}}
+    made = cohortveil.anonymize(frame, spec | {"method": {"name": "mondrian"}})
+    assert made.data["x"].n_unique() >= 10

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import permutations
-from math import prod
+from math import log10, prod
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,6 +27,9 @@ from cohortveil.table.table import Table
 
 _METRICS = {"loss": search.ARX_LOSS, "discernibility": search.DISCERNIBILITY, "squared-error": search.SQUARED_ERROR}
 _MOST_EXCHANGES = 10
+_WIDE = 32  # The local search takes time by the cube of the columns, so beyond these it gives way to one pass.
+_MOST_SCORED = 16
+_MOST_COUNTED = 10**15
 
 
 class LatticeOptions(ClassOptions):
@@ -66,8 +69,11 @@ def best_node(items: Items, whole: Table, options: LatticeOptions) -> Recoding:
     top = np.array([hierarchy.height for hierarchy in found.hierarchies])
     nodes = prod(int(height) + 1 for height in top)
     optimal = nodes <= options.max_nodes
-    found.explore(np.zeros_like(top), top) if optimal else _descend(found, top)
-    if not np.isfinite(found.walk.best[0]) or not (groups := found.settle(found.walk.best_levels)):
+    if optimal:
+        found.explore(np.zeros_like(top), top)
+    else:
+        (_descend if len(top) <= _WIDE else _descend_once)(found, top)
+    if not np.isfinite(found.walk.best[0]) or not (groups := found.settle(found.classes(found.walk.best_levels))):
         require_possible(whole)
         raise RuleNotMet(
             "No generalization was found that meets the rule.", remedy="Relax it, or raise max_suppression."
@@ -85,11 +91,10 @@ def best_node(items: Items, whole: Table, options: LatticeOptions) -> Recoding:
         if options.metric == "loss"
         else score / (whole.rows * len(top) if options.metric == "squared-error" else 1),
         "optimal": optimal,
-        "nodes": nodes,
+        "nodes": nodes if nodes <= _MOST_COUNTED else None,
     }
-    note = (
-        f"The lattice has {nodes:,} nodes, more than max_nodes, so the search was heuristic: it is not proven optimal."
-    )
+    size = f"{nodes:,}" if nodes <= _MOST_COUNTED else f"about 10^{log10(nodes):.0f}"
+    note = f"The lattice has {size} nodes, more than max_nodes, so the search was heuristic: it is not proven optimal."
     return Recoding(groups, rewrites, figures, () if optimal else (note,))
 
 
@@ -122,15 +127,25 @@ class _Search:
         while (outcome := walk_on(self.lattice, walk, *tallies)) != search.DONE:
             if outcome == search.PAUSED:
                 announce("Searching the lattice", int(walk.levels[0]), int(high[0]) + 1)
-            elif (groups := self.settle(walk.levels)) and (score := self.score(walk.levels, groups)) < walk.best[0]:
-                walk.best[0], walk.best_levels[:] = score, walk.levels
+            else:
+                self.consider(walk.levels)
         return bool(walk.best[0] < before)
 
-    def settle(self, levels: Ints) -> Groups | None:
-        """A node's released classes, if it is feasible. Suppression moves t's yardstick, so it goes on until stable."""
+    def consider(self, levels: Ints) -> None:
+        """Keep the node if it is feasible and the best so far."""
+        if (groups := self.settle(self.classes(levels))) and (score := self.score(levels, groups)) < self.walk.best[0]:
+            self.walk.best[0], self.walk.best_levels[:] = score, levels
+
+    def labels(self, at: int, level: int) -> Ints:
+        """Each item's label in one column."""
+        return self.hierarchies[at].nodes[level][self.hierarchies[at].leaf][self.columns[at].packed]
+
+    def classes(self, levels: Ints) -> Ints:
+        return combine(self.labels(at, level) for at, level in enumerate(levels))
+
+    def settle(self, labels: Ints) -> Groups | None:
+        """The released classes, if these are feasible. Suppression moves t's yardstick, so it goes on until stable."""
         table, weights, person = self.items
-        ladders = zip(self.columns, self.hierarchies, levels, strict=True)
-        labels = combine(ladder.nodes[level][ladder.leaf][column.packed] for column, ladder, level in ladders)
         groups, rule = Groups(labels, weights), self.rule
         while not (passing := rule.passing(groups)).all():
             groups = Groups.of(np.where(passing[groups.labels] & groups.kept, groups.labels, SUPPRESSED), weights)
@@ -233,6 +248,38 @@ def _descend(found: _Search, top: Ints) -> None:
             pass
         if not improves([found.walk.best_levels - step + other for step, other in permutations(down, 2)]):
             break
+
+
+def _descend_once(found: _Search, top: Ints) -> None:
+    """From the top, take each step down that is still feasible: first while no one is suppressed, and then beyond.
+
+    A step only splits the classes so far, so trying it reads one column. A few nodes on the way are scored.
+    """
+    levels, classes, steps = top.copy(), found.classes(top), _steps_by_worth(found, top)
+    for suppressing in (False, True) if found.lattice.budget else (False,):
+        scored, taken = levels.copy(), []
+        for at, level in steps:
+            if level < levels[at]:
+                groups = found.settle(finer := combine([classes, found.labels(at, level)]))
+                if groups and (suppressing or groups.kept.all()):
+                    levels[at], classes = level, finer
+                    taken.append((at, level))
+        for run in np.array_split(taken, min(len(taken), _MOST_SCORED)) if suppressing and taken else ():
+            np.minimum.at(scored, run[:, 0], run[:, 1])
+            found.consider(scored)
+        found.consider(levels)
+
+
+def _steps_by_worth(found: _Search, top: Ints) -> list[tuple[int, int]]:
+    """Each column and lower level. Those come first that save most loss for the entropy by which they split rows."""
+    lattice, worth = found.lattice, {}
+    for at, height in enumerate(top):
+        losses = lattice.column_weights[at] * np.log1p(lattice.mean_cover[at])
+        for level in range(height):
+            shares = np.bincount(found.labels(at, level), found.items.weights) / lattice.rows
+            entropy = -(shares[shares > 0] * np.log(shares[shares > 0])).sum()
+            worth[at, level] = (losses[height] - losses[level]) / max(entropy, 1e-12)
+    return sorted(worth, key=worth.__getitem__, reverse=True)
 
 
 LATTICE = Method("lattice", lattice, LatticeOptions)

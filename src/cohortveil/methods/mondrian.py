@@ -13,7 +13,7 @@ from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Codes, Points, to_points
 from cohortveil.groups.recode import Recoding, recode
 from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.groups.tally import Tally, add, clear, passes
+from cohortveil.groups.tally import SEEN, Tally, add, clear, fill, holds, passes
 from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
 from cohortveil.table.codes import Floats, Ints, combine
 from cohortveil.table.column import Column
@@ -21,6 +21,10 @@ from cohortveil.table.table import Table
 
 # In a large part, a cut that peels off a sliver is a last resort: a run of them would take quadratic time.
 _LARGE, _SLIVER = 4096, 256
+# Testing one cut against the rule takes a step for each different sensitive value. A column's search for an allowed cut
+# may take this many steps for each row. And in a very wide table, so many columns with an allowed cut are compared.
+_STEPS_A_ROW, _MOST_COLUMNS = 32, 64
+_BARRED = -1.0
 LEAF = -1
 
 
@@ -30,7 +34,8 @@ class _Cuts(NamedTuple):
     layers: Codes
     """Each column's labels for each row, broadest first. A cut runs between the broadest labels that differ."""
     first_layer: Ints
-    kept_right: Floats
+    kept: Floats
+    """For each place, the information that a cut before it keeps; `_BARRED` if it is known not to be allowed."""
     sums: Floats
     counts: Ints
     tops: Ints
@@ -65,7 +70,7 @@ def cut_table(table: Table, rule: Rule, traced: bool = False) -> tuple[Groups, I
         order=order,
         layers=np.array(labels_of_rows),
         first_layer=np.cumsum([0, *map(len, layers)]),
-        kept_right=np.zeros(table.rows),
+        kept=np.zeros(table.rows),
         sums=np.zeros(len(points.steps)),
         counts=np.zeros((len(points.prices), points.codes.max(initial=0) + 1), np.int64),
         tops=np.zeros(len(points.prices), np.int64),
@@ -96,13 +101,23 @@ def _layers(table: Table, column: Column) -> list[Ints]:
 @kernel
 def _mondrian(points: Points, tally: Tally, cuts: _Cuts, labels: Ints) -> int:
     start, depth, groups, step = 0, 0, 0, 0
+    columns, first, wide = len(cuts.order), 0, len(cuts.order) > _MOST_COLUMNS
     cuts.ends[0] = len(labels)
     while depth >= 0:
-        end, chosen, cut, most = cuts.ends[depth], 0, 0, -1.0
-        for column in range(len(cuts.order) if end - start >= 2 * tally.limits.k else 0):
-            place, kept = _best_cut(points, tally, cuts, column, start, end)
-            if kept > most:
-                chosen, cut, most = column, place, kept
+        end, chosen, cut, most, compared = cuts.ends[depth], 0, 0, _BARRED, 0
+        for turn in range(columns if end - start >= 2 * tally.limits.k else 0):
+            column = (first + turn) % columns
+            if not _mark_boundaries(cuts, column, start, end, tally.limits.k):
+                continue
+            if wide and not _bar_failing(tally, cuts, cuts.order[column], start, end):  # It costs less than weighing.
+                continue
+            place = _best_cut(points, tally, cuts, cuts.order[column], start, end, most)
+            if place:
+                chosen, cut, most = column, place, cuts.kept[place]
+            compared += 1
+            if wide and compared == _MOST_COLUMNS:
+                first = column + 1
+                break
         if len(cuts.steps):
             cuts.steps[step, 0], cuts.steps[step, 1] = chosen if cut else LEAF, cuts.order[chosen, max(cut - 1, 0)]
             step += 1
@@ -118,35 +133,89 @@ def _mondrian(points: Points, tally: Tally, cuts: _Cuts, labels: Ints) -> int:
 
 
 @helper
-def _best_cut(points: Points, tally: Tally, cuts: _Cuts, column: int, start: int, end: int) -> tuple[int, float]:
-    """The allowed cut that keeps most information, and how much; (0, -1) if there is none."""
+def _mark_boundaries(cuts: _Cuts, column: int, start: int, end: int, k: int) -> int:
+    """Bar every place but those between two labels with k rows on each side. Returns how many are left."""
     order, layer = cuts.order[column], cuts.first_layer[column]
     while cuts.layers[layer, order[start]] == cuts.layers[layer, order[end - 1]]:
         layer += 1
         if layer == cuts.first_layer[column + 1]:
-            return 0, -1.0
-    labels, best, most = cuts.layers[layer], 0, -1.0
-    for backwards in range(1, -1, -1):
-        _restart(points, tally, cuts, order, start, end)
-        for size in range(1, end - start):
-            place = end - size if backwards else start + size
-            _count(points, tally, cuts, order[place if backwards else place - 1])
-            allowed = labels[order[place - 1]] != labels[order[place]] and (backwards or cuts.kept_right[place] >= 0)
-            kept = _kept(points, cuts, size) if allowed and passes(tally) else -1.0
-            if backwards:
-                cuts.kept_right[place] = kept
-            elif kept >= 0:
-                kept += cuts.kept_right[place]
-                if end - start > _LARGE and _SLIVER * min(size, end - place) < end - start:
-                    kept = 0.0
-                if kept > most:
-                    best, most = place, kept
-    return best, most
+            return 0
+    labels, left = cuts.layers[layer], 0
+    for place in range(start + 1, end):
+        allowed = start + k <= place <= end - k and labels[order[place - 1]] != labels[order[place]]
+        cuts.kept[place] = 0.0 if allowed else _BARRED
+        left += allowed
+    return left
 
 
 @helper
-def _restart(points: Points, tally: Tally, cuts: _Cuts, order: Ints, start: int, end: int) -> None:
-    clear(tally)
+def _best_cut(points: Points, tally: Tally, cuts: _Cuts, order: Ints, start: int, end: int, to_beat: float) -> int:
+    """The allowed cut that keeps most information, if that is more than `to_beat`; or else 0."""
+    _weigh(points, cuts, order, start, end)
+    for place in range(start + 1, end):
+        if end - start > _LARGE and _SLIVER * min(place - start, end - place) < end - start:
+            cuts.kept[place] = min(cuts.kept[place], 0.0)
+        if cuts.kept[place] <= to_beat:
+            cuts.kept[place] = _BARRED
+    best = _most_kept(cuts, start, end)
+    if not best or (holds(tally, order, start, best) and holds(tally, order, best, end)):
+        return best
+    cuts.kept[best] = _BARRED
+    _bar_failing(tally, cuts, order, start, end)
+    return _most_kept(cuts, start, end)
+
+
+@helper
+def _most_kept(cuts: _Cuts, start: int, end: int) -> int:
+    best, most = 0, _BARRED
+    for place in range(start + 1, end):
+        if cuts.kept[place] > most:
+            best, most = place, cuts.kept[place]
+    return best
+
+
+@helper
+def _bar_failing(tally: Tally, cuts: _Cuts, order: Ints, start: int, end: int) -> int:
+    """Bar each cut with a side that fails the rule. Returns how many are left.
+
+    Where the cuts are too many to test, some that are evenly spread are tested, and the others are barred.
+    """
+    fill(tally, order, start, end)
+    values, left = 1, 0
+    for column in range(len(tally.columns)):
+        values = max(values, tally.columns[column, SEEN])
+    for place in range(start + 1, end):
+        left += cuts.kept[place] != _BARRED
+    stride, passed = (left * values - 1) // (_STEPS_A_ROW * (end - start)) + 1, 0
+    for place in range(start + 1, end if stride > 1 else 0):
+        if cuts.kept[place] != _BARRED:
+            if passed % stride != stride // 2:
+                cuts.kept[place], left = _BARRED, left - 1
+            passed += 1
+    for backwards in range(2):
+        clear(tally)
+        for size in range(1, end - start if left else 0):
+            place = end - size if backwards else start + size
+            add(tally, order[place if backwards else place - 1], 1)
+            if cuts.kept[place] != _BARRED and not passes(tally):
+                cuts.kept[place], left = _BARRED, left - 1
+    return left
+
+
+@helper
+def _weigh(points: Points, cuts: _Cuts, order: Ints, start: int, end: int) -> None:
+    """Add up what the two sides of each cut keep."""
+    for backwards in range(2):
+        _restart(points, cuts, order, start, end)
+        for size in range(1, end - start):
+            place = end - size if backwards else start + size
+            _count(points, cuts, order[place if backwards else place - 1])
+            if cuts.kept[place] != _BARRED:
+                cuts.kept[place] += _kept(points, cuts, size)
+
+
+@helper
+def _restart(points: Points, cuts: _Cuts, order: Ints, start: int, end: int) -> None:
     for j in range(len(cuts.sums)):
         cuts.sums[j] = 0.0
     for j in range(len(cuts.tops)):
@@ -156,8 +225,7 @@ def _restart(points: Points, tally: Tally, cuts: _Cuts, order: Ints, start: int,
 
 
 @helper
-def _count(points: Points, tally: Tally, cuts: _Cuts, row: int) -> None:
-    add(tally, row, 1)
+def _count(points: Points, cuts: _Cuts, row: int) -> None:
     for j in range(len(cuts.sums)):
         cuts.sums[j] += points.numbers[row, j]
     for j in range(len(cuts.tops)):
