@@ -67,7 +67,8 @@ def released(outcome):
         ([f"7,research,permit,{FUTURE},"], False, False),
         ([f"7,research,permit,,{PAST}T10:30:00+02:00", f"8,research,permit,,{FUTURE}"], False, False),
         ([f"7,research,permit,,{TODAY}", f"8,research,permit,,{PAST} 10:30:00"], True, True),
-        (["007,research,permit,,"], False, True),
+        (["007,research,permit,,"], True, True),
+        (["P7,research,permit,,"], False, True),
         (["7,research,deny,,", "7,research,permit,,"], False, False),
         (["7,research,permit,,", f"7,research,deny,{TODAY},"], False, False),
         (["7,research,permit,,", f"7,research,deny,,{PAST}"], True, True),
@@ -200,9 +201,9 @@ def test_what_would_hide_a_refusal_is_refused_or_named(run, tmp_path):
         (tmp_path / "list.txt").write_text(text)
         assert words in run([], settings='exclude = "list.txt"').err
     limits = " ".join(
-        run(["keep,reserch,deny,,", "8,research,deny,,", "07,research,permit,,"]).json["guarantee"]["limits"]
+        run(["7,reserch,deny,,", "8,research,deny,,", "07,research,permit,,"]).json["guarantee"]["limits"]
     )
-    assert all(words in limits for words in ("nobody in the table: 1.", "or researcher: 1.", "leading zeros: 1."))
+    assert all(words in limits for words in ("nobody in the table: 1.", "not plausible: 1."))
     assert run(["keep,research,deny,,"]).status == 1
 
 

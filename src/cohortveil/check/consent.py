@@ -17,5 +17,8 @@ def checks(read: Read, spec: Spec, people: pl.DataFrame | None) -> list[Check]:
     if "person" not in listed.columns:
         raise RuleNotMet("is damaged.", where=CONSENTED)
     strangers = people.join(listed, on="person", how="anti")["person"].n_unique()
-    words = "The release was made only from people whom the consent records allowed at the time."
+    words = (
+        "Everyone who went in is on the release's list of those whom the consent records allowed. "
+        "The records themselves were not read again."
+    )
     return [Check("consent", 0, strangers, not strangers, words)]

@@ -23,7 +23,7 @@ _SOURCES = {"paper": "the paper's", "ours": "ours", "given": "given"}
 
 @app.command(sort_key=20)
 def consent(
-    file: Annotated[Path, Parameter(help="A consent file, a FHIR Consent in JSON, or a release folder.")],
+    file: Annotated[Path, Parameter(help="A consent file, a FHIR Consent in JSON or XML, or a release folder.")],
     /,
     *,
     example: Annotated[bool, Parameter(help="Write the example into FILE, a new folder, and score it.")] = False,

@@ -11,9 +11,9 @@ from cohortveil.consent.records import Records
 from cohortveil.consent.score import Case, figures
 from cohortveil.core.consent import SCORES, SCORING
 from cohortveil.core.errors import BadInput
+from cohortveil.core.identity import person_keys
 from cohortveil.core.results import Summary
 from cohortveil.core.settings import Settings
-from cohortveil.table.people import folded_ids
 
 _FIGURES = ("acceptance", "leak_risk", "publication_risk", "jurisdiction_risk", "total_risk", "score")
 
@@ -26,7 +26,7 @@ class Scoring(Settings):
     preferences: Preferences
     assumptions: Assumptions
     own: dict[str, Preferences]
-    """The preferences of those who gave their own, by strict id."""
+    """The preferences of those who gave their own, by their ids' keys."""
 
     def case(self, person: str | None, resources: int) -> Case:
         return Case(self.study, self.own.get(person or "", self.preferences), self.assumptions, resources)
@@ -41,7 +41,7 @@ class Scoring(Settings):
                 "[extension] is for one patient.", where=str(path), remedy="Remove it from the study's file."
             )
         given = {person: own for records in sources for person, own in records.preferences.items()}
-        own = dict(zip(folded_ids(pl.Series(list(given), dtype=pl.String)), given.values(), strict=True))
+        own = dict(zip(person_keys(pl.Series(list(given), dtype=pl.String)), given.values(), strict=True))
         return cls(study=file.study, preferences=file.preferences, assumptions=file.assumptions, own=own)
 
     def files(self, summary: Summary, people: pl.DataFrame, sensitive: int) -> dict[str, bytes]:
@@ -49,7 +49,7 @@ class Scoring(Settings):
         grouped = summary.guarantee.kind in ("k-anonymity", "anatomy")
         l = (summary.after.l if grouped else None) or 1
         scores = people.group_by("person", maintain_order=True).agg(resources=pl.len() * max(sensitive, 1))
-        keys = folded_ids(scores["person"]).to_list()
+        keys = person_keys(scores["person"]).to_list()
         basis = self.model_copy(
             update={
                 "study": self.study.model_copy(update={"stored": Anonymity(l=l)}),

@@ -2,27 +2,41 @@
 
 import datetime
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from cohortveil.consent import ids, purposes
+from cohortveil.consent import mii, purposes
+from cohortveil.consent.ids import match_entries
+from cohortveil.consent.names import squeezed
 from cohortveil.consent.records import Records
-from cohortveil.consent.rulings import Columns, Request, researcher, rule, squeezed
+from cohortveil.consent.rulings import Cause, Columns, Request, Ruling, rule
 from cohortveil.consent.skew import skew
 from cohortveil.core.accounts import released_columns
 from cohortveil.core.consent import REFERENCE, ConsentSpec
 from cohortveil.core.consent_results import ConsentSummary
 from cohortveil.core.errors import BadInput, suggest
+from cohortveil.core.identity import person_keys
 from cohortveil.core.spec import locate
 from cohortveil.table.codes import Bools, row_with_each
-from cohortveil.table.people import folded_ids
 from cohortveil.table.table import Table
 
 _REASONS = ("excluded", "refused", "not_covered", "no_record", "partial")
 _NONE: Columns = frozenset()
+_CAUSES: dict[Cause, str] = {
+    "doubt": "People left out by a refusal that may be about this release, as its purpose, researcher, resource, code "
+    "or date is not known or not plausible: {:,}. Correct it, or name what is about something else in unrelated, under "
+    "[consent].",
+    "purpose": "People left out whose permit is for a narrower or an unknown purpose: {:,}. If the release is for that "
+    'purpose, say so under [consent], as in purpose = "HMB".',
+    "modifier": "People left out whose permit has a DUO modifier: {:,}. Add those that the release meets to its "
+    'purpose under [consent], as in purpose = "HMB-IRB".',
+    "code": "People left out whose permit has none of the permitting codes: {:,}. Name the codes that allow this "
+    "release in permit_codes, under [consent]. An opt-in that states no purpose has its policyRule's code.",
+    "action": "People left out whose permit does not include the action disclose: {:,}.",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,14 +49,17 @@ class Decided:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _Heard:
-    """What the records say of each person. Only `permitted` is by strict id; the rest are by loose id."""
+    """What the records say of each person, by her number in the table."""
 
-    permitted: dict[str, Columns] = field(default_factory=dict)
-    denied: dict[str, Columns] = field(default_factory=dict)
-    excluded: set[str] = field(default_factory=set)
-    bounded: set[str] = field(default_factory=set)
-    permitting: set[str] = field(default_factory=set)
-    refusing_others: set[str] = field(default_factory=set)
+    permitted: dict[int, Columns] = field(default_factory=dict)
+    denied: dict[int, Columns] = field(default_factory=dict)
+    excluded: set[int] = field(default_factory=set)
+    bounded: set[int] = field(default_factory=set)
+    causes: dict[Cause, set[int]] = field(default_factory=lambda: defaultdict(set))
+    guessed: set[int] = field(default_factory=set)
+    """Those against whom a refusal with nearly their id was counted."""
+    unmatched_refusals: set[str] = field(default_factory=set)
+    unmatched_permits: set[str] = field(default_factory=set)
 
 
 def _request(table: Table, settings: ConsentSpec) -> Request:
@@ -58,34 +75,41 @@ def _request(table: Table, settings: ConsentSpec) -> Request:
                 where=locate(spec, f"consent.resources.{resource}"),
                 remedy=suggest(lacking[0], table.cells.columns) or "Check the spelling.",
             )
-        derived = (name for name, made in spec.derived.items() if set(made.charlson) & set(names))
-        resources[squeezed(resource)] |= frozenset((*names, *derived))
-    columns = frozenset(released_columns(spec) or table.cells.columns)  # A count needs no column.
-    asking = frozenset(map(researcher, settings.researchers))
-    return Request(settings.purpose or "*", asking, first, last, now, columns, dict(resources))
+        resources[squeezed(resource)] |= frozenset(names)
+    return Request(
+        purpose=settings.purpose or "*",
+        researchers=frozenset(settings.researchers),
+        first=first,
+        last=last,
+        now=now,
+        columns=frozenset(released_columns(spec) or table.cells.columns),  # A count needs no column.
+        resources=dict(resources),
+        derived={name: frozenset(made.charlson) for name, made in spec.derived.items()},
+        codes=frozenset(settings.permit_codes or (mii.SCIENTIFIC_USE,)),
+        unrelated=frozenset(map(squeezed, settings.unrelated)),
+    )
 
 
 def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], fixed: Columns | None) -> Decided:
     """`sources` are by their key in the spec. With `fixed` columns, nobody's answer changes what is used of another.
 
-    Guarantees: nobody is allowed whom any record denies, under any spelling that `ids.loose` takes for hers.
+    Guarantees: nobody is allowed whom any record denies, under any id that `match_entries` takes for hers.
     Assumes: the records and the table use the same ids.
     """
     request = _request(table, settings)
-    names = table.person_names().gather(row_with_each(table.person))
-    strict, loose = folded_ids(names).to_list(), ids.loose(names).to_list()
-    present = set(loose)
-    heard = _hear(table, settings, sources, request, present)
+    heard = _hear(table, settings, sources, request, private=fixed is not None)
     opt_out = settings.opt_out or not settings.has_records
     presumed = request.columns if opt_out else _NONE
     given = [
-        _less(_join(heard.permitted.get(exact), _NONE if alike in heard.bounded else presumed), heard.denied.get(alike))
-        for exact, alike in zip(strict, loose, strict=True)
+        _less(
+            _join(heard.permitted.get(person), _NONE if person in heard.bounded else presumed), heard.denied.get(person)
+        )
+        for person in range(table.people)
     ]
     kept = _columns_kept({columns for columns in given if columns}, settings) if fixed is None else fixed
     allowed = np.array([bool(columns) and kept <= columns for columns in given])
     rows, gone = allowed[table.person], np.flatnonzero(~allowed).tolist()
-    reasons = Counter("partial" if given[at] else _reason(loose[at], heard) for at in gone)
+    reasons = Counter("partial" if given[at] else _reason(at, heard) for at in gone)
     summary = ConsentSummary(
         purpose=settings.purpose,
         date=request.first.date().isoformat(),
@@ -95,29 +119,10 @@ def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], 
         left_out_rows=int((~rows).sum()),
         reasons={reason: reasons[reason] for reason in _REASONS},
         removed_columns=tuple(name for name in table.cells.columns if name in request.columns - kept),
-        unmatched_refusals=len(heard.denied.keys() - present),
+        unmatched_refusals=len(heard.unmatched_refusals),
         subgroups=tuple(band for column in table.quasi if column.name in kept for band in skew(table, column, rows)),
     )
-    doubts = {
-        "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": (
-            summary.unmatched_refusals
-        ),
-        "Permits that name nobody in the table: {:,}. If one is a misspelt id, it was not used.": len(
-            heard.permitting - present
-        ),
-        "People who went in and refused another purpose or researcher: {:,}. Check that none is a misspelling.": sum(
-            loose[at] in heard.refusing_others for at in np.flatnonzero(allowed).tolist()
-        ),
-        "People left out though a permit has nearly their id, as with other leading zeros: {:,}.": sum(
-            loose[at] in heard.permitting and strict[at] not in heard.permitted for at in gone
-        ),
-    }
-    for records in sources.values():
-        for element, count in records.unsupported.items():
-            doubts[f"FHIR resources taken as refusals, as {element} is not supported in this form: {{:,}}."] = count
-    limits = [words.format(count) for words, count in doubts.items() if count]
-    if any(records.from_fhir for records in sources.values()):
-        limits.append("Of FHIR resources, only the coded terms were read: no narrative, attachment or linked policy.")
+    limits = [*_count_doubts(heard, set(gone), sources), *_list_unchecked(request, sources)]
     if fixed is not None and settings.partial == "drop-column":
         limits.append("With epsilon no column is removed for lack of consent: whoever refused one was left out.")
     if request.first != request.now:
@@ -125,38 +130,79 @@ def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], 
     return Decided(allowed, summary, tuple(limits))
 
 
+def _count_doubts(heard: _Heard, gone: set[int], sources: Mapping[str, Records]) -> Iterator[str]:
+    counts = {
+        "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": len(
+            heard.unmatched_refusals
+        ),
+        "Permits that name nobody in the table: {:,}. If one is a misspelt id, it was not used.": len(
+            heard.unmatched_permits
+        ),
+        "People left out by a refusal that has nearly their id, as with a prefix: {:,}.": len(heard.guessed & gone),
+        **{words: len(heard.causes[cause] & gone) for cause, words in _CAUSES.items()},
+    }
+    for records in sources.values():
+        for element, count in records.unsupported.items():
+            words = f"FHIR resources taken as refusals, as {element} is not supported in this form: {{:,}}."
+            named = element in ("Consent.policyRule", "Consent.category")
+            counts[words + named * " If its code allows this release, name it in permit_codes, under [consent]."] = (
+                count
+            )
+    return (words.format(count) for words, count in counts.items() if count)
+
+
+def _list_unchecked(request: Request, sources: Mapping[str, Records]) -> Iterator[str]:
+    if any(records.from_fhir for records in sources.values()):
+        yield "Of FHIR resources, only the coded terms were read: no narrative, attachment, XACML or linked policy."
+    folder = sources["folder"].policies if "folder" in sources else []
+    if any(mii.has_step(inner.codes) for policies in folder for policy in policies for inner in policy.walk()):
+        yield mii.UNCHECKED
+    yield from list_vouched(request.purpose, bool(request.unrelated))
+
+
+def list_vouched(purpose: str, has_unrelated: bool) -> Iterator[str]:
+    """What the spec says, and nothing checks."""
+    if met := purposes.modifiers(purpose):
+        yield f"That the release meets the DUO modifiers {', '.join(sorted(met)).upper()} was taken on trust."
+    if purposes.includes("DS", purpose):
+        yield "The purpose names no disease, so the disease that each permit is for was not compared with the study's."
+    if has_unrelated:
+        yield "Refusals of what the spec lists as unrelated, under [consent], were not applied."
+
+
 def _hear(
-    table: Table, settings: ConsentSpec, sources: Mapping[str, Records], request: Request, present: set[str]
+    table: Table, settings: ConsentSpec, sources: Mapping[str, Records], request: Request, private: bool
 ) -> _Heard:
-    heard, on_purpose = _Heard(), not settings.has_records
+    # With FHIR, the purpose is a code, and so is not misspelt.
+    heard, on_purpose = _Heard(), not settings.has_records or any(records.from_fhir for records in sources.values())
+    people = table.person_names().gather(row_with_each(table.person))
     for key, records in sources.items():
         _require_comparable(table, settings, records)
-        people = pl.Series(records.people, dtype=pl.String)
-        strict, loose = folded_ids(people).to_list(), ids.loose(people).to_list()
-        within = {at: present.intersection(parts) for at, parts in ids.parts(people).items()}
-        if present.isdisjoint(loose) and not any(within.values()):
+        entries = pl.Series(records.people, dtype=pl.String)
+        pairs = match_entries(entries, people)
+        if (pairs["how"] == "near").all():
             raise BadInput(
                 "names nobody who is in the table.",
                 where=locate(table.spec, f"consent.{key}"),
                 remedy=f'It must use the ids of "{table.spec.roles.person}". If it does, leave this key out.',
             )
+        if not private:  # With epsilon, whether one person is in the table must not decide about another.
+            exact = pairs.filter(how="same")["entry"].implode()
+            pairs = pairs.filter((pl.col("how") != "near") | ~pl.col("entry").is_in(exact))
         distinct = {id(policies): policies for policies in records.policies}
-        rulings = {at: rule(policies, request) for at, policies in distinct.items()}
-        for at, (exact, alike, policies) in enumerate(zip(strict, loose, records.policies, strict=True)):
-            ruling = rulings[id(policies)]
-            if ruling.permitted:
-                heard.permitted[exact] = _join(heard.permitted.get(exact), ruling.permitted)
-                heard.permitting.add(alike)
-            for person in (alike, *within.get(at, ())) if ruling.denied else ():
-                heard.denied[person] = _join(heard.denied.get(person), ruling.denied)
-            if ruling.bounded:
-                heard.bounded.add(alike)
-            if ruling.refuses_others:
-                heard.refusing_others.add(alike)
+        known = {at: rule(policies, request) for at, policies in distinct.items()}
+        rulings = [known[id(policies)] for policies in records.policies]
+        for at, person, how in pairs.iter_rows():
+            _record(heard, person, rulings[at], how)
+        unmatched = entries.to_frame("id").with_row_index("entry").join(pairs.filter(how="same"), "entry", "anti")
+        guessed = set(pairs.filter(pl.col("how") != "same")["entry"])
+        for at, name in zip(unmatched["entry"], person_keys(unmatched["id"]), strict=True):
+            heard.unmatched_refusals.update([name] if rulings[at].denied and at not in guessed else [])
+            heard.unmatched_permits.update([name] if rulings[at].permitted else [])
         if key == "exclude":
-            heard.excluded.update(loose, *within.values())
+            heard.excluded.update(pairs["person"])
         else:
-            on_purpose |= any(ruling.on_purpose for ruling in rulings.values())
+            on_purpose |= any(ruling.on_purpose for ruling in known.values())
     if not on_purpose:
         raise BadInput(
             "no record speaks of this purpose.",
@@ -166,7 +212,20 @@ def _hear(
     return heard
 
 
-def _reason(person: str, heard: _Heard) -> str:
+def _record(heard: _Heard, person: int, ruling: Ruling, how: str) -> None:
+    if ruling.permitted and how == "same":
+        heard.permitted[person] = _join(heard.permitted.get(person), ruling.permitted)
+    if ruling.denied:
+        heard.denied[person] = _join(heard.denied.get(person), ruling.denied)
+    if ruling.denied and how == "near":
+        heard.guessed.add(person)
+    if ruling.bounded:
+        heard.bounded.add(person)
+    for cause in ruling.causes:
+        heard.causes[cause].add(person)
+
+
+def _reason(person: int, heard: _Heard) -> str:
     found = {"excluded": heard.excluded, "refused": heard.denied, "not_covered": heard.bounded}
     return next((reason for reason, people in found.items() if person in people), "no_record")
 
@@ -195,7 +254,7 @@ def _require_comparable(table: Table, settings: ConsentSpec, records: Records) -
         raise BadInput(
             "cannot be compared with the purposes of FHIR resources.",
             where=locate(table.spec, "consent.purpose"),
-            remedy='Give "research" or one of HL7\'s PurposeOfUse codes, such as "CLINTRCH".',
+            remedy='Give "research", a DUO permission such as "HMB", or an HL7 PurposeOfUse code such as "CLINTRCH".',
         )
     if not all(map(REFERENCE.fullmatch, settings.researchers)):
         raise BadInput(

@@ -12,6 +12,7 @@ from cohortveil.core.fields import Count, Number
 from cohortveil.core.settings import Settings
 
 Decision = Literal["permit", "deny"]
+Action = Literal["collect", "access", "use", "disclose", "correct"]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Flag = Annotated[bool, Field(strict=True)]
 
@@ -42,12 +43,14 @@ class Subject(Settings):
 
 
 class Policy(Settings):
-    """A decision on reading. It holds where all its conditions do, unless one of its exceptions does too."""
+    """A decision on her data. It holds where all its conditions do, unless one of its exceptions does too."""
 
     decision: Decision
     researchers: Words | None = None
     purposes: Words | None = None
     resources: Words | None = None
+    codes: Words | None = None
+    actions: Annotated[tuple[Action, ...], Field(min_length=1)] | None = None
     start: Moment | None = None
     end: Moment | None = None
     exception: tuple["Policy", ...] = ()

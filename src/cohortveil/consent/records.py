@@ -12,20 +12,25 @@ from typing import NoReturn
 import polars as pl
 from pydantic import ValidationError
 
-from cohortveil.consent import fhir, ids
+from cohortveil.consent import fhir
 from cohortveil.consent.model import ConsentFile, Policy, Preferences
 from cohortveil.core.cells import NUMBER_BLANKS
 from cohortveil.core.consent import ConsentSpec
 from cohortveil.core.errors import BadInput
 from cohortveil.core.files import DESKTOP_LITTER, read_utf8
+from cohortveil.core.identity import person_keys
 from cohortveil.core.input import Input
 from cohortveil.core.spec import ColumnSpec, Spec, beside_spec
 from cohortveil.core.store import Cells
 from cohortveil.table.dates import read_dates
+from cohortveil.table.people import refuse_rounded
 from cohortveil.table.reading import read_text
 from cohortveil.table.source import Source, Text
 
 _REFUSAL = (Policy(decision="deny"),)
+_ZONE = r"(:\d\d(?:\.\d+)?)(Z|[+-]\d\d:\d\d)$"
+_TIME_OR_NONE = r"^[^:]*$|^[^:]*(:\d\d){1,3}(\.\d+)?( [AaPp][Mm])?$"
+_DATES = "Write dates as 2030-12-31, and leave the cell empty where there is no limit."
 _NO_DATE = ["", "na", "n/a", "nan", "nat", "null", "none"]
 
 
@@ -40,11 +45,21 @@ class Records:
     """The FHIR elements for which resources were taken as refusals."""
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class _Entry:
+    where: str
+    person: str
+    policies: tuple[Policy, ...]
+    from_fhir: bool = False
+    unsupported: str | None = None
+    version: tuple[str, int] | None = None
+
+
 def read_all(spec: Spec, settings: ConsentSpec) -> dict[str, Records]:
     """Each source that the spec names, by its key."""
     readers: dict[str, Callable[[Path], Records]] = {
         "table": read_table,
-        "folder": lambda path: read_folder(path, settings.fhir_id),
+        "folder": lambda path: read_folder(path, settings),
         "exclude": read_list,
     }
     return {key: read(beside_spec(spec, name)) for key, read in readers.items() if (name := getattr(settings, key))}
@@ -52,7 +67,8 @@ def read_all(spec: Spec, settings: ConsentSpec) -> dict[str, Records]:
 
 def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> Text:
     """A table of just these columns, trimmed. Any other may hold a condition, so it is refused."""
-    text = read_text(path, Input(footer_rows=0))  # A last line is never taken for a note: it may be a deny.
+    # No line is taken for a note, a label or a total, and none is hidden: it may be a deny.
+    text = read_text(path, Input(footer_rows=0, label_rows=0, subtotals=False, rows_are_patients=True))
     if (guessed := text.source.input).sheet or guessed.header_line:
         what = "more than one sheet" if guessed.sheet else "lines above its header"
         raise BadInput(
@@ -78,15 +94,10 @@ def refuse_any(bad: pl.Series, source: Source, problem: str, remedy: str) -> Non
         raise BadInput(problem, where=source.locate(bad.name, bad.arg_true()[0]), remedy=remedy)
 
 
-def refuse_rounded(people: pl.Series, source: Source) -> None:
-    problem = "a spreadsheet has rounded this id, so it cannot be matched."
-    refuse_any(people.str.contains(ids.ROUNDED), source, problem, "Export the ids again, as text.")
-
-
 def read_table(path: Path) -> Records:
     text = read_columns(path, ("person", "purpose", "decision"), ("start", "end", "resource", "researcher"))
     cells, source = text.cells.frame().with_columns(pl.col("decision").str.to_lowercase()), text.source
-    blank = cells["person"].str.to_lowercase().is_in(NUMBER_BLANKS)
+    blank = cells["person"].str.to_lowercase().is_in(NUMBER_BLANKS) | (person_keys(cells["person"]) == "")
     refuse_any(blank, source, "the person is blank.", "Fill in whose decision it is.")
     refuse_rounded(cells["person"], source)
     refuse_any(~cells["decision"].is_in(["permit", "deny"]), source, "neither permit nor deny.", "Write one of them.")
@@ -123,16 +134,17 @@ def _listed(cell: str) -> tuple[str, ...] | None:
 
 
 def _iso(cells: pl.Series, source: Source) -> pl.Series:
-    known = cells.set(cells.str.to_lowercase().is_in(_NO_DATE), None)
+    """Each cell in ISO 8601, with its own zone. One with no time of day is a whole day, whatever the others have."""
+    known = cells.set(cells.str.to_lowercase().is_in(_NO_DATE), None).str.replace(_ZONE, "$1")
+    refuse_any(~known.str.contains(r"\d{4}"), source, "not a date with a year of four digits.", _DATES)
+    refuse_any(~known.str.contains(_TIME_OR_NONE), source, "has a time or a zone that is not understood.", _DATES)
     try:
         dates = read_dates(known, ColumnSpec(), source)
     except BadInput as error:
-        error.remedy = "Write dates as 2030-12-31, and leave the cell empty where there is no limit."
+        error.remedy = _DATES
         raise
-    # Zones were converted to UTC. A cell with no time of day is a whole day, even among cells that have one.
     iso, timed = dates.text(), cells.str.contains(":", literal=True) & dates.timed
-    iso = iso.zip_with(timed, iso.str.head(10))
-    return (iso + "Z").zip_with(timed & cells.str.contains(r"(Z|[+-]\d\d:\d\d)$"), iso)
+    return (iso + cells.str.extract(_ZONE, 2).fill_null("")).zip_with(timed, iso.str.head(10))
 
 
 def _moment(iso: str) -> datetime.date | None:
@@ -151,32 +163,55 @@ def read_list(path: Path) -> Records:
     return Records(people, [_REFUSAL] * len(people))
 
 
-def read_folder(folder: Path, fhir_id: str) -> Records:
+def read_folder(folder: Path, settings: ConsentSpec) -> Records:
     """FHIR resources and consent files, at any depth. No file is passed over, as it might hold a withdrawal."""
-    people, policies, from_fhir, unsupported = [], [], False, Counter[str]()
+    found: list[_Entry] = []
     preferences: dict[str, Preferences] = {}
     for path in _files(folder):
         if path.suffix.lower() == ".toml":
             file = ConsentFile.load(path)
             if not file.subject or not file.policy:
                 raise BadInput("needs a [subject] and a [[policy]].", where=str(path), remedy="Add them, or move it.")
-            people.append(file.subject.person)
-            policies.append(file.policy)
+            found.append(_Entry(path.name, file.subject.person, file.policy))
             preferences |= {file.subject.person: file.preferences} if file.preferences else {}
         elif path.suffix.lower() in fhir.SUFFIXES:
-            for where, resource in fhir.consents_in(path):
-                from_fhir = True
-                people.append(fhir.person_of(resource, where, fhir_id))
-                try:
-                    policies.append(fhir.policies_of(resource))
-                except fhir.Unsupported as element:
-                    policies.append(_REFUSAL)
-                    unsupported[str(element)] += 1
+            found += (_read_resource(resource, where, settings) for where, resource in fhir.consents_in(path))
         else:
-            raise BadInput("is not .json, .ndjson or .toml.", where=str(path), remedy="Convert it, or move it away.")
-    if not people:
+            problem = "is not .json, .ndjson, .xml or .toml."
+            raise BadInput(problem, where=str(path), remedy="Convert it, or move it away.")
+    if not found:
         raise BadInput("holds no consent.", where=str(folder), remedy="Give the folder of Consent resources.")
-    return Records(people, policies, preferences, from_fhir, unsupported)
+    found = _drop_replaced(found)
+    people = pl.Series("patient", [entry.person for entry in found])
+    refuse_rounded(people, Source(str(folder), lambda at: found[at].where, Input()))
+    return Records(
+        people.to_list(),
+        [entry.policies for entry in found],
+        preferences,
+        any(entry.from_fhir for entry in found),
+        Counter(entry.unsupported for entry in found if entry.unsupported),
+    )
+
+
+def _read_resource(resource: fhir.Json, where: str, settings: ConsentSpec) -> _Entry:
+    person, unsupported = fhir.person_of(resource, where, settings.fhir_id), None
+    try:
+        policies = fhir.policies_of(resource, settings.permit_codes or ())
+    except fhir.Unsupported as element:
+        policies, unsupported = fhir.refusal_of(resource), str(element)
+    return _Entry(where, person, policies, True, unsupported, fhir.version_of(resource))
+
+
+def _drop_replaced(entries: list[_Entry]) -> list[_Entry]:
+    """A resource's earlier version permits nothing, as the later one may have shortened or narrowed it."""
+    latest = dict(sorted(entry.version for entry in entries if entry.version))
+    return [
+        entry
+        for entry in entries
+        if not entry.version
+        or entry.version[1] == latest[entry.version[0]]
+        or all(inner.decision == "deny" for policy in entry.policies for inner in policy.walk())
+    ]
 
 
 def _files(folder: Path) -> list[Path]:

@@ -29,6 +29,8 @@ class ConsentSpec(Settings):
     date: Annotated[datetime.date, Field(strict=True)] | None = None
     researchers: tuple[Word, ...] = ()
     resources: dict[Word, Words] = Field(default_factory=dict)
+    permit_codes: Words | None = None
+    unrelated: tuple[Word, ...] = ()
     opt_out: bool = Field(default=False, strict=True)
     partial: Literal["drop-person", "drop-column"] = "drop-person"
     fhir_id: Literal["reference", "identifier"] = "reference"
@@ -44,8 +46,12 @@ class ConsentSpec(Settings):
             raise ValueError("date, researchers, resources and partial need a table or a folder")
         if not self.has_records and "opt_out" in self.model_fields_set and not self.opt_out:
             raise ValueError("opt_out = false needs a table or a folder")
+        if self.unrelated and not self.has_records:
+            raise ValueError("unrelated needs a table or a folder")
         if self.fhir_id != "reference" and not self.folder:
             raise ValueError("fhir_id needs a folder")
+        if self.permit_codes and not self.folder:
+            raise ValueError("permit_codes needs a folder")
         return self
 
     @property

@@ -30,6 +30,8 @@ def policies(listed: Sequence[Policy], depth: int = 0) -> Iterator[str]:
             "of": ", ".join(policy.resources or ()),
             "by": ", ".join(policy.researchers or ()),
             "for": ", ".join(policy.purposes or ()),
+            "under": ", ".join(policy.codes or ()),
+            "limited to": ", ".join(policy.actions or ()) if policy.decision == "permit" else "",
             "from": policy.start,
             "until": policy.end,
         }

@@ -81,7 +81,7 @@ def consented(table: Table, spec: Spec) -> Consented:
         why = ", ".join(f"{reason.replace('_', ' ')}: {n:,}" for reason, n in decided.summary.reasons.items() if n)
         raise RuleNotMet(
             f"Nobody in the table has a valid consent for this release ({why}).",
-            remedy=" ".join(["Check the purpose, date and researchers under [consent].", *decided.limits]),
+            remedy=" ".join(["Check purpose, date, researchers and permit_codes under [consent].", *decided.limits]),
         )
     part = read_rows(table, rows, _without(decided.summary.removed_columns, spec, table.spec.roles))
     part = replace(
@@ -106,18 +106,23 @@ def limits_of_query(spec: Spec) -> Iterator[str]:
     """From the spec alone: a warning that came only with an unmatched refusal would show who is in the table."""
     if spec.consent is None:
         return
+    from cohortveil.consent import mii
+    from cohortveil.consent.decide import list_vouched
+
     yield (
-        "Only people whose consent covers this question were counted. A refusal with a misspelt id, purpose or "
-        "researcher is not applied, and a private answer cannot say whether there is one. A release counts them."
+        "Only people whose consent covers this question were counted. A refusal whose id matches nobody is not "
+        "applied, and a private answer cannot say whether there is one. A release counts them."
     )
     if spec.consent.folder:
         yield "Of any FHIR resources, only the coded terms were read, and one that is not supported is a refusal."
+        yield mii.UNCHECKED
+    yield from list_vouched(spec.consent.purpose or "*", bool(spec.consent.unrelated))
     if spec.consent.date:
         yield f"Permits were judged as of {spec.consent.date}."
 
 
 def _decided(table: Table, settings: ConsentSpec, fixed: frozenset[str] | None) -> tuple[Decided, dict[str, Records]]:
-    if (person := table.spec.roles.person) is None:
+    if table.spec.roles.person is None:
         raise BadInput(
             "needs a person column, to match decisions with rows.",
             where=locate(table.spec, "consent"),
@@ -128,7 +133,6 @@ def _decided(table: Table, settings: ConsentSpec, fixed: frozenset[str] | None) 
     from cohortveil.consent.decide import decide
 
     announce("Applying consent")
-    records.refuse_rounded(table.cells[person], table.source)
     sources = records.read_all(table.spec, settings)
     return decide(table, settings, sources, fixed), sources
 

@@ -17,10 +17,10 @@ from cohortveil.consent.score import Case, explained, shared_resources
 from cohortveil.core.consent import SCORES, SCORING
 from cohortveil.core.consent_results import ConsentScore
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import PathLike, read_blocks, read_bytes
+from cohortveil.core.files import PathLike, local_path, read_blocks, read_bytes
+from cohortveil.core.identity import person_keys
 from cohortveil.report import consent as words
 from cohortveil.study.outputs import write_new
-from cohortveil.table.people import folded_ids
 
 
 def score_consent(
@@ -35,7 +35,7 @@ def score_consent(
 
     `page` is written for the patient, `chart` for the steward, and `out` as a consent file.
     """
-    path = Path(file)
+    path = local_path(file)
     if path.is_dir() != (person is not None):
         problem = "is a folder." if path.is_dir() else "is not a folder."
         raise BadInput(problem, where=str(path), remedy="Give a consent file alone, or a release folder and --person.")
@@ -101,11 +101,11 @@ def _import(path: Path) -> ConsentFile:
                 where=where,
                 remedy="A release takes this resource as a refusal. To say what it allows, write a consent file.",
             ) from None
-    if len(people) != 1:
+    if len(set(person_keys(pl.Series(list(people), dtype=pl.String)))) != 1:
         raise BadInput(
             f"holds the consent of {len(people):,} patients.", where=str(path), remedy="Give one patient's resources."
         )
-    return ConsentFile(subject=Subject(person=people.pop()), policy=tuple(policies))
+    return ConsentFile(subject=Subject(person=min(people)), policy=tuple(policies))
 
 
 def _from_release(folder: Path, person: str) -> tuple[ConsentFile, Case, tuple[str, ...]]:
@@ -120,10 +120,18 @@ def _from_release(folder: Path, person: str) -> tuple[ConsentFile, Case, tuple[s
         basis = Scoring.model_validate_json(read_bytes(folder / SCORING))
     except ValidationError:
         raise BadInput("is of another version.", where=str(folder / SCORING), remedy="Upgrade cohortveil.") from None
-    scores, key = parse(read_blocks(folder / SCORES), SCORES).frame(), folded_ids(pl.Series([person]))[0]
-    hers = scores.filter(folded_ids(scores["person"]) == key)
+    scores = parse(read_blocks(folder / SCORES), SCORES).frame()
+    hers = _select_person(scores, person)
     if hers.is_empty():
         raise BadInput("has no score for this person.", where=str(folder), remedy="Spell the id as the table does.")
+    own = _select_person(pl.DataFrame({"person": list(basis.own)}, {"person": pl.String}), person)["person"]
+    key = own[0] if len(own) else None
     case = basis.case(key, int(hers["resources"][0]))
     model = ConsentFile(study=case.study, preferences=case.preferences, assumptions=case.assumptions)
-    return model, case, (words.MEASURED, *(() if key in basis.own else (words.ASSUMED_RATINGS,)), *words.LIMITS)
+    return model, case, (words.MEASURED, *(() if key else (words.ASSUMED_RATINGS,)), *words.LIMITS)
+
+
+def _select_person(frame: pl.DataFrame, person: str) -> pl.DataFrame:
+    """Her rows, with her own spelling first: a release may have been made when 007 and 7 were two people."""
+    hers = frame.filter(person_keys(frame["person"]) == person_keys(pl.Series([person]))[0])
+    return hers.sort(pl.col("person").str.to_lowercase() != person.strip().lower(), maintain_order=True)

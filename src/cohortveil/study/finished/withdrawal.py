@@ -8,31 +8,36 @@ import polars as pl
 
 from cohortveil.check.manifest import recorded_hashes, sha256
 from cohortveil.check.read import read_people
-from cohortveil.consent import ids
+from cohortveil.consent.ids import match_entries
 from cohortveil.core.consent_results import Holding, Holdings
 from cohortveil.core.errors import BadInput, CohortveilError
-from cohortveil.core.files import PathLike, read_blocks
+from cohortveil.core.files import PathLike, local_path, read_blocks
+from cohortveil.core.identity import person_keys
+from cohortveil.core.input import Input
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SPEC
 from cohortveil.core.spec import Spec
+from cohortveil.table.people import refuse_rounded
+from cohortveil.table.source import Source
 
 
 def find_releases(person: str, *folders: PathLike) -> Holdings:
     """Every release in or below the folders, and whether it holds the person. Where that cannot be told, it says so."""
-    key = ids.loose(pl.Series([str(person)]))[0]
-    if not key or not folders:
+    entry = pl.Series("person", [str(person)])
+    refuse_rounded(entry, Source("withdrawn", lambda _: "the id given", Input()))
+    if not person_keys(entry)[0] or not folders:
         raise BadInput("A person and a folder are both needed.", remedy="Give her id, and where releases are kept.")
     seen: set[Path] = set()
     found: list[Holding] = []
-    for folder in map(Path, folders):
+    for folder in map(local_path, folders):
         if not folder.is_dir():
             raise BadInput("is not a folder.", where=str(folder), remedy="Give the folder where releases are kept.")
-        found += _search(folder, key, seen)
+        found += _search(folder, entry, seen)
     if not found:
         raise BadInput("No release is in these folders.", remedy="Give the folder where releases are kept.")
     return Holdings(tuple(found))
 
 
-def _search(folder: Path, key: str, seen: set[Path]) -> Iterator[Holding]:
+def _search(folder: Path, entry: pl.Series, seen: set[Path]) -> Iterator[Holding]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
@@ -43,12 +48,12 @@ def _search(folder: Path, key: str, seen: set[Path]) -> Iterator[Holding]:
         yield Holding(str(folder), "unknown", why=f"It cannot be read ({error.strerror}).")
         return
     if any(os.path.lexists(folder / name) for name in (MANIFEST, DATA, PEOPLE)):
-        yield _holding(folder, key)
+        yield _holding(folder, entry)
     for name in inner:
-        yield from _search(folder / name, key, seen)
+        yield from _search(folder / name, entry, seen)
 
 
-def _holding(folder: Path, key: str) -> Holding:
+def _holding(folder: Path, entry: pl.Series) -> Holding:
     name, recipient = str(folder), None
     try:
         spec, hashes = Spec.load(folder / SPEC), recorded_hashes(folder) or {}
@@ -60,6 +65,9 @@ def _holding(folder: Path, key: str) -> Holding:
         people = read_people(lambda file: read_blocks(folder / file), PEOPLE)
     except CohortveilError:
         return Holding(name, "unknown", None, recipient, "Its evidence/ or private/ is missing or cannot be read.")
-    hers = people.filter(ids.loose(people["person"]) == key)
+    pairs = match_entries(entry, people["person"])
+    hers = people[pairs.filter(how="same")["person"]]
+    if hers.is_empty() and pairs.height:
+        return Holding(name, "unknown", None, recipient, "It holds an id that is nearly this one, and may be hers.")
     released = hers["released_row"].count()
     return Holding(name, "released" if released else "used" if hers.height else "absent", released, recipient)

@@ -26,7 +26,7 @@ export default {
   needsNoTable: true,
   view: ({ results }) => [
     card("choose", null,
-      h("p", "Choose a consent file, with any files that it names, or a FHIR Consent in JSON."),
+      h("p", "Choose a consent file, with any files that it names, or a FHIR Consent in JSON or XML."),
       actions(chooser("consent", "Choose a consent file", score, { style: "primary", multiple: true }),
         button("Use the synthetic patient", () => ask("start/consent")))),
     problems("consent"),
