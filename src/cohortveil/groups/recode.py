@@ -11,9 +11,11 @@ from cohortveil.core.accounts import Accounts
 from cohortveil.core.cells import ANY
 from cohortveil.core.coded import Coded
 from cohortveil.core.threads import parallel_map
+from cohortveil.groups.dates import fit_dates
 from cohortveil.groups.partition import TIE, Groups
+from cohortveil.groups.relations import find_flags, may_contradict_dates, released_dates
 from cohortveil.groups.writing import Categories, Values, Writing
-from cohortveil.table.codes import Bools, Floats, Ints, Packed, combine, pack, rank_values, row_with_each
+from cohortveil.table.codes import Floats, Ints, Packed, combine, pack, rank_values, row_with_each
 from cohortveil.table.column import Column
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.table import Table
@@ -22,7 +24,7 @@ UNTOUCHED = "Its true value."
 _UNDERSTATED = "It may be no one's true value, and the column's spread is understated."
 _LABEL = "True: the label {} in the column's hierarchy, which runs from the value itself to the broadest."
 LOWEST_LABEL = _LABEL.format("that covers its class")
-_PARTLY_BLANK = f"{ANY} where some of the class was blank"
+_IN_ORDER = "To keep a row's dates in order it may be moved, or be the class's range as [LOW, HIGH]."
 _NEAREST = {"number": "at the column's own precision", "date": "as a date", "ordinal": "as the nearest label"}
 
 
@@ -105,43 +107,54 @@ def person_shares(person: Ints, groups: Groups) -> Floats | None:
 def typical_values(table: Table, column: Column, groups: Groups, writing: Writing, shares: Floats | None) -> Floats:
     """Each group's mean or mode as it is written, or NaN where it has none."""
     typical = centres(column, groups, writing.step(table, column), shares)
-    return np.where(_withheld(table, column, groups, writing), np.nan, typical)
-
-
-def _withheld(table: Table, column: Column, groups: Groups, writing: Writing) -> Bools:
     if column.blank < 0 or writing.is_truthful(table, column) or writing.fills_blanks(table, column):
-        return np.zeros(groups.count, bool)
-    return groups.mixed(column.blanks.codes)
+        return typical
+    return np.where(groups.mixed(column.blanks.codes), np.nan, typical)
 
 
 def recode(table: Table, groups: Groups, values: Values, categories: Categories = "truthful") -> dict[str, Rewrite]:
-    """Each person weighs the same in her class's means and modes, however many rows she has there."""
+    """Each person weighs the same in her class's means and modes, however many rows she has there.
+
+    Dates that were in order stay so, and the flag of a date is never given a false value.
+    """
     writing, shares = Writing(values, categories), person_shares(table.person, groups)
+    changed = {column.name: column for column in table.quasi if not writing.is_truthful(table, column)}
+    dates = released_dates(table) if any(map(may_contradict_dates, changed.values())) else []
+    # A quasi-identifier's date is only written for a class in which every row had one, and so had its flag.
+    exact = [date for date in dates if date not in table.quasi]
+    for _, flag, _ in list(find_flags(table, exact, changed)):
+        changed.pop(flag.name, None)
+    found = parallel_map(
+        lambda one: typical_values(table, one, groups, writing, shares), [*changed.values()], table.rows
+    )
+    typical = dict(zip(changed, found, strict=True))
+    typical |= fit_dates(dates, groups, typical, table.spec.roles.quasi)
 
     def rewrite(column: Column) -> Rewrite:
         if hierarchy := table.hierarchies.get(column.name):
             return _lowest_label(column, hierarchy, groups)
-        if writing.is_truthful(table, column):
+        if column.name not in typical:
             return _range(column, groups) if column.ordered else exact_or_any(column, groups)
-        return _typical(table, column, groups, writing, typical_values(table, column, groups, writing, shares))
+        return _typical(column, groups, typical[column.name], values == "mean", writing.fills_blanks(table, column))
 
     return dict(zip(table.spec.roles.quasi, parallel_map(rewrite, table.quasi, table.rows), strict=True))
 
 
-def _typical(table: Table, column: Column, groups: Groups, writing: Writing, typical: Floats) -> Rewrite:
-    exact = writing.values == "mean"
+def _typical(column: Column, groups: Groups, typical: Floats, exact: bool, fills_blanks: bool) -> Rewrite:
     if not column.ordered:
         change = "The commonest value in the row's class. Some rows have another's value, and rare values may be gone."
     else:
         precision = "unrounded" if exact and column.kind == "number" else _NEAREST[column.kind]
-        blanks = "blank where most of the class was" if writing.fills_blanks(table, column) else _PARTLY_BLANK
+        blanks = "blank where most of the class was" if fills_blanks else f"{ANY} where some of the class was blank"
         change = f"The mean of the row's class, {precision}; {blanks}. {_UNDERSTATED}"
-    of_group, typical, _ = rank_values(typical)
-    texts = column.write(typical, exact)
-    if (withheld := _withheld(table, column, groups, writing)).any():
-        of_group[withheld] = len(typical)
-        texts, typical = texts.extend_constant(ANY, 1), np.append(typical, np.nan)
-    return Rewrite(texts, change, typical, at=pack(of_group[groups.of_row]))
+        change += f" {_IN_ORDER}" * (column.kind == "date")
+    of_group, meanings, _ = rank_values(typical)
+    texts, lacking = column.write(meanings, exact), np.isnan(typical)
+    if not fills_blanks and lacking.any():
+        ranges, middles, _, range_of_group = _ranges(column, groups)
+        of_group[lacking] = len(texts) + range_of_group[lacking]
+        texts, meanings = pl.concat([texts, ranges.rename(texts.name)]), np.append(meanings, middles)
+    return Rewrite(texts, change, meanings, at=pack(of_group[groups.of_row]))
 
 
 def untouched(column: Column) -> Rewrite:
@@ -194,14 +207,20 @@ def _lowest_label(column: Column, hierarchy: Hierarchy, groups: Groups) -> Rewri
 
 
 def _range(column: Column, groups: Groups) -> Rewrite:
+    texts, _, cover, of_group = _ranges(column, groups)
+    form = "LOW to HIGH" if column.kind == "ordinal" else "[LOW, HIGH]"
+    change = f"True: the value, or the range of the row's class as {form}, or {ANY} where some of it was blank."
+    return Rewrite(texts, change, covers=cover, at=pack(of_group[groups.of_row]))
+
+
+def _ranges(column: Column, groups: Groups) -> tuple[pl.Series, Floats, Floats, Ints]:
+    """Each range's text, its middle and the share of the other values that it covers; and each group's range."""
     lowest, highest = groups.extremes(column.codes)
     of_group = combine([lowest, highest])
     lowest, highest = (ends[row_with_each(of_group)] for ends in (lowest, highest))
     low, high = column.labels.gather(lowest), column.labels.gather(highest)
-    form = "LOW to HIGH" if column.kind == "ordinal" else "[LOW, HIGH]"
     wide = low + " to " + high if column.kind == "ordinal" else "[" + low + ", " + high + "]"
     partly_blank = (highest == column.blank) & (lowest != highest)
     text = low.zip_with(pl.Series(lowest == highest), wide).set(pl.Series(partly_blank), ANY)
     cover = np.where(partly_blank, 1, (highest - lowest) / max(len(column.values) - 1, 1))
-    change = f"True: the value, or the range of the row's class as {form}, or {ANY} where some of it was blank."
-    return Rewrite(text, change, covers=cover, at=pack(of_group[groups.of_row]))
+    return text, (column.values[lowest] + column.values[highest]) / 2, cover, of_group

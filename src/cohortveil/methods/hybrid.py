@@ -14,7 +14,7 @@ from cohortveil.methods.laplace import LaplaceOptions, noised
 from cohortveil.methods.lattice import LATTICE
 from cohortveil.methods.mdav import MDAV
 from cohortveil.methods.mondrian import MONDRIAN
-from cohortveil.methods.private import BUDGET_RULES, for_real_rows, within_cap
+from cohortveil.methods.private import BUDGET_RULES, for_real_rows, group_blind_to_order, within_cap
 from cohortveil.table.kinds import read_column
 from cohortveil.table.table import Table
 
@@ -47,7 +47,8 @@ def hybrid(table: Table, options: HybridOptions, chance: Chance) -> Recoding:
     if blurred:
         blind = _as_noised(blind, noise, blurred)
     grouping = _GROUPINGS[options.grouping]
-    grouped = grouping.run(blind, settings := grouping.accept(spec), chance)
+    settings = grouping.accept(spec)
+    grouped = group_blind_to_order(blind, lambda rows: grouping.run(rows, settings, chance), chance)
     rewrites = {**noise.columns, **grouped.columns}
     for column in (column for column in table.quasi if column.name in blurred):
         last = grouped.columns[column.name]

@@ -69,7 +69,7 @@ def cut_up(job: Job, outline: Outline, frame: DataFrame, rows: int) -> tuple[Dat
     def place(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:
         return piece.with_columns(pl.Series(PART, tree.parts_of(outline.part(piece), piece[ROW].to_numpy()))), None
 
-    schema = {name: pl.String if name == PERSON else pl.Int64 for name in (*frame.columns, PART)}
+    schema = {name: pl.String if kind == "string" else pl.Int64 for name, kind in (*frame.dtypes, (PART, "long"))}
     frame, done = rewritten(job, frame, place, schema, whole=False)
     list(done)
     joined = np.arange(sum(leaf.parts for leaf in tree.leaves))

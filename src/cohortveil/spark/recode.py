@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +12,22 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from cohortveil.core.spec import with_privacy
+from cohortveil.core.store import Cells
 from cohortveil.groups.loss import column_losses, released_values, written_classes
-from cohortveil.groups.recode import LOWEST_LABEL, UNTOUCHED, Recoding
+from cohortveil.groups.partition import Groups
+from cohortveil.groups.recode import LOWEST_LABEL, UNTOUCHED, Recoding, as_they_are
+from cohortveil.groups.relations import may_be_dates, may_contradict_dates
 from cohortveil.groups.rule import require_possible, suppression_budget
+from cohortveil.groups.writing import Writing
 from cohortveil.methods import method_of
-from cohortveil.methods.base import Chance, Options
+from cohortveil.methods.base import Chance, GroupingOptions, Options
 from cohortveil.methods.lattice import Items, LatticeOptions, best_node
 from cohortveil.spark.cuts import cut_up
 from cohortveil.spark.outline import PERSON, Outline, SparkTable
 from cohortveil.spark.risk import banded, bands_over
 from cohortveil.spark.source import ROW
-from cohortveil.spark.tasks import Schema, in_parts, rewritten
+from cohortveil.spark.tasks import Schema, in_parts, results, rewritten
+from cohortveil.spark.unchanged import meets_its_rule
 from cohortveil.table.bands import Bands
 from cohortveil.table.table import Table
 from cohortveil.utility.costs import Costs, added, costs_of_part
@@ -45,7 +51,36 @@ def recode(table: SparkTable, bands: list[Bands], options: Options, seed: int | 
     if isinstance(options, LatticeOptions):
         return _lattice(table, bands, options)
     require_possible(table.outline.table)
+    if not (isinstance(options, GroupingOptions) and options.asks_for_more) and meets_its_rule(table):
+        return _unchanged(table, bands)
     return _part_by_part(table, bands, options, seed)
+
+
+def _unchanged(table: SparkTable, bands: list[Bands]) -> tuple[DataFrame, Recoded]:
+    outline = table.outline
+
+    def run(rows: pl.DataFrame) -> tuple[pl.DataFrame, Recoded]:
+        part = outline.part(rows)
+        recoding = Recoding(Groups(part.classes), as_they_are(part))
+        return _texts(outline, recoding, rows.select(ROW)), _reported(part, recoding, bands_over(bands, rows))
+
+    rows = table.frame.select(ROW, *outline.quasi, *map(banded, range(len(bands))))
+    texts, reports = rewritten(table.job, rows, run, {ROW: pl.Int64, **_text_schema(outline)}, whole=False)
+    return table.frame.join(texts, ROW), reduce(_both, reports)._replace(parts=1)
+
+
+def _kept_dates(table: SparkTable, options: Options) -> list[str]:
+    """The kept columns that may hold dates, if a mean or a mode could contradict one."""
+    outline, whole = table.outline, table.outline.table
+    kinds = {outline.text(name): whole.spec.column(name).kind for name in whole.spec.roles.keep}
+    writing = options.writing if isinstance(options, GroupingOptions) else Writing()
+    if not kinds or not any(may_contradict_dates(one) and not writing.is_truthful(whole, one) for one in whole.quasi):
+        return []
+
+    def find(rows: pl.DataFrame) -> list[str]:
+        return [name for name, kind in kinds.items() if may_be_dates(rows[name], kind)]
+
+    return sorted(set(chain(*results(table.frame.select(*kinds), find, whole=False))))
 
 
 def _part_by_part(
@@ -56,7 +91,7 @@ def _part_by_part(
     No part suppresses a row, as each would spend the allowance for itself.
     """
     outline, whole = table.outline, table.outline.table
-    names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(bands)))]
+    names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(bands))), *_kept_dates(table, options)]
     left, rows = table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns)), whole.rows
     spec, texts, found = with_privacy(whole.spec, max_suppression=0.0), [], []
     schema = {ROW: pl.Int64, **_text_schema(outline)}
@@ -78,6 +113,8 @@ def _settled(
 ) -> tuple[pl.DataFrame, Recoded]:
     """Runs the method on a part, and keeps all but its worst classes, which hold up to the `pooled` share of it."""
     part = outline.part(rows := rows.sort(ROW))
+    dates = [rows[outline.text(name)].alias(name) for name in part.spec.roles.keep if outline.text(name) in rows]
+    part = replace(part, cells=Cells.of(dates)) if dates else part
     recoding = method_of(part.spec).run(part, options, Chance.of(seed))
     classes = written_classes(part, recoding)
     loss = classes.total(np.sum(column_losses(part, released_values(part, recoding), classes.kept), axis=0))
@@ -140,8 +177,10 @@ def _reported(part: Table, recoding: Recoding, bands: list[Bands]) -> Recoded:
 
 
 def _either(one: str, other: str) -> str:
-    changes = {one, other} - {UNTOUCHED} or {UNTOUCHED}
-    return changes.pop() if len(changes) == 1 else LOWEST_LABEL
+    """What is true of a column that two parts changed in these ways."""
+    if one == other or UNTOUCHED in (one, other):
+        return other if one == UNTOUCHED else one
+    return next((change for change in (one, other) if not change.startswith("True:")), LOWEST_LABEL)
 
 
 def _both(one: Recoded, other: Recoded) -> Recoded:
