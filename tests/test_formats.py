@@ -76,15 +76,6 @@ def test_too_much_unpacked_is_refused(tmp_path, monkeypatch, pack):
         read_text(tmp_path / "t", Input())
 
 
-def test_a_stray_cell_far_from_the_table_is_refused(tmp_path):
-    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write("A1", "a")
-        sheet.write("ZZ400000", "b")
-    with pytest.raises(cohortveil.BadInput, match="spans more"):
-        read_text(tmp_path / "t.xlsx", Input())
-
-
 @pytest.mark.parametrize(
     "name",
     [

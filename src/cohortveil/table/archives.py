@@ -13,6 +13,7 @@ from cohortveil.core.blocks import size_of, start_of, to_end
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.scratch import spooled
 from cohortveil.table.limits import require_size
+from cohortveil.table.other_files import refuse_zipped_document
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
@@ -25,6 +26,7 @@ def unwrap(raw: IO[bytes], name: str, member: str | None) -> tuple[IO[bytes], st
     data, taken = _gunzip(raw, packed, name), None
     if start_of(data).startswith(ZIP):
         with open_zip(data, packed, name) as archive:
+            refuse_zipped_document(archive.namelist(), name)
             if _IN_WORKBOOKS.isdisjoint(archive.namelist()):
                 with archive.open(taken := _choose(archive, name, member)) as file:
                     data = _gunzip(spooled(to_end(file)), packed, name)

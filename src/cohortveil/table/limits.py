@@ -5,10 +5,12 @@ from collections.abc import Callable
 import polars as pl
 
 from cohortveil.core.errors import BadInput
+from cohortveil.core.memory import require_room
 
 MOST_COLUMNS = 20_000
 LONGEST_CELL = 1_000_000
-MOST_SHEET_CELLS = 200_000_000
+_MOST_SHEET_CELLS = 200_000_000
+_BYTES_A_SHEET_CELL = 50
 _ALWAYS_UNPACKED = 2**28
 _MOST_PACKING = 200
 
@@ -29,6 +31,16 @@ def require_width(columns: int, where: str) -> None:
             where=where,
             remedy="Check the separator and the line ends, or export fewer columns.",
         )
+
+
+def require_sheet_size(cells: int, where: str) -> None:
+    if cells > _MOST_SHEET_CELLS:
+        raise BadInput(
+            f"a sheet's filled rows and columns span more than the limit of {_MOST_SHEET_CELLS:,} cells.",
+            where=where,
+            remedy="Delete the stray cells around the table, or save the sheet as CSV.",
+        )
+    require_room(_BYTES_A_SHEET_CELL * cells, where, "Reading this workbook")
 
 
 def long_cell(where: str) -> BadInput:

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from cohortveil.core.blocks import Blocks, from_start, sha256, size_of, start_of, to_end, whole
+from cohortveil.core.blocks import Blocks, from_start, sha256, size_of, to_end, whole
 from cohortveil.core.cells import folded
 from cohortveil.core.errors import quoted
 from cohortveil.core.files import opened
@@ -21,6 +21,7 @@ from cohortveil.table.delimited import read_delimited
 from cohortveil.table.frames import read_frame
 from cohortveil.table.kinds import named_as_codes
 from cohortveil.table.numbers import shown_decimal_mark
+from cohortveil.table.other_files import START, refuse_other_file
 from cohortveil.table.parquet import input_sha256, parquet_files, read_parquet, starts_as_parquet
 from cohortveil.table.redcap import find_dictionary, read_dictionary
 from cohortveil.table.source import Source, Text
@@ -57,7 +58,9 @@ def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
         raw = file if file.seekable() else spooled(to_end(file))
         digest = sha256(from_start(raw))
         data, member = unwrap(raw, name, settings.member)
-        start, size = start_of(data), size_of(data)
+        size = size_of(data)
+        data.seek(0)
+        start = data.read(START)
         if start.startswith(WORKBOOK):
             require_room(_WORKBOOK_GROWTH * size, name, "Reading this workbook")
             text = read_workbook(whole(from_start(data)), name, settings, wanted)
@@ -68,6 +71,7 @@ def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
             require_room(_STATISTICS_GROWTH * size, name, "Reading this file")
             text = read_typed(whole(from_start(data)), kind, name, settings)
         else:
+            refuse_other_file(start, name, settings, wanted)
             text = read_delimited(Blocks(lambda: from_start(data)), name, settings, wanted, size)
     return replace(text, source=replace(text.source, path=path, sha256=digest)).guessed(member=member)
 

@@ -16,12 +16,13 @@ from cohortveil.table.limits import require_width
 
 @dataclass(frozen=True, repr=False)
 class Variable:
-    """What a statistics file, or a REDCap dictionary, says of one column."""
+    """What a statistics file, a workbook or a REDCap dictionary says of one column."""
 
     label: str = ""
     value_labels: Mapping[str, str] = field(default_factory=dict)
     identifier: bool = False
     free_text: bool = False
+    hidden: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,7 +102,7 @@ def library_errors(where: str, what: str) -> Iterator[None]:
     """A library's complaint about a damaged file may be of any type, and may quote a cell."""
     try:
         yield
-    except (CohortveilError, KeyboardInterrupt, SystemExit):
+    except (CohortveilError, KeyboardInterrupt, MemoryError, SystemExit):
         raise
     except BaseException:  # A panic in a Rust library is not an Exception.
         raise BadInput(

@@ -1,11 +1,10 @@
-"""Reads one sheet of an Excel workbook as text."""
+"""Reads one sheet of a workbook as the table that its user sees."""
 
 import io
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import reduce
-from typing import Any
+from itertools import chain
 
 import polars as pl
 
@@ -14,88 +13,167 @@ from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.input import Input
 from cohortveil.core.store import Cells
 from cohortveil.table.archives import ZIP, open_zip
-from cohortveil.table.grid import grid_of, rows_of, split_header
-from cohortveil.table.limits import MOST_SHEET_CELLS
+from cohortveil.table.grid import Header, Record, grid_of, rows_of, split_header
+from cohortveil.table.limits import require_sheet_size, require_width
 from cohortveil.table.margins import MARGIN
-from cohortveil.table.numbers import parse_plain
-from cohortveil.table.source import Text, library_errors
+from cohortveil.table.ods import open_ods
+from cohortveil.table.other_files import not_a_table
+from cohortveil.table.sheets import Sheet, Tab, name_column
+from cohortveil.table.source import Text, Variable, clean_header, library_errors
 from cohortveil.table.tabulate import tabulate
+from cohortveil.table.xls import open_xls
+from cohortveil.table.xlsx import open_xlsx
 
 WORKBOOK = (*ZIP, b"\xd0\xcf\x11\xe0")
 _MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
-_MIDNIGHT, _DAY_ZERO = " 00:00:00", "1899-12-31 "
+_MIDNIGHT = " 00:00:00"
+_WIDEST_GAP = 1000
 
 
 def read_workbook(data: bytes, name: str, settings: Input, wanted: Collection[str]) -> Text:
-    import fastexcel
-
-    if data.startswith(ZIP):
-        _require_modest_sheets(data, name)
-    with library_errors(name, "a workbook"):
-        book = fastexcel.read_excel(data)
-        if settings.sheet not in (None, *book.sheet_names):
-            raise BadInput(
-                f"no such sheet; it has {quoted(book.sheet_names)}.", where=name, remedy="Correct sheet under [input]."
-            )
-        sheet = settings.sheet or max(book.sheet_names, key=lambda sheet: _promise(book, sheet, wanted))
-        texts, numbers = (_load(book, sheet, dtypes=kind).to_polars() for kind in ("string", "float"))
-    cells = pl.DataFrame([_in_full(column, numbers[column.name]) for column in texts])
-    header, rows = split_header(list(enumerate(cells.iter_rows(), start=1)), name, settings, wanted)
-    grid = grid_of(header, [rows_of(rows, header, settings)], name)
-    text = tabulate(grid, name, settings, unit="row")
-    text = replace(text, cells=Cells.of(_as_shown(column, settings.literal) for column in text.cells))
-    if settings.sheet is None and len(book.sheet_names) > 1:
-        note = f'Read the sheet "{sheet}", one of {len(book.sheet_names)}. For another, set sheet under [input].'
-        return text.guessed(note, sheet=sheet)
+    with library_errors(name, "a workbook"), _open_tabs(data, name, settings.precision) as tabs:
+        tab = _choose(tabs, name, settings.sheet, wanted)
+        sheet = tab.read(None)
+        sheet.unmerge()
+    text = _tabulate(sheet, name, settings, wanted)
+    text = replace(text, cells=Cells.of(_without_midnights(column, settings.literal) for column in text.cells))
+    if settings.sheet is None and len(tabs) > 1:
+        note = f'Read the sheet "{tab.name}", one of {len(tabs)}. For another, set sheet under [input].'
+        return text.guessed(note, sheet=tab.name)
     return text
 
 
-def _load(book: Any, sheet: str, **options: Any) -> Any:
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, **options)
+@contextmanager
+def _open_tabs(data: bytes, name: str, precision: str | None) -> Iterator[list[Tab]]:
+    if not data.startswith(ZIP):
+        yield open_xls(data, name, precision)
+        return
+    with open_zip(io.BytesIO(data), len(data), name) as archive:
+        if "xl/workbook.bin" in archive.namelist():
+            raise BadInput(
+                "is a binary workbook (.xlsb), whose number formats and hidden rows cannot be read.",
+                where=name,
+                remedy="Save it as an .xlsx workbook.",
+            )
+        yield (
+            open_ods(archive, name, precision) if "content.xml" in archive.namelist() else open_xlsx(archive, precision)
+        )
 
 
-def _promise(book: Any, sheet: str, wanted: Collection[str]) -> tuple[bool, ...]:
+def _choose(tabs: list[Tab], name: str, stated: str | None, wanted: Collection[str]) -> Tab:
     """Best is a visible sheet with the spec's columns; a cover page has a single column."""
-    if len(book.sheet_names) == 1:
-        return ()
-    loaded = _load(book, sheet, dtypes="string")
-    top = loaded.to_polars().head(MARGIN)
-    names = {folded(cell) for column in top for cell in column.drop_nulls()}
-    return set(wanted) <= names, loaded.visible == "visible", top.height > 1, top.width > 1
+
+    def promise(tab: Tab) -> tuple[bool, ...]:
+        rows = tab.read(MARGIN).cells.values()
+        names = {folded(cell) for row in rows for cell in row.values()}
+        return set(wanted) <= names, tab.visible, len(rows) > 1, len(set(chain(*rows))) > 1
+
+    if not (names := [tab.name for tab in tabs]):
+        raise not_a_table(name, "a document with no sheet in it")
+    if stated in names:
+        return tabs[names.index(stated)]
+    if stated is not None:
+        raise BadInput(f"no such sheet; it has {quoted(names)}.", where=name, remedy="Correct sheet under [input].")
+    if not (best := max(tabs, key=promise) if len(tabs) > 1 else tabs[0]).visible:
+        raise BadInput(
+            f'only the hidden sheet "{best.name}" has the table\'s columns.',
+            where=name,
+            remedy=f'Unhide it and look at it. If it is the table, set sheet = "{best.name}" under [input].',
+        )
+    return best
 
 
-def _in_full(texts: pl.Series, numbers: pl.Series) -> pl.Series:
-    """The library's text has nine decimals at most; Excel keeps fifteen digits."""
-    cut = (parse_plain(texts) != numbers).fill_null(False).arg_true()
-    if len(cut):
-        texts = texts.scatter(cut, [f"{number:.15g}" for number in numbers.gather(cut)])
-    return texts.fill_null("")
+def _tabulate(sheet: Sheet, name: str, settings: Input, wanted: Collection[str]) -> Text:
+    skipped = sheet.hidden_columns if settings.hidden_columns == "skip" else set()
+    columns = sorted(set(chain.from_iterable(sheet.cells.values())) - skipped)
+    require_width(len(columns), name)
+    require_sheet_size(len(columns) * len(sheet.cells), name)
+    found = [
+        (row, [cells.get(at, "") for at in columns]) for row in sorted(sheet.cells) if (cells := sheet.cells.pop(row))
+    ]
+    header, below = split_header(found, name, settings, wanted)
+    top = found[-len(below) - 1][0]
+    # A nameless column is called by its place, and a hidden one must be known by that name later.
+    hidden = [column in sheet.hidden_columns for column in columns]
+    names = [
+        f"column_{at + 1}" if hidden[at] and not cell.strip() and any(row[at] for _, row in below) else cell
+        for at, cell in enumerate(header.names)
+    ]
+    notes: list[str] = []
+    rows = _lay_out(below, top, header, name, settings, notes)
+    rows = _settle_hidden(rows, sheet.hidden_rows, name, settings, notes)
+    header = header._replace(names=names)
+    text = tabulate(grid_of(header, [rows_of(rows, header, settings)], name), name, settings, unit="row")
+    filled = [row for row, cells in rows if cells]
+    sheet.uncalculated = [(row, column) for row, column in sheet.uncalculated if column not in skipped]
+    _require_calculated(sheet, {top, *filled[: len(filled) - (text.source.input.footer_rows or 0)]}, name)
+    named = dict(zip(columns, clean_header(names, name, number_repeats=True), strict=True))
+    named = {column: label for column, label in named.items() if label in text.cells.columns}
+    for marked, what, other in ((sheet.rounded, "more digits than", "shown"), (sheet.cut, "only what", "stored")):
+        if labels := [label for column, label in named.items() if column in marked]:
+            notes.append(
+                f'Read with {what} the sheet shows: {quoted(labels)}. For what is {other}, set precision = "{other}" '
+                "under [input]."
+            )
+    unseen = set() if settings.hidden_columns else sheet.hidden_columns
+    variables = {label: Variable(hidden=True) for column, label in named.items() if column in unseen}
+    return replace(text, source=replace(text.source, variables=variables)).guessed(*notes)
 
 
-def _as_shown(cells: pl.Series, literal: bool) -> pl.Series:
-    """Excel stores a date as its midnight, and a time of day on its day zero."""
+def _lay_out(
+    below: Sequence[Record], top: int, header: Header, name: str, settings: Input, notes: list[str]
+) -> list[Record]:
+    """The rows with their empty lines between them, and without stray cells."""
+    named = [at for at, cell in enumerate(header.names) if cell.strip()]
+    rows: list[Record] = []
+    strays = []
+    for row, cells in below:
+        last = rows[-1][0] if rows else top
+        if settings.footer_rows is None and row > last + 1 and not any(cells[at] for at in named):
+            strays.append(row)
+            continue
+        if settings.footer_rows is None and row > last + _WIDEST_GAP:
+            raise BadInput(
+                f"it lies {row - last:,} rows below the rest of the table, and would count as a patient.",
+                where=f"{name}, row {row}",
+                remedy="Delete the stray cells, or say how many of the last rows are not data, with footer_rows "
+                "under [input].",
+            )
+        rows += [(line, ()) for line in range(last + 1, min(row, last + _WIDEST_GAP))]
+        rows.append((row, cells))
+    if strays:
+        notes.append(f"Stray rows left out, from row {strays[0]} on: {len(strays):,}.")
+    return rows
+
+
+def _settle_hidden(rows: list[Record], hidden: set[int], name: str, settings: Input, notes: list[str]) -> list[Record]:
+    hidden = hidden.intersection(row for row, cells in rows if cells)
+    if hidden and settings.hidden_rows is None:
+        raise BadInput(
+            f"the row is hidden, by a filter or by hand (rows like it: {len(hidden):,}).",
+            where=f"{name}, row {min(hidden)}",
+            remedy='Unhide or delete such rows. Or, under [input], set hidden_rows = "skip" to leave them out, '
+            'or "read" to use them.',
+        )
+    if hidden and settings.hidden_rows == "skip":
+        notes.append(f"Hidden rows left out: {len(hidden):,}.")
+        return [(row, cells) for row, cells in rows if row not in hidden]
+    return rows
+
+
+def _require_calculated(sheet: Sheet, rows: set[int], name: str) -> None:
+    if places := [(row, column) for row, column in sheet.uncalculated if row in rows]:
+        row, column = min(places)
+        raise BadInput(
+            f"a formula was never worked out, so it has no stored value (cells like it: {len(places):,}).",
+            where=f"{name}, row {row}, column {name_column(column)}",
+            remedy="Open the workbook in a spreadsheet program, recalculate it, and save it.",
+        )
+
+
+def _without_midnights(cells: pl.Series, literal: bool) -> pl.Series:
+    """Dates are often stored under a format that shows their midnight too."""
     moment = cells.str.contains(_MOMENT)
-    if literal:
-        return cells.str.strip_prefix(_DAY_ZERO).str.strip_suffix(_MIDNIGHT).zip_with(moment, cells)
-    if cells.filter(moment).str.starts_with(_DAY_ZERO).all():
-        return cells.str.strip_prefix(_DAY_ZERO).zip_with(moment, cells)
-    if cells.filter(moment).str.ends_with(_MIDNIGHT).all():
+    if literal or cells.filter(moment).str.ends_with(_MIDNIGHT).all():
         return cells.str.strip_suffix(_MIDNIGHT).zip_with(moment, cells)
     return cells
-
-
-def _require_modest_sheets(data: bytes, name: str) -> None:
-    """The library lays out every cell up to the farthest, so one stray cell could exhaust the memory."""
-    with open_zip(io.BytesIO(data), len(data), name) as archive:
-        for part in (part for part in archive.namelist() if part.startswith("xl/worksheets/")):
-            with archive.open(part) as file:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', file.read(4096))
-            if (
-                corner
-                and reduce(lambda n, letter: 26 * n + letter - 64, corner[1], 0) * int(corner[2]) > MOST_SHEET_CELLS
-            ):
-                raise BadInput(
-                    f"a sheet spans more than the limit of {MOST_SHEET_CELLS:,} cells.",
-                    where=name,
-                    remedy="Delete the stray cells far from the table, or save the sheet as CSV.",
-                )
