@@ -18,6 +18,7 @@ from cohortveil.table.source import Source
 
 _DIGITS = 15
 _LONGEST_LABEL = 80
+_STATA = 14  # It writes format 118. The next, 119, is only for Stata/MP.
 
 
 @dataclass(frozen=True)
@@ -119,5 +120,10 @@ def _statistics_file(cells: pl.DataFrame, kind: str) -> bytes:
     )
     write = getattr(extra("pyreadstat", "stats-files", f'the format "{kind}"'), f"write_{kind}")
     with tempfile.TemporaryDirectory() as folder:  # The library writes only to a path.
-        write(cells, str(path := Path(folder) / f"copy.{kind}"), column_labels=labels)
+        write(
+            cells,
+            str(path := Path(folder) / f"copy.{kind}"),
+            column_labels=labels,
+            **({"version": _STATA} if kind == "dta" else {}),
+        )
         return path.read_bytes()

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -14,6 +15,7 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.files import DESKTOP_LITTER, opened, read_blocks
 from cohortveil.table.footprint import require_room_for
 from cohortveil.table.frames import text_of
+from cohortveil.table.lakes import refuse_logged, refuse_unfinished
 from cohortveil.table.limits import require_size, require_width
 from cohortveil.table.source import Source, Text, library_errors
 
@@ -61,6 +63,8 @@ def folder_cells(path: Path, file: Path) -> dict[str, str]:
 def _files_under(folder: Path) -> Iterator[Path]:
     """A linked or unreadable folder is never passed over, as its rows would go missing in silence."""
     try:
+        refuse_logged(folder)
+        refuse_unfinished(folder)
         for entry in (entry for entry in folder.iterdir() if not _is_hidden(entry.name)):
             yield from _files_under(entry) if entry.is_dir() else [entry]
     except OSError as error:
@@ -133,4 +137,11 @@ def read_parquet(data: bytes | Path, files: list[Path], size: int, source: Sourc
 
 
 def _scan(data: bytes | Path) -> pl.LazyFrame:
-    return pl.scan_parquet(data, hive_partitioning=False, glob=False)
+    """In nanoseconds, the library's unit for Spark's INT96 times, there are only the years from 1677 to 2262."""
+    scan = partial(pl.scan_parquet, data, hive_partitioning=False, glob=False)
+    schema = scan().collect_schema()
+    fine = {name: kind for name, kind in schema.items() if isinstance(kind, pl.Datetime) and kind.time_unit == "ns"}
+    if not fine:
+        return scan()
+    coarser = {name: pl.Datetime("us", kind.time_zone) for name, kind in fine.items()}
+    return scan(schema={**schema, **coarser}, cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"))

@@ -7,10 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from cohortveil.core.errors import quoted
 from cohortveil.core.extras import extra
 from cohortveil.core.input import Input
-from cohortveil.table.frames import text_of
+from cohortveil.table.frames import as_text, text_of
+from cohortveil.table.number_formats import GENERAL, NumberFormat
 from cohortveil.table.source import Source, Text, Variable, library_errors
+from cohortveil.table.typed_formats import find_padding, read_times, shows_period
 
 _STARTS = {
     "sav": rb"\$FL[23]@",
@@ -30,13 +33,30 @@ def read_typed(data: bytes, kind: str, name: str, settings: Input) -> Text:
     read = getattr(extra("pyreadstat", "stats-files", name), f"read_{kind}")
     with library_errors(name, _MAKERS[kind]):
         options = {"encoding": settings.encoding} if settings.encoding else {}
-        values, facts = read(io.BytesIO(data), output_format="dict", **options)
-        columns = [_column(column, values[column], facts.readstat_variable_types[column]) for column in values]
-        text = text_of(list(values), columns.__getitem__, len(columns[0]) if columns else 0, source)
+        values, facts = read(io.BytesIO(data), output_format="dict", disable_datetime_conversion=True, **options)
+        codes = {column: facts.original_variable_types.get(column) or "" for column in values}
+        stored = [_column(column, values[column], facts.readstat_variable_types[column]) for column in values]
+    columns = [_as_shown(column, codes[column.name], kind, source) for column in stored]
+    text = text_of(list(values), columns.__getitem__, len(columns[0]) if columns else 0, source)
     variables = {
-        column: Variable(facts.column_names_to_labels.get(column) or "", _labels(facts, column)) for column in values
+        column: Variable(
+            facts.column_names_to_labels.get(column) or "", _labels(facts, column, find_padding(code, kind))
+        )
+        for column, code in codes.items()
     }
-    return replace(text, source=replace(source, variables=variables))
+    text = replace(text, source=replace(source, variables=variables))
+    if coarse := [column for column, code in codes.items() if shows_period(code, kind)]:
+        return text.guessed(f"Read as whole dates, though their format shows only a part: {quoted(coarse)}.")
+    return text
+
+
+def _as_shown(column: pl.Series, code: str, kind: str, source: Source) -> pl.Series:
+    if not column.dtype.is_numeric():
+        return column
+    if padding := find_padding(code, kind):
+        numbers = as_text(column, source.name, plain=True)
+        return numbers.replace({cell: padding.read(float(cell)).stored for cell in numbers.unique() if cell})
+    return column if (times := read_times(column, code, kind, source)) is None else times
 
 
 def _column(name: str, values: Any, stored: str) -> pl.Series:
@@ -45,6 +65,9 @@ def _column(name: str, values: Any, stored: str) -> pl.Series:
     return column.cast(pl.Float32) if stored == "float" and column.dtype.is_float() else column
 
 
-def _labels(facts: Any, column: str) -> dict[str, str]:
-    labels = facts.variable_value_labels.get(column, {})
-    return {code if isinstance(code, str) else f"{code:.15g}": str(label) for code, label in labels.items()}
+def _labels(facts: Any, column: str, padding: NumberFormat | None) -> dict[str, str]:
+    labels, spelling = facts.variable_value_labels.get(column, {}), padding or NumberFormat(GENERAL)
+    return {
+        code if isinstance(code, str) else spelling.read(float(code)).stored: str(label)
+        for code, label in labels.items()
+    }
