@@ -83,9 +83,9 @@ def read_public(settings: Mapping[str, Any] | Path) -> Public:
 
 def _read(folder: Path, settings: PublicTable, rates: bool) -> dict[tuple[str, str], float]:
     """The value of each area and group; with no column of groups, under the empty name."""
-    text = read_text(folder / settings.table, Input())
     keys = [settings.area, *filter(None, [settings.group])]
-    require_columns(text, [*keys, settings.value, *settings.where], "Name its columns in the geography file.")
+    text = read_text(folder / settings.table, Input(), named := [*keys, settings.value, *settings.where])
+    require_columns(text, named, "Name its columns in the geography file.")
     values, chosen = read_figures(text, settings.value, 0, blanks=rates, whole=not rates), _chosen(text, settings)
     names = [text.cells[name].str.strip_chars() for name in keys]
     found: dict[tuple[str, str], float] = {}

@@ -8,8 +8,9 @@ _ICD9_CHAPTERS = (1, 140, 240, 280, 290, 320, 390, 460, 520, 580, 630, 680, 710,
 # Each range spans both the WHO's chapter and the US clinical modification's, which differ at the edges.
 _ICD10_CHAPTERS = (
     *("A00-B99", "C00-D49", "D50-D89", "E00-E90", "F00-F99", "G00-G99", "H00-H59", "H60-H95", "I00-I99", "J00-J99"),
-    *("K00-K95", "L00-L99", "M00-M99", "N00-N99", "O00-O9A", "P00-P96", "Q00-Q99", "R00-R99", "S00-T98", "U00-U85"),
+    *("K00-K95", "L00-L99", "M00-M99", "N00-N99", "O00-O9A", "P00-P96", "Q00-QA0", "R00-R99", "S00-T98", "U00-U99"),
     *("V00-Y99", "Z00-Z99"),
+    *("D50-D90", "Q00-QA9"),  # For what other national editions, and later ones, add past a chapter's end.
 )
 
 
@@ -26,8 +27,8 @@ def icd9(code: str) -> tuple[str, ...] | None:
 
 
 def icd10(code: str) -> tuple[str, ...] | None:
-    """The category and the chapter."""
-    found = re.fullmatch(r"([A-Z]\d[\dA-Z])\.?[\dA-Z]{0,4}", code.upper(), re.ASCII)
+    """The category and the chapter. A code may end in the dagger or star of a pair, or in a dash for an open place."""
+    found = re.fullmatch(r"([A-Z]\d[\dA-Z]|QA\d)\.?[\dA-Z]{0,4}-?[\u2020+*!]?", code.upper(), re.ASCII)
     if not found:
         return None
     place = found[1] if found[1][2].isdigit() else found[1][:2] + "0"  # C4A sits among C40 to C49.

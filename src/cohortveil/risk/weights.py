@@ -27,7 +27,8 @@ class Weights:
 
 def read_weights(table: Table, settings: Population) -> Weights | None:
     if settings.table:
-        return _from_table(table, read_alongside(beside_spec(table.spec, settings.table), table.spec), settings.count)
+        text = read_alongside(beside_spec(table.spec, settings.table), table.spec, *filter(None, [settings.count]))
+        return _from_table(table, text, settings.count)
     if settings.weight:
         text = Text(table.cells, table.source)
         require_columns(text, [settings.weight], "Correct weight under [population].")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from cohortveil.core.errors import BadInput, suggest
 from cohortveil.core.input import Input
@@ -12,7 +13,7 @@ from cohortveil.core.spec import ColumnSpec, Spec
 from cohortveil.table.codes import Floats
 from cohortveil.table.kinds import read_column
 from cohortveil.table.reading import read_text
-from cohortveil.table.source import Text
+from cohortveil.table.source import Source, Text
 
 
 def for_any_file(settings: Input) -> Input:
@@ -20,9 +21,9 @@ def for_any_file(settings: Input) -> Input:
     return Input(labels=settings.labels, fold_case=settings.fold_case, literal=settings.literal)
 
 
-def read_alongside(data: Any, spec: Spec) -> Text:
-    """Another table with some of the columns of a resolved spec's own, spelt and labelled alike."""
-    return read_text(data, for_any_file(spec.input), list(role_of(spec.roles)))
+def read_alongside(data: Any, spec: Spec, *others: str) -> Text:
+    """Another table with some of the columns of a resolved spec's own, spelt and labelled alike, and `others`."""
+    return read_text(data, for_any_file(spec.input), [*role_of(spec.roles), *others])
 
 
 def require_columns(text: Text, names: Iterable[str], remedy: str) -> None:
@@ -35,13 +36,14 @@ def require_columns(text: Text, names: Iterable[str], remedy: str) -> None:
 def read_figures(text: Text, name: str, least: float, blanks: bool = False, whole: bool = False) -> Floats:
     """Each row's number, or NaN where `blanks` are allowed. Among `whole` numbers, 2.000 could be two thousand."""
     remedy = "Write plain numbers, with no mark between the thousands."
+    cells = _ungroup(text.cells[name], text.source) if whole else text.cells[name]
     try:
-        numbers = read_column(text.cells[name], ColumnSpec(type="number"), text.source)[0].numbers
+        numbers = read_column(cells, ColumnSpec(type="number"), text.source)[0].numbers
     except BadInput as error:  # Its remedy is a key of the spec, which does not reach this column.
         raise BadInput(error.problem, where=error.where, remedy=remedy) from None
     bad = (numbers < least) | (np.isnan(numbers) & (not blanks))
     if whole:
-        bad |= (numbers % 1 > 0) | text.cells[name].str.contains(r"\.\d{3}").to_numpy()
+        bad |= (numbers % 1 > 0) | cells.str.contains(r"\.\d{3}").to_numpy()
     if bad.any():
         raise BadInput(
             f"not a {'whole ' * whole}number of {least:g} or more (rows like it: {bad.sum():,}).",
@@ -49,3 +51,13 @@ def read_figures(text: Text, name: str, least: float, blanks: bool = False, whol
             remedy=remedy,
         )
     return numbers
+
+
+def _ungroup(counts: pl.Series, source: Source) -> pl.Series:
+    """Counts are whole, so 1,200 is twelve hundred, unless the file's habits suggest estimates with three decimals."""
+    counts, continental = counts.str.strip_chars(), source.input.separator == ";"
+    for mark in ",." if continental else ",":
+        grouped = counts.str.contains(rf"^(\d*|[1-9]\d{{0,2}}([{mark}]\d{{3}})+)$").all()
+        if grouped and (not continental or (counts.str.count_matches(mark, literal=True) != 1).any()):
+            counts = counts.str.replace_all(mark, "", literal=True)
+    return counts

@@ -1,5 +1,7 @@
 """A column's ladder of ever broader true labels: from a file in ARX's layout, or generated."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +17,12 @@ from cohortveil.core.files import read_bytes
 from cohortveil.table.codes import Floats, Ints, rank_labels, row_with_each
 from cohortveil.table.column import Column
 from cohortveil.table.delimited import guess_separator, records
+from cohortveil.table.grid import Record
 from cohortveil.table.numbers import parse_plain
 from cohortveil.table.source import Source
+
+_BRACKETED = rb'\{[^{}"\r\n]*\}|[\]\[(][^\]\[()",;\r\n]+[,;][^\]\[()",;\r\n]+[\]\[)]'
+"""A set, or an interval."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,8 +76,20 @@ def read_hierarchy(path: Path, column: Column, cells: pl.Series, source: Source)
     return Hierarchy(tuple(pl.Series(level) for level in zip(*paths, strict=True)), np.maximum(leaf, 0), raw)
 
 
+def _split(data: bytes, name: str) -> Iterator[Record]:
+    """ARX quotes no label, and many hold commas, as `{a, b}` and `[1, 5[` do. So commas are the last choice."""
+    bare = re.sub(rb'"[^"]*"|' + _BRACKETED, b"x", data)
+    lines = [line for line in bare.splitlines() if line.strip()]
+    for separator in ";\t|":
+        if sum(separator.encode() in line for line in lines) > 0.9 * len(lines):
+            return records(data, separator, name)
+    whole_label = rb'"[^"]*"|(?<![^,\r\n])(' + _BRACKETED + rb")(?![^,\r\n])"
+    data = re.sub(whole_label, lambda found: b'"%b"' % found[1] if found[1] else found[0], data)
+    return records(data, guess_separator(data), name)
+
+
 def _read_tree(data: bytes, name: str, column: str) -> list[tuple[str, ...]]:
-    found = [(line, [field.strip() for field in fields]) for line, fields in records(data, guess_separator(data), name)]
+    found = [(line, [field.strip() for field in fields]) for line, fields in _split(data, name)]
     found = [(line, labels) for line, labels in found if any(labels)]
     if not found:
         raise BadInput(f'the hierarchy of "{column}" is empty.', where=name, remedy="Give each value a line.")

@@ -1,9 +1,11 @@
 """Finds and reads the data dictionary of a REDCap export."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from cohortveil.core.cells import folded
 from cohortveil.core.errors import BadInput
 from cohortveil.core.files import read_bytes
 from cohortveil.core.input import Input
@@ -17,31 +19,35 @@ _FIXED_CHOICES = {"yesno": "1, Yes | 0, No", "truefalse": "1, True | 0, False"}
 
 
 def find_dictionary(data: Path, header: Sequence[str]) -> str | None:
-    """The file beside an export that has "dictionary" in its name and describes all its fields; the last by name."""
-    fields = {
+    """The file beside an export that has "dictionary" in its name and describes most of its fields.
+
+    Of several, the one that describes the most, and then the last by name.
+    """
+    fields = [
         name for name in header if not name.startswith("redcap_") and not name.endswith(("_complete", "_timestamp"))
-    }
-    if not fields or len(fields) == len(header):
-        return None
-    for path in sorted(data.parent.glob("*[Dd]ictionary*.csv"), reverse=True):
+    ]
+    described = []
+    for path in data.parent.glob("*.[Cc][Ss][Vv]"):
         with suppress(BadInput):
-            if fields <= read_dictionary(path, header).keys():
-                return path.name
-    return None
+            if "dictionary" in path.name.lower() and path.name != data.name:
+                described.append((len(read_dictionary(path, fields)), path.name))
+    count, name = max(described, default=(0, None))
+    return name if count > len(fields) / 2 else None
 
 
 def read_dictionary(path: Path, header: Sequence[str]) -> dict[str, Variable]:
+    """A column is named after its field or, in an export with labels, after the field's label."""
     cells = read_delimited(read_bytes(path), str(path), Input(header_line=1, footer_rows=0)).cells
     if cells.columns[_NAME] not in _FIRST_NAMES or cells.width <= _IDENTIFIER:
         raise BadInput("not a REDCap data dictionary.", where=str(path), remedy="Correct dictionary under [input].")
-    fields = {row[_NAME].strip(): _variable(row) for row in cells.frame().iter_rows()}
-    # Each box of a checkbox field is a column, named field___code.
-    found = {name: fields[field] for name in header if (field := name.partition("___")[0]) in fields}
+    # Of fields that share a label, an identifier stands for all.
+    rows = sorted(((row, _variable(row)) for row in cells.frame().iter_rows()), key=lambda pair: pair[1].identifier)
+    fields = {folded(row[key]): variable for key in (_LABEL, _NAME) for row, variable in rows}
+    # Each box of a checkbox field is a column, named field___code or "label (choice=...)".
+    found = {name: fields[key] for name in header if (key := folded(re.split(r"___| \(choice=", name)[0])) in fields}
     if not found:
         raise BadInput(
-            "describes none of the table's columns.",
-            where=str(path),
-            remedy="Export the data raw, not with labels, or correct dictionary under [input].",
+            "describes none of the table's columns.", where=str(path), remedy="Correct dictionary under [input]."
         )
     return found
 
