@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,9 @@ from cohortveil.risk.assess import assess_table
 from cohortveil.risk.population import population_risk
 from cohortveil.risk.weights import read_weights
 from cohortveil.study.literal import read_literally
+from cohortveil.study.reassessing import as_released, in_a_release, is_like_a_release
 from cohortveil.table.bands import bands_of
+from cohortveil.table.doubts import require_one_unit
 from cohortveil.table.table import Table, read_table
 
 SpecLike = Spec | Mapping[str, Any] | PathLike
@@ -43,6 +46,7 @@ def read_against(data: Any, settings: Spec, need_quasi: bool = True) -> Table:
     announce("Reading the table")
     reader = read_literally if settings.input.literal else read_table
     table = with_hierarchies(reader(spec_text(data, settings), settings, need_quasi))
+    require_one_unit(table.quasi, table.cells, table.source)
     require_distances(table)
     return table
 
@@ -68,13 +72,27 @@ def assess(data: Any, spec: SpecLike, *, engine: Engine | None = None, master: s
         from cohortveil.study import on_spark
 
         return on_spark.assess(data, settings, master)
+    if in_a_release(data):
+        return _assess(read_against(*as_released(data, settings)))
     if not settings.tables:
-        return _assess(read(data, settings))
+        return _assess(_read_table_or_release(data, settings))
     from cohortveil.study.linked.reading import read_tables  # It reads each table through this module.
     from cohortveil.study.linked.risk import with_joined
 
     tables, _ = read_tables(data, settings.model_copy(update={"consent": None}))
     return with_joined(_assess(tables[FIRST]), tables)
+
+
+def _read_table_or_release(data: Any, spec: Spec) -> Table:
+    """A release that has left its folder is known by its cells, which the spec for the original cannot read."""
+    try:
+        return read(data, spec)
+    except BadInput:
+        with suppress(BadInput):
+            text, released = as_released(data, spec)
+            if is_like_a_release(table := read_against(text, released), spec):
+                return table
+        raise
 
 
 def _assess(table: Table) -> Assessment:

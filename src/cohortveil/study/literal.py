@@ -23,6 +23,8 @@ _GUESSES = {
     "sheet": "the workbook has several sheets",
     "header_line": "there seems to be a title above the header",
     "footer_rows": "the last rows seem to be totals or notes",
+    "label_rows": "there seem to be labels or units under the header",
+    "subtotals": "some rows seem to be totals",
     "row_names": "the first field seems to be a row name",
     "encoding": "the text is not UTF-8",
 }

@@ -15,7 +15,7 @@ from cohortveil.clinical.person import find_person, may_be_person
 from cohortveil.clinical.signs import Profile, propose_column
 from cohortveil.core.cells import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.core.errors import BadInput, quoted
-from cohortveil.core.files import PathLike, writing
+from cohortveil.core.files import PathLike, local_path, writing
 from cohortveil.core.input import Input
 from cohortveil.core.progress import announce
 from cohortveil.core.proposal import Proposal, ProposedColumn
@@ -23,20 +23,31 @@ from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.settings import validate
 from cohortveil.core.spec import ColumnSpec
 from cohortveil.report.proposal import proposed_spec
-from cohortveil.table.doubts import check_quasi
+from cohortveil.study.outputs import write_files
+from cohortveil.table.doubts import check_quasi, sensitive_doubts
 from cohortveil.table.kinds import read_column
-from cohortveil.table.margins import is_figure
-from cohortveil.table.reading import read_text
+from cohortveil.table.patients import read_patients, refuse_header
 from cohortveil.table.source import RepeatedName, Text
 
 # Next month's extract may differ in these, so they are left to be guessed again.
-_GUESSED_EACH_TIME = {"separator", "encoding", "member", "header_line", "footer_rows", "row_names", "dictionary"}
+_GUESSED_EACH_TIME = {
+    "separator",
+    "encoding",
+    "member",
+    "header_line",
+    "footer_rows",
+    "label_rows",
+    "subtotals",
+    "row_names",
+    "dictionary",
+}
 
 
 def init(
     data: Any, out: PathLike | None = None, *, input: Mapping[str, Any] | None = None, force: bool = False
 ) -> Proposal:
     """Propose a spec for a path or a frame, and write it to `out`. `input` is as `[input]`. Raises `BadInput`."""
+    path = None if out is None else local_path(out)
     asked = validate(Input, input or {}, "the settings", ("input",))
     announce("Reading the table")
     text = _read(data, asked)
@@ -47,34 +58,28 @@ def init(
         settings.pop("labels", None)
     notes = [*text.notes, *notes]
     proposal = Proposal(text.cells.height, columns, settings, tuple(notes), proposed_spec(columns, settings, notes))
-    if out is not None:
-        _write(Path(out), proposal.toml, force, text.source.path)
+    if path:
+        _write(path, proposal.toml, force, text.source.path)
     return proposal
 
 
 def _read(data: Any, asked: Input) -> Text:
     settings = asked if "labels" in asked.model_fields_set else asked.model_copy(update={"labels": True})
     try:
-        text = read_text(data, settings)
+        text = read_patients(data, settings)
     except RepeatedName:
-        text = read_text(data, settings.model_copy(update={"number_repeated_names": True}))
+        text = read_patients(data, settings.model_copy(update={"number_repeated_names": True}))
         text = text.guessed("Some columns share a name; the second is called NAME_2, and so on.")
     if text.source.path and asked.header_line is None and any(map(_may_be_a_cell, text.cells)):
-        raise BadInput(
-            "the header looks like a patient's row, which the spec would quote.",
-            where=text.source.name,
-            remedy="Add a header to the table or, if it has one, say where with --input header_line=1.",
-        )
+        raise refuse_header(text)
     return text
 
 
 def _may_be_a_cell(column: pl.Series) -> bool:
     name = column.name
-    if re.fullmatch(r"(19|20)\d\d", name):
-        return False
-    shaped = is_figure(name) or re.fullmatch(DATE_ANYWHERE, name) or any(re.search(p, name) for p in BY_CELL.values())
+    shaped = re.fullmatch(DATE_ANYWHERE, name) or any(re.search(pattern, name) for pattern in BY_CELL.values())
     someone = not COMMON_NAMES.isdisjoint(name.lower().split()) and direct_identifier(column) == NAMES
-    return bool(shaped or someone or (column == name).any())
+    return bool(shaped or someone)
 
 
 def _propose(text: Text) -> tuple[tuple[ProposedColumn, ...], list[str]]:
@@ -118,6 +123,8 @@ def _tried(proposed: ProposedColumn, text: Text) -> ProposedColumn:
         column, _ = read_column(cells, ColumnSpec(**settings), text.source, proposed.role)
         if proposed.role == "quasi":
             check_quasi(column, ColumnSpec(**settings), text.source)
+        else:
+            list(sensitive_doubts(column, ColumnSpec(**settings), text.source))
     except BadInput as error:
         if settings.get("type") == "ordinal":
             return _tried(replace(proposed, settings={"type": "category"}), text)
@@ -130,9 +137,4 @@ def _write(path: Path, toml: str, force: bool, data: Path | None) -> None:
     with writing(path, "Check the path and its permissions."):
         if data and path.exists() and path.samefile(data):
             raise BadInput("is the table itself.", where=str(path), remedy="Give the spec another name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with path.open("w" if force else "x", encoding="utf-8") as file:
-                file.write(toml)
-        except FileExistsError:
-            raise BadInput("already exists.", where=str(path), remedy="Give another name, or add --force.") from None
+    write_files({path: toml}, 0o666, force, "Give another name, or add --force.")

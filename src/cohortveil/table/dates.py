@@ -1,5 +1,6 @@
 """Reads dates in any usual spelling, and stops where day and month could be swapped."""
 
+import datetime
 import re
 
 import numpy as np
@@ -16,22 +17,34 @@ LOOKS_LIKE_DATE = (
     r"|\d\d?[-/ ]?[A-Za-z]{3,9}[-/ ]?\d{4}|\d\d?-[A-Za-z]{3}-\d\d|[A-Za-z]{3,9} \d\d?,? \d{4})([ T:]\d\d?:\d\d.*)?$"
 )
 _PLAIN_DAYS = [
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"),
     *("%d-%b-%Y", "%d%b%Y", "%d %B %Y", "%d/%b/%Y", "%B %d, %Y", "%B %d %Y"),
 ]
 _TIMES = [
     "",
     " %H:%M:%S%.f",
     "T%H:%M:%S%.f",
-    "T%H:%M:%S%.fZ",
-    "T%H:%M:%S%.f%:z",
-    " %H:%M:%S%.f%:z",
     " %H:%M",
     "T%H:%M",
     " %I:%M %p",
     " %I:%M:%S %p",
     ":%H:%M:%S%.f",
 ]
+_ZONE = (
+    r"(\d:\d\d(\.\d+)?( ?[AaPp][Mm])?|T\d{6}) ?(Z|(UTC|GMT)?[+-]\d\d?(:?\d\d)?|UTC|[A-Z]{2,3}T)( [A-Z]{3,4}|\[.+\])?$"
+)
+_DIGITS = r"^(\d{7,8}|\d{8}T?\d{4}(\d\d)?)(\.0+)?$"
+_YEAR_FIRST = ["%Y%m%d" + time for time in ("", "%H%M", "%H%M%S", "T%H%M", "T%H%M%S")]
+_YEAR, _MONTH, _DAY = r"(18|19|20|21)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_DIGIT_DATES = (
+    rf"^{_YEAR}{_MONTH}{_DAY}(T?[0-2]\d[0-5]\d([0-5]\d)?)?(\.0+)?$",
+    rf"^([1-9]|{_DAY}){_MONTH}{_YEAR}(\.0+)?$",
+    rf"^([1-9]|{_MONTH}){_DAY}{_YEAR}(\.0+)?$",
+)
+NO_DATE = r"^(0[-/.0 :]*|9{2,4}[-/.]?99[-/.]?9{2,4}(\.0)?)$"
+"""What databases write where there is no date."""
+_BIRTH = re.compile(r"(?i)dob|birth|born|naiss|geb|nasc|nacim")
+_LONGEST_LIFE, _PLANNED_YEARS = 110, 10
 EXCEL = "excel"
 _SERIAL_1970, _LAST_DAY = 25_569, 2_958_465
 _YEAR_1000 = -30_610_224_000  # In seconds. An earlier year is a two-digit one, whose century is unknown.
@@ -39,22 +52,66 @@ _YEAR_1000 = -30_610_224_000  # In seconds. An earlier year is a two-digit one, 
 
 def read_dates(cells: pl.Series, settings: ColumnSpec, source: Source) -> Column:
     """`cells` are trimmed, and null where blank. The labels are in ISO 8601, whatever was read."""
+    # A time is the one on the clock where it was taken, so that a patient's day never moves.
+    local = cells.str.replace(_ZONE, "${1}") if cells.str.contains("[:T]").any() else cells
     if settings.format == EXCEL:
-        seconds, used = _from_serials(cells, source), [EXCEL]
+        seconds, used = _from_serials(local, source), [EXCEL]
+    elif settings.format:
+        seconds, used = _parse(local, [_without_zone(settings.format)])
+        seconds = (
+            _in_century(seconds, cells.name, settings, source) if re.search("%[yDx]", settings.format) else seconds
+        )
     else:
-        seconds, used = _parse(cells, [settings.format]) if settings.format else _guess(cells, source)
+        seconds, used = _guess(local, source)
     bad = cells.is_not_null() & seconds.is_null()
     if bad.any():
         raise BadInput(
             "not a date in the column's format, or its year has two digits.",
             where=source.locate(cells.name, bad.arg_true()[0]),
-            remedy='Correct the cell, give the column a format such as "%d/%m/%Y" or "excel", or type = "category".',
+            remedy='Correct the cell or list it under missing; or give the column a format such as "%d/%m/%Y" or '
+            '"excel", or type = "category".',
         )
+    seconds = _without_missing(seconds, settings.missing)
     guessed = {"format": used[0]} if len(used) == 1 and not (settings.format or used[0].startswith("%Y-")) else {}
     timed = bool((seconds % SECONDS_A_DAY != 0).any())
     codes, values, _ = rank_values(seconds.cast(pl.Float64).to_numpy() / (1 if timed else SECONDS_A_DAY))
     labels = write_dates(pl.Series(cells.name, values).fill_nan(None), timed)
     return Column(cells.name, "date", codes, labels, values.astype(np.float64), timed=timed, guessed=guessed)
+
+
+def are_digit_dates(cells: pl.Series) -> pl.Series:
+    """Which cells are dates with no mark in them, as 20231230 is, in the order that fits most."""
+    return max((cells.str.contains(order) for order in _DIGIT_DATES), key=pl.Series.sum)
+
+
+def _without_zone(spelling: str) -> str:
+    return re.sub(r"( ?(%[:#]*z|%Z|(?<!%)Z|UTC|GMT))+$", "", spelling.replace("%+", "%Y-%m-%dT%H:%M:%S%.f"))
+
+
+def _without_missing(seconds: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    """`missing = ["1900-01-01"]` means that day in any spelling, and at any time."""
+    days = pl.Series(missing, dtype=pl.String).str.to_date("%Y-%m-%d", strict=False).drop_nulls().cast(pl.Int64)
+    return seconds.set((seconds // SECONDS_A_DAY).is_in(days.implode()).fill_null(False), None) if missing else seconds
+
+
+def _in_century(seconds: pl.Series, name: str, settings: ColumnSpec, source: Source) -> pl.Series:
+    """A year of two digits is the latest such year up to `last_year`, or else up to this one."""
+    today, moments = datetime.date.today(), (seconds * 1000).cast(pl.Datetime("ms"))
+    last = settings.last_year or today.year
+    years = last - (last - moments.dt.year()) % 100
+    moments = moments.dt.offset_by((years - moments.dt.year()).cast(pl.String) + "y")
+    ago = today.year - years
+    if _BIRTH.search(name) or ago.is_between(60, 100 - _PLANNED_YEARS, closed="left").any():
+        unsure = ago <= _LONGEST_LIFE - 100  # A child, or someone over a hundred.
+    else:
+        unsure = (ago >= 100 - _PLANNED_YEARS) | (moments.dt.date() > today)  # Long ago, or planned.
+    if settings.last_year is None and unsure.any():
+        raise BadInput(
+            "this year has two digits, and could be in either of two centuries.",
+            where=source.locate(name, unsure.arg_true()[0]),
+            remedy="Export years with four digits, or give the column last_year, the latest year that it can hold.",
+        )
+    return moments.dt.epoch("s")
 
 
 def _from_serials(cells: pl.Series, source: Source) -> pl.Series:
@@ -73,8 +130,14 @@ def _guess(cells: pl.Series, source: Source) -> tuple[pl.Series, list[str]]:
     seconds, used = _parse(cells, [_PLAIN_DAYS[0] + time for time in times])
     if seconds.null_count() == cells.null_count():
         return seconds, used
-    for mark in "-/.":
-        some = cells.set(~cells.str.contains(rf"^\d\d?[{mark}]\d\d?[{mark}]").fill_null(False), None)
+    digits = cells.set(~cells.str.contains(_DIGITS).fill_null(False), None)
+    year_first = digits.str.contains(_DIGIT_DATES[0]).sum() >= are_digit_dates(digits).sum()
+    if year_first:
+        found, formats = _parse(digits, _YEAR_FIRST)
+        seconds, used = seconds.fill_null(found), used + formats
+    for mark in ("-", "/", ".", *([] if year_first else [""])):
+        marked = cells.str.contains(rf"^\d\d?[{mark}]\d\d?[{mark}]" if mark else _DIGITS)
+        some = cells.set(~marked.fill_null(False), None)
         orders = (f"%d{mark}%m{mark}%Y", f"%m{mark}%d{mark}%Y")
         readings = [_parse(some, [day + time for time in times]) for day in orders]
         (best, formats), (other, _) = sorted(readings, key=lambda reading: reading[0].null_count())
@@ -98,9 +161,21 @@ def _parse(cells: pl.Series, formats: list[str]) -> tuple[pl.Series, list[str]]:
         if (unread := seconds.null_count()) == cells.null_count():
             break
         try:
-            parsed = cells.str.to_datetime(re.sub(r"\.%f", "%.f", spelling), strict=False, time_unit="ms").dt.epoch("s")
+            moments = _padded(cells, spelling).str.to_datetime(
+                spelling.replace(".%f", "%.f"), strict=False, time_unit="ms"
+            )
         except pl.exceptions.PolarsError:
             continue
+        parsed = moments.dt.epoch("s")
         seconds = seconds.fill_null(pl.select(pl.when(parsed >= _YEAR_1000).then(parsed)).to_series())
         used += [spelling] if seconds.null_count() < unread else []
     return seconds, used
+
+
+def _padded(cells: pl.Series, spelling: str) -> pl.Series:
+    """A date of digits alone may have been a number, and lost a leading zero or gained a ".0". It has one width."""
+    if not re.fullmatch(r"(%[YymdHMS]|T)+", spelling):
+        return cells
+    width = len(spelling) + 2 * spelling.count("%Y")
+    padded = cells.str.replace(r"\.0+$", "").str.zfill(width)
+    return padded.set((padded.str.len_bytes() != width).fill_null(False), None)

@@ -1,6 +1,7 @@
 """Things in a table that would make a verdict look better than it is. Each stops the work or is said beside it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -8,21 +9,19 @@ import polars as pl
 from cohortveil.core.cells import NUMBER_BLANKS
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec
+from cohortveil.core.store import Cells
 from cohortveil.table.column import Column
+from cohortveil.table.missing import find_placeholder
+from cohortveil.table.quantities import UNIT
 from cohortveil.table.source import Source
 
-_MISSING_CODES = [sign * (10**digits - less) for digits in range(3, 8) for less in (1, 1.1, 2, 3) for sign in (1, -1)]
 _TINIEST = 1e-100  # Its square must still be a float.
 
 
 def check_quasi(column: Column, settings: ColumnSpec, source: Source) -> None:
     """A code for missing must not be averaged."""
-    if settings.hierarchy in (None, "age") and (code := _missing_code(column, settings)) is not None:
-        raise BadInput(
-            "this value is all nines, or nearly, and far from the rest, like a code for missing.",
-            where=source.locate(column.name, int(np.argmax(column.codes == code))),
-            remedy="List it under missing for this column or, if it is a real number, give bounds that include it.",
-        )
+    if settings.hierarchy in (None, "age") and column.kind in ("number", "date"):
+        _refuse_placeholder(column, settings, source)
     if (tiny := (column.numbers != 0) & (np.abs(column.numbers) < _TINIEST)).any():
         raise BadInput(
             "too small a number to average.",
@@ -31,11 +30,33 @@ def check_quasi(column: Column, settings: ColumnSpec, source: Source) -> None:
         )
 
 
+def require_one_unit(quasi: Iterable[Column], cells: Cells, source: Source) -> None:
+    """Numbers whose unit is in a column of its own, as AGE's is in AGEU, have a mean only if it is one unit."""
+    for column in (column for column in quasi if column.kind == "number"):
+        beside = cells.columns[cells.columns.index(column.name) + 1 :][:1]
+        for name in cells.columns:
+            stem = rf"(?:{re.escape(column.name)}){'?' * (name in beside)}"
+            if re.fullmatch(rf"(?i){stem}[_. ]?(u|units?|uom)", name) and _mixes_units(column, cells[name]):
+                raise BadInput(
+                    f'its numbers are in several units, as "{name}" shows, so they have no mean or order.',
+                    where=source.locate(column.name),
+                    remedy='Convert them to one unit, or give the column type = "category".',
+                )
+
+
+def _mixes_units(column: Column, units: pl.Series) -> bool:
+    """A hospital has units too."""
+    used = _fold(units.filter(column.codes != column.blank).unique().str.strip_chars())
+    return len({found[1] for unit in used if (found := re.fullmatch(UNIT, unit))}) > 1
+
+
 def sensitive_doubts(column: Column, settings: ColumnSpec, source: Source) -> Iterator[str]:
     """Values that count towards l and may hide nothing, and disclosing values that match none."""
     labels = column.labels.filter(column.labels != "")
     folded = _fold(labels) if column.kind in ("category", "ordinal") else labels.clear()
-    if not settings.missing and (folded.is_in(NUMBER_BLANKS).any() or _missing_code(column, settings) is not None):
+    if column.kind in ("number", "date") or not (settings.hierarchy or settings.order):
+        _refuse_placeholder(column, settings, source)
+    if not settings.missing and folded.is_in(NUMBER_BLANKS).any():
         yield f'"{column.name}" has a value that looks blank, yet counts towards l. If it is, list it under missing.'
     if folded.is_duplicated().any():
         yield f'"{column.name}" has values that differ only in case or encoding, yet each counts towards l.'
@@ -57,19 +78,11 @@ def _fold(labels: pl.Series) -> pl.Series:
     return labels.str.normalize("NFKC").str.to_lowercase()
 
 
-def _missing_code(column: Column, settings: ColumnSpec) -> int | None:
-    if column.kind == "date":
-        late = column.labels.str.starts_with("9999")
-        return late.arg_true()[0] if late.any() else None
-    if column.kind != "number":
-        return None
-    known = column.values[~np.isnan(column.values)]
-    low, high = settings.bounds or (np.inf, -np.inf)
-    suspect = np.isin(known, [*_MISSING_CODES, 99, -99, 999.9]) & ~((low <= known) & (known <= high))
-    rest = known[~suspect]
-    for code in np.flatnonzero(suspect) if len(rest) else ():
-        gap = max(known[code] - rest[-1], rest[0] - known[code])
-        # 99 is a real age or pulse, so it must stand out more.
-        if gap > (3 if abs(known[code]) == 99 else 1.5) * np.abs(rest).max():
-            return int(code)
-    return None
+def _refuse_placeholder(column: Column, settings: ColumnSpec, source: Source) -> None:
+    if (code := find_placeholder(column, settings, source.variables.get(column.name))) is not None:
+        real = "give bounds that include it" if column.kind == "number" else "list it under values"
+        raise BadInput(
+            "this value stands apart from the rest, like a code for missing or a placeholder.",
+            where=source.locate(column.name, int(np.argmax(column.codes == code))),
+            remedy=f"List it under missing for this column or, if it is a real value, {real}.",
+        )

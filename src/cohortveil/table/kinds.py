@@ -9,22 +9,30 @@ import polars as pl
 from cohortveil.core.cells import NUMBER_BLANKS, natural_key
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec, Kind
-from cohortveil.table.codes import Ints, rank_labels
+from cohortveil.table.codes import Floats, Ints, rank_labels
 from cohortveil.table.column import Column
-from cohortveil.table.dates import EXCEL, LOOKS_LIKE_DATE, read_dates
+from cohortveil.table.dates import EXCEL, LOOKS_LIKE_DATE, NO_DATE, are_digit_dates, read_dates
 from cohortveil.table.numbers import parse_plain, read_numbers, respell
+from cohortveil.table.quantities import (
+    UNIT,
+    are_clock_times,
+    are_codes,
+    are_months,
+    are_serials,
+    are_short_dates,
+    named_as_dates,
+    named_as_event,
+)
 from cohortveil.table.source import Source
 from cohortveil.table.spellings import missing_marks, uniform_spellings
 
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips", "icd", "diag", "diagnosis", "dx", "code", "id"}
 _COUNT_WORDS = {"age", "count", "days", "n", "num", "number", "time", "year", "years"}
-_DATE_WORDS = {"dob", "dod", "dt", "born", "birth", "birthday", "admitted", "discharged", "died", "datum"}
-_LATEST_YEAR, _YEAR_1950, _YEAR_2040, _YEAR_2100 = 2200, 18_264, 51_136, 73_051
 _SERIALS = f'For dates, give it format = "{EXCEL}"; for numbers, type = "number".'
 _MOSTLY = 0.8
-_ROWS_FOR_SERIALS = _ROWS_FOR_REPEATS = 2000
+_ROWS_FOR_REPEATS = 2000
 _WITH_UNIT = r"^([$€£] ?-?\d[\d., ]*|-?\d[\d., ]*[\p{L}%€$£°/]{1,6})$"
-_TIME_UNIT = r"\b(min|h|d|w|mo|y)(?:utes?|ours?|rs?|ays?|eeks?|ks?|nths?|ears?|s)?\b"
+_UNIT = r"(^[$€£]|[\p{L}%€$£°/]+$)"
 
 
 def read_column(
@@ -59,12 +67,22 @@ def read_spellings(
         return _read_labels(
             cells, counts, settings, source, role
         )  # The file lists the values, so there is nothing to guess.
+    if not plain and (bare := _without_unit(measured, settings)) is not None:
+        said = f'"{cells.name}" is read as numbers, without the unit that all its cells have.'
+        return read_numbers(bare, parse_plain(bare), settings, source), said
     kind, note = (settings.kind, None) if settings.kind else _guess(measured, counts, plain)
+    if kind == "number" and not (settings.kind or settings.bounds or settings.values or settings.widths):
+        kind, note = _guess_of_numbers(measured, counts, settings, source, role)
     if kind == "number":
         return read_numbers(measured, numbers, settings, source), note
     if kind == "date":
-        return read_dates(measured, settings, source), note
-    column, respelt = _read_labels(cells, counts, settings, source, role)
+        marks = tuple(measured.filter(measured.str.contains(NO_DATE)).unique().sort())
+        column = read_dates(_blank_out(measured, list(marks)), settings, source)
+        guessed = {"missing": (*settings.missing, *marks)} if marks else {}
+        return replace(column, guessed={**column.guessed, **guessed}), note
+    if kind == "ordinal":
+        settings = settings.model_copy(update={"type": kind})
+    column, respelt = _read_labels(measured if kind == "ordinal" else cells, counts, settings, source, role)
     return column, " ".join(filter(None, (note, respelt))) or None
 
 
@@ -88,6 +106,10 @@ def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
+def spaced_name(name: str) -> str:
+    return " ".join(name_words(name))
+
+
 def named_as_codes(name: str) -> bool:
     words = {"code" if word.endswith("code") else word for word in name_words(name)}
     return bool(words & _CODE_WORDS and not words & _COUNT_WORDS)
@@ -98,21 +120,29 @@ def _blank_out(cells: pl.Series, blanks: list[str]) -> pl.Series:
     return cells.set(blank, None) if blank.any() else cells
 
 
+def _without_unit(cells: pl.Series, settings: ColumnSpec) -> pl.Series | None:
+    """Percentages are numbers, and so are amounts in any one unit where the spec says so."""
+    if settings.kind == "date" or not cells.str.contains(_WITH_UNIT).all():
+        return None
+    units = cells.str.extract(_UNIT).drop_nulls().unique().to_list()
+    if units == ["%"] or (len(units) == 1 and settings.kind):
+        return cells.str.replace(_UNIT, "").str.strip_chars()
+    return None
+
+
 def _guess(cells: pl.Series, counts: Ints, plain: bool) -> tuple[Kind, str | None]:
     filled = pl.DataFrame({"cell": cells, "count": counts}).drop_nulls()
     if filled.is_empty():
         return "category", None
+    if _are_dates(filled, cells.name):
+        return "date", None
     written, total, text = filled["cell"], int(filled["count"].sum()), filled.clear()
     if not plain:
         marks = (respell(written, mark).is_null() for mark in ".,")
         text = filled.filter(parse_plain(written).is_null(), *marks)
     words, rows = text["cell"], text["count"].sum()
     if rows > total / 2:
-        if text["count"].filter(words.str.contains(LOOKS_LIKE_DATE)).sum() >= _MOSTLY * total:
-            return "date", None
-        if words.str.contains(LOOKS_LIKE_DATE).any() and _like_serials(
-            written.filter(~written.is_in(words.implode())), True
-        ):
+        if words.str.contains(LOOKS_LIKE_DATE).any() and are_serials(_distinct_numbers(written), "", dated=True):
             return "category", f'"{cells.name}" mixes dates and numbers, so it is read as categories. {_SERIALS}'
         measured = words.str.contains(_WITH_UNIT).all()
         return "category", f'"{cells.name}" has units in its cells, so it is read as categories.' if measured else None
@@ -126,18 +156,50 @@ def _guess(cells: pl.Series, counts: Ints, plain: bool) -> tuple[Kind, str | Non
             f'"{cells.name}" looks like codes, so it is read as categories. If not, give it type = "number".',
         )
     if rows <= (1 - _MOSTLY) * total:
-        # Stray text is then refused by line, not absorbed.
-        dated = _like_serials(written, bool({*name_words(cells.name)} & _DATE_WORDS) or "date" in cells.name.lower())
-        return "number", f'"{cells.name}" is read as numbers, which may be Excel dates. {_SERIALS}' if dated else None
+        return "number", None  # Stray text is then refused by line, not absorbed.
     return "category", f'"{cells.name}" mixes numbers and text, so it is read as categories. Give it a type to be sure.'
 
 
-def _like_serials(cells: pl.Series, dated: bool) -> bool:
-    """Days since 1900. Where nothing else suggests dates, only whole days from 1950 to 2040 do."""
-    days = parse_plain(cells.head(_ROWS_FOR_SERIALS)).drop_nulls()
-    if dated:
-        return len(days) > 0 and bool(days.is_between(1, _YEAR_2100).all() and (days > _LATEST_YEAR).any())
-    return len(days) > 0 and bool((days.is_between(_YEAR_1950, _YEAR_2040) & (days % 1 == 0)).all())
+def _are_dates(filled: pl.DataFrame, name: str) -> bool:
+    """Digits alone may be codes or amounts by chance, so the column's name has a say."""
+    cells, words = filled["cell"], spaced_name(name)
+    if not cells.head(_ROWS_FOR_REPEATS).str.contains(rf"{LOOKS_LIKE_DATE}|{NO_DATE}|^\d{{7}}").any():
+        return False
+    dated = cells.str.contains(LOOKS_LIKE_DATE)
+    if named_as_dates(words) or not named_as_codes(name):
+        dated |= are_digit_dates(cells)
+    known = filled["count"].filter(~cells.str.contains(NO_DATE)).sum()
+    return bool(dated.any() and filled["count"].filter(dated).sum() >= _MOSTLY * int(known))
+
+
+def _distinct_numbers(cells: pl.Series) -> Floats:
+    return parse_plain(cells).drop_nulls().unique().to_numpy()
+
+
+def _guess_of_numbers(
+    cells: pl.Series, counts: Ints, settings: ColumnSpec, source: Source, role: str | None
+) -> tuple[Kind, str | None]:
+    """Only a quasi-identifier is averaged, so only there do codes, months and times of day need another type."""
+    values, name, words = _distinct_numbers(cells), cells.name, spaced_name(cells.name)
+    if not len(values) or settings.hierarchy:
+        return "number", None
+    dated = values[values > 0] if named_as_dates(words) and values.max() > 0 else values
+    serials = are_serials(dated, words)
+    if role and serials and (named_as_dates(words) or named_as_event(words)):
+        raise BadInput("these numbers may be dates, as Excel counts them.", where=source.locate(name), remedy=_SERIALS)
+    if role == "quasi":
+        rows, otherwise = int(counts[cells.is_not_null().to_numpy()].sum()), 'If not, give it type = "number".'
+        if are_codes(values, rows, words, source.variables.get(name)):
+            return "category", f'"{name}" looks like codes, so it is read as categories. {otherwise}'
+        if are_months(dated) or are_clock_times(values, words):
+            return "ordinal", f'"{name}" looks like months or times of day, so it is read as ordinal. {otherwise}'
+        if are_short_dates(dated, words):
+            raise BadInput(
+                "these numbers may be dates of six digits.",
+                where=source.locate(name),
+                remedy='For dates, give it a format such as "%y%m%d" or "%d%m%y"; for numbers, type = "number".',
+            )
+    return "number", f'"{name}" is read as numbers, which may be Excel dates. {_SERIALS}' if serials else None
 
 
 def _read_labels(
@@ -166,7 +228,8 @@ def _order(cells: pl.Series, present: pl.Series, settings: ColumnSpec, source: S
         keys = {label: natural_key(label) for label in sorted(present)}
         holders = {key: label for label, key in keys.items()}
         strange = {label for label, key in keys.items() if key is None or holders[key] != label}
-        if len({unit for label in keys for unit in re.findall(_TIME_UNIT, label.lower())}) > 1:
+        units = (re.search(rf"\d ?{UNIT}", re.sub(r"(\d)([a-z])", r"\1 \2", label.lower())) for label in keys)
+        if len({found[1] for found in units if found}) > 1:
             strange = set(keys)  # 6 months is less than 2 years.
         order = sorted(keys, key=lambda label: keys[label] or ())
         problem = "this label has no natural place among the others."

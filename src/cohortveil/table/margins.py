@@ -9,29 +9,23 @@ import polars as pl
 from cohortveil.core.cells import NUMBER_BLANKS, folded
 from cohortveil.core.store import Cells
 from cohortveil.table.codes import Ints
+from cohortveil.table.headers import FIGURE, Row, is_figure, weigh_row
 from cohortveil.table.numbers import parse_plain
 
 MARGIN = 100
 """The most rows that are searched at either end."""
 
-_FIGURE = r"^[-+$€£]?\d[\d.,:/ %TZ+-]*$"
-_TOTAL = re.compile(
-    r"(?i)((grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|overall|average|mean)"
+TOTAL = (
+    r"((grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|overall|average|mean)"
     r"( (rows|records|patients|count))?\W*(n ?= ?)?[\d,.]*\W*"
 )
+_TOTAL = re.compile(TOTAL, re.IGNORECASE)
 _NOTE = re.compile(
     r"(?i)(sources?|(foot)?notes?|legend|abbreviations|quelle)\s*:|[*†‡#]+ ?[^\W\d]+ |\(\d+ rows?\b|\d+ rows?\b"
     r"|(generated|exported|printed|created|extracted) (on|by|at|from)\b|end of (report|file|data)|page \d+ of"
     r"|confidential$|\x1a"
 )
 _SENTENCE = r"(\S+\s+){3}\S"
-
-Row = Sequence[str]
-
-
-def is_figure(cell: str) -> bool:
-    """Whether this is a number, a date or a time."""
-    return bool(re.match(_FIGURE, cell.strip()))
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
@@ -50,17 +44,16 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
 
 
 def _may_be_names(row: Row, below: Sequence[Row]) -> bool:
-    blanks = [cell for cell in row if cell and folded(cell) in NUMBER_BLANKS]
-    a_name = len(blanks) == 1 and blanks[0].isalpha() and len(set(row)) == len(row) > 2  # Na is also sodium.
-    if not below or any(map(is_figure, row)) or (blanks and not a_name):
-        return False
-    return not any(cell and cell == other for next_row in below for cell, other in zip(row, next_row, strict=False))
+    signs = weigh_row(row, below)
+    return bool(below) and (signs.of_names or not signs.values)
 
 
 def _heads_figures(row: Row, below: Sequence[Row]) -> bool:
     """Whether these are names, one of them over a column of figures."""
     columns = ([other[at] for other in below[:5] if at < len(other) and other[at]] for at in range(len(row)))
-    return _may_be_names(row, below) and any(column and all(map(is_figure, column)) for column in columns)
+    signs = weigh_row(row, below)
+    named = not signs.figures and signs.names > 2 * signs.values
+    return named and any(column and all(map(is_figure, column)) for column in columns)
 
 
 def count_footer(cells: Cells, gaps: Ints) -> int:
@@ -119,9 +112,9 @@ def _is_total(written: list[tuple[str, str]], body: Cells, lacking: bool) -> boo
     if not all(is_figure(cell) or folded(cell) in NUMBER_BLANKS for _, cell in rest):
         return False
     # "Total" may be a label like any other, as of a hip replacement.
-    if _holds_figures(labels) or any(_is_sum(body[name], cell) for name, cell in rest):
+    if holds_figures(labels) or any(_is_sum(body[name], cell) for name, cell in rest):
         return True
-    bare = re.match(r"(?i)total$", label) and not _is_coded(labels)
+    bare = re.match(r"(?i)total$", label) and not is_coded(labels)
     return lacking and not (bare and rest and all(_is_usual(body[name], cell) for name, cell in rest))
 
 
@@ -135,13 +128,13 @@ def _shapes(cells: pl.Series) -> pl.Series:
     return cells.str.replace_all(r"\p{L}+", "a").str.replace_all(r"\d+", "9")
 
 
-def _is_coded(column: pl.Series) -> bool:
+def is_coded(column: pl.Series) -> bool:
     return bool(column.str.contains(r"^\S*\d\S*$").all())
 
 
 def _is_coded_like(column: pl.Series, cell: str) -> bool:
     """Whether a cell is one more of a column of codes, as P99 is after P1."""
-    return _is_coded(column) and _shapes(pl.Series([cell])).is_in(_shapes(column).implode()).item()
+    return is_coded(column) and _shapes(pl.Series([cell])).is_in(_shapes(column).implode()).item()
 
 
 def _is_sum(column: pl.Series, cell: str) -> bool:
@@ -149,11 +142,11 @@ def _is_sum(column: pl.Series, cell: str) -> bool:
     return bool(np.count_nonzero(numbers[:-1]) > 1 and np.isclose(numbers[:-1].sum(), numbers[-1], rtol=1e-9))
 
 
-def _holds_figures(column: pl.Series) -> bool:
-    return column.str.contains(_FIGURE).sum() > len(column) / 2
+def holds_figures(column: pl.Series) -> bool:
+    return column.str.contains(FIGURE).sum() > len(column) / 2
 
 
 def _is_prose(column: pl.Series, cell: str) -> bool:
-    if " " in cell and _holds_figures(column):
+    if " " in cell and holds_figures(column):
         return True
     return bool(re.search(_SENTENCE, cell)) and not column.str.contains(_SENTENCE).any()
