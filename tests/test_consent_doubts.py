@@ -48,11 +48,19 @@ def of_purposes(names):
 @pytest.mark.parametrize("opt_out", [False, True])
 def test_only_a_known_and_different_purpose_leaves_her_in(apply, opt_out):
     doubtful = ["reserach", "Forschung", "研究", "studies", "commercial", "AI training", "HRESH", "marketting", "Q7"]
-    doubtful += ["marketing; reserach", "marketing and data sharing", "marketing Forschung", "CLINTRL", "DUO:0000099"]
+    doubtful += [
+        "marketing; reserach",
+        "marketing and data sharing",
+        "marketing Forschung",
+        "my insurance data",
+        "CLINTRL",
+        "DUO:0000099",
+    ]
     apart = [
         "marketing",
         "Direct Marketing",
         "marketing e-mails",
+        "use of my data for advertising",
         "HMARKT; TREAT",
         "billing or insurance",
         "re-contact",

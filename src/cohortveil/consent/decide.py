@@ -144,10 +144,9 @@ def _count_doubts(heard: _Heard, gone: set[int], sources: Mapping[str, Records])
     for records in sources.values():
         for element, count in records.unsupported.items():
             words = f"FHIR resources taken as refusals, as {element} is not supported in this form: {{:,}}."
-            named = element in ("Consent.policyRule", "Consent.category")
-            counts[words + named * " If its code allows this release, name it in permit_codes, under [consent]."] = (
-                count
-            )
+            if element in ("Consent.policyRule", "Consent.category"):
+                words += " If its code allows this release, name it in permit_codes, under [consent]."
+            counts[words] = count
     return (words.format(count) for words, count in counts.items() if count)
 
 
@@ -186,19 +185,21 @@ def _hear(
                 where=locate(table.spec, f"consent.{key}"),
                 remedy=f'It must use the ids of "{table.spec.roles.person}". If it does, leave this key out.',
             )
+        exact = pl.col("entry").is_in(pairs.filter(how="same")["entry"].implode())
         if not private:  # With epsilon, whether one person is in the table must not decide about another.
-            exact = pairs.filter(how="same")["entry"].implode()
-            pairs = pairs.filter((pl.col("how") != "near") | ~pl.col("entry").is_in(exact))
+            pairs = pairs.filter((pl.col("how") != "near") | ~exact)
         distinct = {id(policies): policies for policies in records.policies}
         known = {at: rule(policies, request) for at, policies in distinct.items()}
         rulings = [known[id(policies)] for policies in records.policies]
         for at, person, how in pairs.iter_rows():
             _record(heard, person, rulings[at], how)
-        unmatched = entries.to_frame("id").with_row_index("entry").join(pairs.filter(how="same"), "entry", "anti")
-        guessed = set(pairs.filter(pl.col("how") != "same")["entry"])
-        for at, name in zip(unmatched["entry"], person_keys(unmatched["id"]), strict=True):
-            heard.unmatched_refusals.update([name] if rulings[at].denied and at not in guessed else [])
-            heard.unmatched_permits.update([name] if rulings[at].permitted else [])
+        strangers = entries.to_frame("id").with_row_index("entry").filter(~exact)
+        strangers = strangers.with_columns(guessed=pl.col("entry").is_in(pairs["entry"].implode()))
+        for at, name, guessed in strangers.with_columns(id=person_keys(strangers["id"])).iter_rows():
+            if rulings[at].denied and not guessed:
+                heard.unmatched_refusals.add(name)
+            if rulings[at].permitted:
+                heard.unmatched_permits.add(name)
         if key == "exclude":
             heard.excluded.update(pairs["person"])
         else:

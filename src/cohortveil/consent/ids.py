@@ -11,8 +11,9 @@ def match_entries(entries: pl.Series, people: pl.Series) -> pl.DataFrame:
     That is "same" for her id, "part" where it is one of several as in "2 3", and "near" for a likely slip.
     """
     listed, known = _number(person_keys(entries), "entry"), _number(person_keys(people), "person")
-    parts = _number(entries.str.extract_all(r"[^\s;,|/&+]+"), "entry").filter(pl.col("key").list.len() > 1)
-    parts = parts.explode("key").with_columns(pl.col("key").map_batches(person_keys, pl.String))
+    several = _number(entries, "entry").filter(pl.col("key").str.contains(r"[\s;,|/&+]"))
+    parts = several.with_columns(pl.col("key").str.extract_all(r"[^\s;,|/&+]+")).explode("key").drop_nulls()
+    parts = parts.with_columns(key=person_keys(parts["key"]))
     pairs = (
         ("same", listed, known),
         ("part", parts, known),
@@ -28,13 +29,13 @@ def _number(keys: pl.Series, name: str) -> pl.DataFrame:
 
 def _undo_slips(ids: pl.Series, keyed: pl.DataFrame) -> pl.DataFrame:
     """The keys of each id without its separators, without the letters around its number, and with 0 for O, 1 for l."""
-    odd = keyed["key"].str.contains(r"\D")
-    keyed, key = keyed.filter(odd), keyed["key"].filter(odd)
-    spellings = (
-        ids.filter(odd).str.replace_all(r"(\d)[\W_]+", "$1"),
-        key.str.replace_all(".", "-", literal=True),
-        key.str.extract(r"^\D*(\d+)\D*$").fill_null(key),
-        key.str.replace_many(["o", "l", "i"], ["0", "1", "1"]),
+    key, grouped = pl.col("key"), pl.col("key").str.contains(r"\d[-.]\d")
+    slips = (
+        (grouped, pl.col("id").str.replace_all(r"(\d)[\W_]+", "$1")),
+        (grouped, key.str.replace_all(".", "-", literal=True)),
+        (key.str.contains(r"^\D+\d+\D*$|^\d+\D+$"), key.str.replace_all(r"\D", "")),
+        (key.str.contains("[oli]"), key.str.replace_many(["o", "l", "i"], ["0", "1", "1"])),
     )
-    others = (person_keys(spelling) for spelling in spellings)
-    return pl.concat(keyed.with_columns(key=other).filter(other != key) for other in others)
+    others = pl.concat(keyed.with_columns(id=ids).filter(fits).with_columns(id=undone) for fits, undone in slips)
+    others = others.with_columns(id=person_keys(others["id"]))
+    return others.filter(pl.col("id") != key).drop("key").rename({"id": "key"})

@@ -45,7 +45,7 @@ _SCIENTIFIC = re.compile(
 )
 """Words that make research of a release's purpose."""
 _FILLERS = re.compile(
-    r"\b(all|any|for|of|the|my|data|uses?|purposes?|direct|e ?mails?|calls|communications?|clinical|medical|patient)\b"
+    r"\b(all|any|(data )?for|of|the|my|uses?|purposes?|direct|e ?mails?|calls|communications?|clinical|patient)\b"
 )
 """Words that turn no known purpose into another."""
 _SWEEPING = frozenset(
@@ -63,9 +63,9 @@ _EXCEPTING = frozenset({"except", "but", "only", "other", "others", "non", "not"
 @lru_cache(maxsize=4096)
 def _parse(purpose: str) -> tuple[str, frozenset[str]]:
     """The purpose's name, and the DUO modifiers that go with it, as in HMB-IRB-NPU."""
-    words = _words(purpose) or [purpose.strip()]
+    words = re.findall(r"[^\s_:;,|/+-]+", duo.shorten_ids(purpose).casefold())
     rest = [word for word in words if not duo.is_modifier(word)]
-    if rest and rest[0] != "ds" and " ".join(rest) not in {*_BROADER, *_SYNONYMS}:
+    if rest and rest[0] != "ds" and " ".join(rest) not in {*_BROADER, *_SYNONYMS, *duo.LABELS}:
         rest = words  # In free text, "is" and "US" are no modifiers.
     name = " ".join(rest or words)
     name = duo.LABELS.get(name, name)

@@ -67,8 +67,12 @@ def read_all(spec: Spec, settings: ConsentSpec) -> dict[str, Records]:
 
 def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> Text:
     """A table of just these columns, trimmed. Any other may hold a condition, so it is refused."""
-    # No line is taken for a note, a label or a total, and none is hidden: it may be a deny.
-    text = read_text(path, Input(footer_rows=0, label_rows=0, subtotals=False, rows_are_patients=True))
+    try:  # No line is taken for a note, a label or a total: it may be a deny.
+        text = read_text(path, Input(footer_rows=0, label_rows=0, subtotals=False, rows_are_patients=True))
+    except BadInput as error:
+        if "[input]" in error.remedy:  # That is about the patients' table.
+            error.remedy = "Save the records as a plain CSV file in UTF-8, with the header first and no row hidden."
+        raise
     if (guessed := text.source.input).sheet or guessed.header_line:
         what = "more than one sheet" if guessed.sheet else "lines above its header"
         raise BadInput(
@@ -204,12 +208,12 @@ def _read_resource(resource: fhir.Json, where: str, settings: ConsentSpec) -> _E
 
 def _drop_replaced(entries: list[_Entry]) -> list[_Entry]:
     """A resource's earlier version permits nothing, as the later one may have shortened or narrowed it."""
-    latest = dict(sorted(entry.version for entry in entries if entry.version))
+    latest = dict(sorted(((entry.person, entry.version[0]), entry.version[1]) for entry in entries if entry.version))
     return [
         entry
         for entry in entries
         if not entry.version
-        or entry.version[1] == latest[entry.version[0]]
+        or entry.version[1] == latest[entry.person, entry.version[0]]
         or all(inner.decision == "deny" for policy in entry.policies for inner in policy.walk())
     ]
 

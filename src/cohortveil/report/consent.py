@@ -9,6 +9,7 @@ from cohortveil.consent.score import Case, explained, figures
 from cohortveil.core.consent_results import Addition, Share
 from cohortveil.report.pages import page
 
+ABOUT_CARE = "This consent is about her care, so it neither permits nor refuses a release."
 DECLARED = "What the study says of its security and of how it groups patients is taken on trust."
 MEASURED = "The released file's grouping was measured. The study's security, and what it publishes, are taken on trust."
 ASSUMED_RATINGS = "The ratings are those assumed for all patients of this study, not personal ones."

@@ -42,6 +42,7 @@ def score_consent(
     if person is None:
         model = _import(path) if path.suffix.lower() in fhir.SUFFIXES else ConsentFile.load(path)
         case, limits = _case(model)
+        limits += (words.ABOUT_CARE,) if path.suffix.lower() in fhir.SUFFIXES and not model.policy else ()
     else:
         model, case, limits = _from_release(path, person)
     added = addition(model.extension, path, model.assumptions.tolerance) if model.extension and case else None
