@@ -13,9 +13,11 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from cohortveil.check.manifest import holds_only_our_files, recorded_hashes, staged_evidence, waiting
+from cohortveil.core.cleanup import after_abort
 from cohortveil.core.errors import BadInput
 from cohortveil.core.files import staged_path, sync_folder, write_file
 from cohortveil.core.layout import COMPARISON_MANIFEST, LOCK, MANIFEST
@@ -128,6 +130,7 @@ def settle_evidence(folder: Path) -> None:
 @contextmanager
 def replacing(target: Path) -> Iterator[None]:
     """Holds a resolved path's lock, having settled what killed runs left beside it. Raises `OSError`."""
+    after_abort(partial(recover, target))
     with holding(lock_of(target)):
         for work in _beside(target):
             with suppress(OSError):  # It may be another user's.

@@ -21,7 +21,7 @@ from cohortveil.core.identity import person_keys
 from cohortveil.core.layout import DATA, MANIFEST, PEOPLE, SENSITIVE, SPEC, SUMMARY
 from cohortveil.core.linked import refuse_linked
 from cohortveil.core.roles import role_of
-from cohortveil.core.spec import Spec
+from cohortveil.core.spec import Spec, load_evidence_spec
 from cohortveil.core.store import Cells
 from cohortveil.methods import method_of
 from cohortveil.study.releasing.draft import Draft
@@ -97,7 +97,7 @@ def open_release(folder: PathLike) -> Opened:
 
     manifest, summary = (json.loads(read_bytes(path / name)) for name in (MANIFEST, SUMMARY))
     people = parse(read(PEOPLE), PEOPLE).frame()
-    opened = Opened.of(str(path), Spec.load(path / SPEC), read, people, manifest.get("input_sha256"), summary)
+    opened = Opened.of(str(path), load_evidence_spec(path / SPEC), read, people, manifest.get("input_sha256"), summary)
     return replace(opened, hashes=hashes)
 
 
@@ -137,6 +137,3 @@ def not_the_original(opened: Opened, why: str, name: str = "the original") -> Ba
         where=name,
         remedy="Give the very table that was released, unchanged and in the same order.",
     )
-
-
-as_compared = person_keys

@@ -80,10 +80,6 @@ def release(
         return publish_draft(draft(data, budget.spec, seed, copies=True), to, report, budget, enter)
 
 
-def publish(made: Draft, path: Path, force: bool) -> Release:
-    return publish_draft(made, require_free(path, force))
-
-
 def publish_draft(
     made: Draft,
     to: Destination,
