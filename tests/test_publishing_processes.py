@@ -113,3 +113,12 @@ def test_signers_at_once_are_all_recorded():
     assert [(run.communicate(), run.returncode)[1] for run in runs] == [0] * 4
     signatures = json.loads(Path("out/evidence/sign-off.json").read_text("utf-8"))["signatures"]
     assert (sorted(each["by"] for each in signatures), litter()) == (list("abcd"), [])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+def test_a_spec_that_is_printed_to_a_full_disk_is_exit_2():
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run(
+            [sys.executable, "-m", "cohortveil", "init", "data.csv"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert (run.returncode, b"No space left" in run.stderr) == (2, True)

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.commands import Json, app
+from cohortveil.cli.output import write_output
 from cohortveil.cli.progress import progress_bar
 from cohortveil.core.errors import quoted
 from cohortveil.core.proposal import Proposal
@@ -33,7 +34,7 @@ def init(
     with progress_bar():
         found = cohortveil.init(data, out, input=settings, force=force)
     if out is None and not json:
-        print(found.toml, end="")
+        write_output(found.toml)
     else:
         show.result(found, json, lambda: _lines(found, out), found.notes)
 
