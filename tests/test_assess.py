@@ -42,8 +42,8 @@ def test_figures_that_the_oracle_lacks_agree_with_their_definitions(rows, person
         return sum(len(g) for g in classes_of(rows, ["age", "sex", *kept]) if len({row["who"] for row in g}) == 1)
 
     groups, costs = classes_of(rows, ["age", "sex"]), [row["cost"] for row in rows]
-    assert found.unique_with_kept == alone("ward", "bed")
-    assert found.unique_with_column == {"ward": alone("ward"), "bed": alone("bed")}
+    assert found.unique_with_kept == alone("ward", "bed", "cost")
+    assert found.unique_with_column == {name: alone(name) for name in ("ward", "bed", "cost")}
     assert found.largest_share == max(len(own) / len(g) for g in groups for own in classes_of(g, ["who"]))
     assert found.t == pytest.approx(max(distance([row["cost"] for row in g], costs, True) for g in groups), abs=1e-12)
 
@@ -71,7 +71,7 @@ def test_the_thresholds_are_strict(size, at_risk):
     assert list(assess(pl.DataFrame({"x": [1] * size}), quasi=["x"]).at_risk.values()) == at_risk
 
 
-@pytest.mark.parametrize(("disclosing", "rows"), [(None, 2), (["0"], 3), (["0", "1"], 5), ([], 0)])
+@pytest.mark.parametrize(("disclosing", "rows"), [(None, 5), (["0"], 3), (["1"], 2), ([], 0)])
 def test_only_disclosing_values_make_a_class_homogeneous(disclosing, rows):
     frame = table("sex,flag: F,1 / F,1 / M,0 / M,0 / M,0")
     assert assess(frame, {"flag": {"disclosing": disclosing}}, quasi=["sex"], sensitive=["flag"]).homogeneous == rows

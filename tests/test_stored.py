@@ -49,7 +49,7 @@ def test_a_release_verifies_with_its_recorded_figures(name):
 
 @pytest.mark.parametrize("name", ["plain", "linked"])
 def test_a_sign_off_still_covers_its_files_beside_a_new_one(name):
-    first, second = cohortveil.sign(name, by="The ethics board").sign_offs
+    first, second = cohortveil.sign(name, by="The ethics board", review_by="2099-06-01").sign_offs
     assert (first.by, first.review_by, first.covers) == ("The privacy office", "2099-01-01", True)
     assert (second.by, second.covers) == ("The ethics board", True)
 

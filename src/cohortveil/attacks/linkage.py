@@ -74,11 +74,12 @@ def _scores(scene: Scene, found: Nearest, rows: Ints) -> Floats:
 
 
 def telling_columns(scene: Scene) -> Iterator[TellingColumn]:
-    """Kept columns that single out someone who is not singled out without them."""
+    """Kept and sensitive columns that single out someone who is not singled out without them."""
     rows = scene.people.draw(scene.origin, "linkage")
     without = _scores(scene, scene.near(rows, scene.known), rows) == 1
-    for done, name in enumerate(scene.kept):
-        announce("Trying each kept column", done, len(scene.kept))
+    names = [*scene.kept, *(() if scene.split else scene.secrets)]
+    for done, name in enumerate(names):
+        announce("Trying each other column", done, len(names))
         alone = _scores(scene, scene.near(rows, [*scene.known, name]), rows) == 1
         if (alone & ~without).any():
             yield TellingColumn(**rates(alone | without, without, nested=True), column=name)

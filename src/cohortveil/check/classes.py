@@ -1,6 +1,7 @@
 """The worst that any class shows, and the rule held against that. Classes may be measured some at a time."""
 
 import json
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import floor
 from typing import Any, NamedTuple
@@ -32,10 +33,12 @@ class Figures(NamedTuple):
     risk: float = 0.0
     """Summed over the rows."""
     homogeneous: int = 0
+    disclosing: Mapping[str, tuple[str, ...] | None] | None = None
+    """For each sensitive column, the values that `homogeneous` is about."""
 
 
 def merged(parts: Iterable[Figures]) -> Figures:
-    ways: list[Callable[..., Any]] = [*[min] * 5, *[max] * 3, *[sum] * 3]
+    ways: list[Callable[..., Any]] = [*[min] * 5, *[max] * 3, *[sum] * 3, lambda each: dict(ChainMap(*each))]
     found = ([figure for figure in each if figure is not None] for each in zip(*parts, strict=True))
     return Figures._make(way(each) if each else None for way, each in zip(ways, found, strict=True))
 
@@ -49,9 +52,10 @@ def measure(sizes: pl.DataFrame, counts: Mapping[str, pl.DataFrame], spec: Spec,
 
 def _of_column(name: str, cells: pl.DataFrame, spec: Spec, read: Read) -> Figures:
     settings = spec.column(name)
-    counts = sensitive.by_value(cells, settings)
+    counts = sensitive.by_value(cells, settings, fold=spec.input.fold_case and not spec.privacy.epsilon)
     own = counts.filter(sensitive.MEASURED)
     diversity: Any = sensitive.by_class(own, floor(spec.privacy.l or 1))
+    disclosing = sensitive.disclosing_values(counts, settings)
     return Figures(
         l=diversity["distinct"].min(),
         entropy_l=diversity["entropy"].min(),
@@ -60,7 +64,8 @@ def _of_column(name: str, cells: pl.DataFrame, spec: Spec, read: Read) -> Figure
         t=float(_distances(name, cells, counts, spec, read).filter(sensitive.MEASURED)["t"].to_numpy().max(initial=0)),
         least_c=diversity["least_c"].max(),
         best_guess=diversity["largest_share"].max(),
-        homogeneous=sensitive.homogeneous_classes(counts, settings),
+        homogeneous=sensitive.homogeneous_classes(counts, disclosing, settings),
+        disclosing={name: disclosing},
     )
 
 
@@ -107,12 +112,24 @@ def sensitive_checks(found: Figures, spec: Spec, kind: str) -> Iterator[Check]:
         yield at_least("distinct numbers", privacy.k, found.numbers, words)
         yield at_least("e", privacy.e, found.span, f"In every class they span at least {privacy.e:g}.")
     if privacy.no_homogeneity:
-        words = "No class shares one disclosing sensitive value throughout."
+        which = "; ".join(f'in "{name}", {_say_disclosing(found, name)}' for name in spec.roles.sensitive)
+        words = f"No class shares one disclosing sensitive value throughout: {which}."
         yield at_most("no_homogeneity", 0, found.homogeneous, words)
     if privacy.t is not None:
         words = f"No class's sensitive values are further than {privacy.t:g} from the whole file's"
         words += f", by {' or '.join(sorted(set(map(spec.t_distance, spec.roles.sensitive))))} distance."
         yield at_most("t", privacy.t, found.t, words)
+
+
+def _say_disclosing(found: Figures, name: str) -> str:
+    """Only 0 and 1 are quoted: another value may be one patient's own."""
+    flags: dict[tuple[str, ...] | None, str] = {
+        None: "any value",
+        ("0", "1"): "both 0 and 1",
+        ("0",): "only 0, so a class may be wholly 1",
+        ("1",): "only 1, so a class may be wholly 0",
+    }
+    return flags.get((found.disclosing or {})[name], "only those that the spec lists")
 
 
 def suppression_checks(lost: int, people: int, spec: Spec, unit: str) -> Iterator[Check]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from cohortveil.core.cells import as_before_defusing, natural_key
 from cohortveil.core.errors import RuleNotMet
+from cohortveil.core.identity import value_keys
 from cohortveil.core.spec import ColumnSpec
 
 CLASS, VALUE, ROWS = pl.col("class"), pl.col("value"), pl.col("rows")
@@ -25,10 +26,18 @@ def with_the_rest(counts: pl.DataFrame, overall: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([counts, rest.with_columns(pl.lit(_REST).alias("class"))], how="diagonal_relaxed")
 
 
-def by_value(counts: pl.DataFrame, settings: ColumnSpec) -> pl.DataFrame:
-    """Columns class, value and rows. A blank's value is null; an ordered column's values sort in its order."""
+def by_value(counts: pl.DataFrame, settings: ColumnSpec, fold: bool = False) -> pl.DataFrame:
+    """Columns class, value and rows. A blank's value is null; an ordered column's values sort in its order.
+
+    With `fold`, the spellings of one category are one value.
+    """
     text = as_before_defusing(counts["cell"])
-    values = _comparable(text.set(text.is_in(["", *settings.missing]), None), settings)
+    text = text.set(text.is_in(["", *settings.missing]), None)
+    if fold and settings.type == "category" and not settings.values:
+        keys = value_keys(sorted(text.drop_nulls().unique(), key=lambda label: label in (settings.disclosing or ())))
+        usual = {key: label for label, key in keys.items()}
+        text = text.replace({label: usual[key] for label, key in keys.items() if usual[key] != label})
+    values = _comparable(text, settings)
     return counts.with_columns(value=values).group_by("class", "value").agg(ROWS.cast(pl.Int64).sum())
 
 
@@ -61,18 +70,22 @@ def smallest_span(counts: pl.DataFrame) -> float | None:
     return float(spans["value"].to_numpy().min()) if spans.height else None
 
 
-def homogeneous_classes(counts: pl.DataFrame, settings: ColumnSpec) -> int:
-    known = counts.drop_nulls()
-    alone = known.filter(CLASS.is_unique(), MEASURED)["value"]
+def disclosing_values(counts: pl.DataFrame, settings: ColumnSpec) -> tuple[str, ...] | None:
+    """None stands for all. A stored spec that lists none for a 0/1 column promised to protect 1."""
+    if settings.disclosing is None and _among(counts["value"].drop_nulls(), ("0", "1"), settings).all():
+        return ("1",)
+    return settings.disclosing
 
-    def among(values: pl.Series, texts: tuple[str, ...]) -> pl.Series:
-        if settings.type == "number":
-            return values.is_in(pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).implode())
-        return values.cast(pl.String).is_in(texts)
 
-    if settings.disclosing is not None:
-        return int(among(alone, settings.disclosing).sum())
-    return int(among(alone, ("1",)).sum()) if among(known["value"], ("0", "1")).all() else len(alone)
+def homogeneous_classes(counts: pl.DataFrame, disclosing: tuple[str, ...] | None, settings: ColumnSpec) -> int:
+    alone = counts.drop_nulls().filter(CLASS.is_unique(), MEASURED)["value"]
+    return len(alone) if disclosing is None else int(_among(alone, disclosing, settings).sum())
+
+
+def _among(values: pl.Series, texts: tuple[str, ...], settings: ColumnSpec) -> pl.Series:
+    if settings.type == "number":
+        return values.is_in(pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).implode())
+    return values.cast(pl.String).is_in(texts)
 
 
 def equal_distance(counts: pl.DataFrame) -> pl.DataFrame:

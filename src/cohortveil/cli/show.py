@@ -75,11 +75,13 @@ def assessment(found: Assessment) -> Iterator[str]:
 
 
 def release(made: Release) -> Iterator[str]:
+    from cohortveil.report.damage import say_vanished
     from cohortveil.report.left_out import left_out
     from cohortveil.report.verdict import headline
 
     before, after, folder = made.before, made.after, made.path
-    yield f"{headline(made.guarantee)} {made.guarantee.statement}"
+    vanished = list(say_vanished(made.summary.columns))
+    yield " ".join([headline(made.guarantee), *vanished, made.guarantee.statement])
     yield from (f"  {check.statement}" for check in made.guarantee.checks)
     yield ""
     yield from left_out(made.summary)
@@ -93,7 +95,7 @@ def release(made: Release) -> Iterator[str]:
     if named := [cost for cost in made.summary.fairness if cost.people >= SMALL_GROUP and cost.loss]:
         worst = max(named, key=lambda cost: cost.loss)
         yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.loss)}."
-    yield from not_covered(made.guarantee.limits)
+    yield from not_covered(limit for limit in made.guarantee.limits if limit not in vanished)
     if made.summary.kept_by_glob:
         yield f"  - Kept by a pattern, not by name: {quoted(made.summary.kept_by_glob, most=60)}."
     if made.summary.seeded:

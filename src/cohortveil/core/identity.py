@@ -8,9 +8,6 @@ import polars as pl
 
 from cohortveil.core.cells import NUMBER_BLANKS, folded
 
-SEPARATOR = r"[-_/:#.\p{Pd}]"
-"""What stands between the parts of an id."""
-
 _UNSEEN = r"""[\s\p{C}\x{300}-\x{36f}'"\x{2018}-\x{201d}]"""
 _WRAPPING = r"^[=#]|^(https?://.*/)?patient/|^urn:uuid:|/_history/.*|(\.0+|,00?)+$|[,{}]"
 # Social security, NHS and CPF numbers and UUIDs have parts of fixed widths, so their separators say nothing.

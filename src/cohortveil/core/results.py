@@ -126,13 +126,16 @@ class Guarantee(Result):
 
 @dataclass(frozen=True)
 class ColumnChange(Result):
-    """What became of one input column. `loss` is for quasi-identifiers."""
+    """What became of one input column. The last three are for quasi-identifiers."""
 
     name: str
     role: str
     type: str | None
     change: str
     loss: float | None = None
+    false_cells: int = 0
+    vanished: tuple[str, ...] = ()
+    """The bands that no released row shows. Those of a few people go under one name."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +182,19 @@ class Histories(Result):
 
 
 @dataclass(frozen=True)
+class Contradiction(Result):
+    """Released rows that break what held in every row of the input.
+
+    `kind` is "order" where `first`'s date is now after `second`'s, and "flag" where it stands without `second`'s flag.
+    """
+
+    kind: str
+    first: str
+    second: str
+    rows: int
+
+
+@dataclass(frozen=True)
 class Summary(Result):
     """A release's figures: evidence/summary.json."""
 
@@ -201,6 +217,7 @@ class Summary(Result):
     sha256: str
     notes: tuple[str, ...]
     consent: "ConsentSummary | None" = None
+    contradictions: tuple[Contradiction, ...] = ()
     version: int = SUMMARY_VERSION
 
 

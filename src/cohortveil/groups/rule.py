@@ -182,9 +182,6 @@ def _layers(table: Table, column: Column, released: Groups | None) -> list[tuple
 
 
 def disclosing(table: Table, column: Column) -> Bools:
-    """Which of a sensitive column's values give something away: 1 in a 0/1 column, and otherwise all."""
+    """Which of a sensitive column's values give something away."""
     listed = table.spec.column(column.name).disclosing
-    if listed is not None:
-        return column.among(listed)
-    flag = column.among(("0", "1")) | np.isnan(column.values)
-    return column.among(("1",)) if flag.all() else np.ones(len(column.values), bool)
+    return np.ones(len(column.values), bool) if listed is None else column.among(listed)

@@ -1,32 +1,27 @@
 """What a spec can ask for a single column, whatever the method: pseudonyms, codes, masks, pooling and date shifts."""
 
-import hmac
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_bytes
 from cohortveil.core.layout import CODES, KEY
 from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.spec import ColumnSpec, Spec, beside_spec, locate
+from cohortveil.core.spec import ColumnSpec, Spec, locate
 from cohortveil.groups.recode import Recoding, Rewrite
+from cohortveil.methods.keys import Key
 from cohortveil.table.codes import Bools
 from cohortveil.table.column import SECONDS_A_DAY, Column
 from cohortveil.table.doubts import check_quasi
 from cohortveil.table.intervals import pool_ends
 from cohortveil.table.kinds import as_category, read_column
+from cohortveil.table.people import refuse_rounded, respell_ids
 from cohortveil.table.table import Table
 
 OTHER = "(other)"
 _MASK = "***"
-_KEY_BYTES, _SHORTEST_KEY = 32, 16
-_HEX_DIGITS = 24
-_PREFIX = "x"  # So that no spreadsheet takes a code for a number.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,29 +52,28 @@ class Actions:
 class Keys:
     """What linked tables share, so that a value has one pseudonym or code, and a person one shift, in all of them."""
 
-    kept: bytes
-    for_codes: bytes
+    kept: Key
+    for_codes: Key
     """It is never saved."""
 
 
 def linking_keys(spec: Spec) -> Keys:
-    return Keys(_key(spec), secrets.token_bytes(_KEY_BYTES))
+    return Keys(Key.of(spec), Key.new())
 
 
 def prepare_actions(table: Table, keys: Keys | None = None) -> Actions:
     spec, actions = table.spec, Actions(table)
     asked = {settings.action for settings in spec.columns.values()}
+    keys = keys or linking_keys(spec)
     if asked & {"pseudonymize", "shift"}:
-        actions.private[KEY] = keys.kept if keys else _key(spec)
+        actions.private[KEY] = keys.kept.secret
     codes = []
     for name, settings in spec.columns.items():
         if settings.action == "pseudonymize":
-            text = _each_value(table, name, partial(_pseudonym, actions.private[KEY]))
+            text = _each_id(table, name, keys.kept.make_pseudonyms)
             actions.rewrites[name] = Rewrite(text, "A keyed pseudonym. Equal values have equal pseudonyms.")
         elif settings.action == "code":
-            text = _each_value(
-                table, name, partial(_pseudonym, keys.for_codes if keys else secrets.token_bytes(_KEY_BYTES))
-            )
+            text = _each_id(table, name, keys.for_codes.make_pseudonyms)
             actions.rewrites[name] = Rewrite(
                 text, "A random code, new for this release. Equal values have equal codes."
             )
@@ -88,7 +82,7 @@ def prepare_actions(table: Table, keys: Keys | None = None) -> Actions:
         elif settings.action == "mask":
             actions.rewrites[name] = _mask(table, name, settings)
         elif settings.action == "shift":
-            actions.rewrites[name] = _shift(table, name, actions.private[KEY])
+            actions.rewrites[name] = _shift(table, name, keys.kept)
         elif settings.pools_ends and name in spec.roles.keep:
             column = _typed(table, name, settings)
             text = pool_ends(column, settings, column.labels).gather(column.codes)
@@ -96,28 +90,6 @@ def prepare_actions(table: Table, keys: Keys | None = None) -> Actions:
     if codes:
         actions.private[CODES] = pl.concat(codes).write_csv().encode()
     return actions
-
-
-def _key(spec: Spec) -> bytes:
-    if spec.privacy.key_file is None:
-        return secrets.token_hex(_KEY_BYTES).encode()
-    path = beside_spec(spec, spec.privacy.key_file)
-    key = read_bytes(path).strip()
-    if len(key) < _SHORTEST_KEY:
-        raise BadInput(
-            f"a key needs at least {_SHORTEST_KEY} bytes.",
-            where=str(path),
-            remedy=f"Name the {KEY} of an earlier release, or leave key_file out to get a new key.",
-        )
-    return key
-
-
-def _keyed(key: bytes, purpose: str, value: str) -> bytes:
-    return hmac.digest(key, f"{purpose}\0{value}".encode(), "sha256")
-
-
-def _pseudonym(key: bytes, value: str) -> str:
-    return _PREFIX + _keyed(key, "pseudonym", value).hex()[:_HEX_DIGITS]
 
 
 def _labels(table: Table, name: str) -> Column:
@@ -130,10 +102,12 @@ def _typed(table: Table, name: str, settings: ColumnSpec) -> Column:
     return read_column(table.cells[name], settings, table.source)[0]
 
 
-def _each_value(table: Table, name: str, change: Callable[[str], str]) -> pl.Series:
-    """Blanks stay blank."""
-    column = _labels(table, name)
-    return pl.Series([label and change(label) for label in column.labels]).gather(column.codes)
+def _each_id(table: Table, name: str, disguise: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """All spellings of an id get one disguise. Blanks stay blank."""
+    refuse_rounded(table.cells[name], table.source)
+    ids = _labels(table, name).text()
+    column = as_category(respell_ids(ids, ids), sort=False)
+    return disguise(column.labels).set(column.labels == "", "").gather(column.codes)
 
 
 def _mask(table: Table, name: str, settings: ColumnSpec) -> Rewrite:
@@ -142,18 +116,17 @@ def _mask(table: Table, name: str, settings: ColumnSpec) -> Rewrite:
     def masked(value: str) -> str:
         return value[:first] + _MASK + value[len(value) - last :] if len(value) > first + last else _MASK
 
-    return Rewrite(_each_value(table, name, masked), f"Masked, but for its first {first} and last {last} characters.")
+    column = _labels(table, name)
+    text = pl.Series([label and masked(label) for label in column.labels]).gather(column.codes)
+    return Rewrite(text, f"Masked, but for its first {first} and last {last} characters.")
 
 
-def _shift(table: Table, name: str, key: bytes) -> Rewrite:
+def _shift(table: Table, name: str, key: Key) -> Rewrite:
     """Each person has one shift, never zero, for all her dates. The same key gives the same shift again."""
     column, reach = _typed(table, name, table.spec.column(name)), table.spec.privacy.max_shift_days
     check_quasi(column, table.spec.column(name), table.source)  # A date that stands for "never" cannot be shifted.
     people = as_category(table.person_names().cast(pl.String), sort=False)
-    draws = (
-        np.array([int.from_bytes(_keyed(key, "shift", person)[:7]) for person in people.labels]) % (2 * reach) - reach
-    )
-    days = (draws + (draws >= 0))[people.codes]
+    days = key.draw_shifts(people.labels, reach)[people.codes]
     change = (
         f"Shifted by up to {reach:,} days, alike for all of one person's shifted dates, so their intervals are true."
     )

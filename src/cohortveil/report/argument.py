@@ -102,7 +102,7 @@ def reaches(summary: Summary, preset: Preset) -> str:
     if after.joined and after.joined.k < preset.k:
         return "The joined tables do not reach it."
     tables: tuple[Assessment | TableRisk, ...] = (after, *(after.joined.tables if after.joined else ()))
-    but = ", but not once kept columns are known" if any(table.unique_with_kept for table in tables) else ""
+    but = ", but not once other columns are known" if any(table.unique_with_kept for table in tables) else ""
     return f"The quasi-identifiers reach it{', counting rows' if after.unit == 'rows' else ''}{but}."
 
 

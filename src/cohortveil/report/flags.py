@@ -7,6 +7,7 @@ from cohortveil.core.results import Summary
 from cohortveil.core.spec import Spec
 from cohortveil.report import attack_findings as findings
 from cohortveil.report.argument import short_of_preset
+from cohortveil.report.damage import say_falsified, say_vanished
 from cohortveil.report.mask import rows_mask
 
 
@@ -22,11 +23,13 @@ def counts_apply(summary: Summary) -> bool:
 
 def release_flags(spec: Spec, summary: Summary) -> Iterator[str]:
     """Counts are masked, as the report may be forwarded. The summary may be one that an earlier version stored."""
+    yield from say_vanished(summary.columns)
     if not has_formal_guarantee(spec, summary):
         yield "The release has no formal guarantee."
     if short := short_of_preset(spec, summary):
         yield short
     yield from _exposure(spec, summary)
+    yield from say_falsified(summary)
     if any("LEAK" in limit for limit in summary.guarantee.limits):
         yield "Together with an earlier release, this one leaks."
     if "checklist" in summary.method_figures:
@@ -45,7 +48,7 @@ def _exposure(spec: Spec, summary: Summary) -> Iterator[str]:
     after, rows = summary.after, rows_mask(summary.after)
     if summary.guarantee.kind != "dp" and after.unique_with_column and after.unique_with_kept:
         yield (
-            "Someone who also knows the columns that were kept as written can single out "
+            "Someone who also knows the kept and sensitive columns can single out "
             f"{rows(after.unique_with_kept)} of the {rows(after.rows)} rows. "
             "Decide whether the recipient could know them."
         )
@@ -59,7 +62,7 @@ def _exposure(spec: Spec, summary: Summary) -> Iterator[str]:
     for table in after.joined.tables if after.joined else ():
         if table.unique_with_kept:
             yield (
-                "Someone who also knows the kept columns, of this table and those that it joins, can single out "
+                "Someone who also knows the other columns, of this table and those that it joins, can single out "
                 f"rows of {table.name}.csv."
             )
         if table.homogeneous:

@@ -41,12 +41,12 @@ def table_line(table: TableRisk) -> str:
     if table.homogeneous:
         line += f" The class alone gives away a sensitive value for {_part(table.homogeneous, table.rows)} rows."
     if table.unique_with_kept:
-        line += f" With kept columns known too, {_part(table.unique_with_kept, table.rows)} rows can be singled out."
+        line += f" With the other columns known, {_part(table.unique_with_kept, table.rows)} rows can be singled out."
     return line
 
 
 def joined_limits(found: JoinedRisk) -> Iterator[str]:
-    yield "k says nothing of kept columns, and a join brings together all tables' kept and sensitive columns."
+    yield "k says nothing of kept or sensitive columns, and a join brings together those of all tables."
     yield "Risk before and after, and rows released, are for data.csv alone, unless they are said to be joined."
     yield from map(table_line, found.tables)
 

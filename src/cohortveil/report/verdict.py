@@ -146,8 +146,9 @@ def kept_columns_limit(found: Assessment) -> str:
     telling = sorted(found.unique_with_column, key=lambda name: -found.unique_with_column[name])[:_NAMED_COLUMNS]
     telling = [name for name in telling if found.unique_with_column[name]]
     return (
-        "k says nothing of kept columns. Together with the quasi-identifiers, they single out "
-        f"{_rows(found.unique_with_kept, found)}.{f' The most telling: {quoted(telling)}.' if telling else ''}"
+        "k says nothing of kept columns, or of someone who knows a sensitive one. Together with the quasi-identifiers, "
+        f"those single out {_rows(found.unique_with_kept, found)}."
+        f"{f' The most telling: {quoted(telling)}.' if telling else ''}"
     )
 
 
@@ -180,7 +181,7 @@ def _limits_without_k(kind: str, after: Assessment) -> Iterator[str]:
             "someone is in the file shows."
         )
     if after.unique_with_column:
-        yield f"Quasi-identifiers and kept columns together single out {_rows(after.unique_with_kept, after)}."
+        yield f"Quasi-identifiers and the other columns together single out {_rows(after.unique_with_kept, after)}."
     if kind == "anatomy":
         yield "Any column that predicts the sensitive value makes a guess better than the promise says."
         if after.unit == "rows":

@@ -51,7 +51,7 @@ def assess_table(table: Table, bands: Sequence[Bands], hiding: Ints | None = Non
     groups = Groups(table.classes)
     classes = Classes(groups, table.count_people(groups.labels), _most_rows(table, groups))
     found = exposure(table, table.sensitive, classes, bands, None if hiding is None else Groups(hiding))
-    return assessment(table, [found], bands, singled_out(table, groups))
+    return assessment(table, [found], bands, singled_out(table, groups, table.sensitive if hiding is None else ()))
 
 
 def exposure(

@@ -1,14 +1,17 @@
-"""Who the kept columns single out, which k does not cover."""
+"""Who the kept and sensitive columns single out, which k does not cover."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cohortveil.core.accounts import outside_the_rule
+from cohortveil.core.coded import Coded
 from cohortveil.groups.jit import kernel
 from cohortveil.groups.partition import Groups
 from cohortveil.table.codes import Ints
+from cohortveil.table.column import Column
 from cohortveil.table.table import Table
 
 _KEY, _PERSON, _ROWS = range(3)
@@ -17,24 +20,25 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class SingledOut(NamedTuple):
-    """Rows that belong to one person given the quasi-identifiers and all kept columns; and given each one alone."""
+    """Rows that belong to one person given the quasi-identifiers and all other columns; and given each one alone."""
 
     together: int
     by_column: dict[str, int]
 
 
-def singled_out(table: Table, classes: Groups) -> SingledOut:
+def singled_out(table: Table, classes: Groups, sensitive: Sequence[Column]) -> SingledOut:
     slots = np.zeros((4 * int(classes.sizes.max()), 3), np.int64)
     order, starts, person = classes.order, classes.starts, table.person[classes.order]
+    typed = {column.name: Coded(column.labels, column.packed) for column in sensitive}
 
     def hashed(name: str) -> NDArray[np.uint64]:
         """64-bit hashes stand in for the cells, and are compared only within a class."""
-        column = table.cells.coded(name)
+        column = typed.get(name) or table.cells.coded(name)
         hashes = column.texts.hash().to_numpy()
         return hashes.take(order if column.at is None else column.at.take(order))
 
     together, by_column = np.zeros(table.rows, np.uint64), {}
-    for name in outside_the_rule(table.spec):
+    for name in (*outside_the_rule(table.spec), *typed):
         by_column[name] = _count_alone((hashes := hashed(name)).view(np.int64), person, starts, slots)
         together *= _ODD
         together ^= hashes

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortveil.clinical.hierarchies import with_hierarchies
-from cohortveil.core.cells import looks_blank
+from cohortveil.core.identity import person_keys
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells, blank_column
@@ -24,13 +24,13 @@ from cohortveil.table.column import Column, Whole
 from cohortveil.table.duplicates import repeats_note
 from cohortveil.table.kinds import read_spellings
 from cohortveil.table.numbers import ROWS_FOR_MARK
-from cohortveil.table.people import blank_people, folded_ids, merged_note
+from cohortveil.table.people import blank_ids, blank_people, joined_keys, merged_note, refuse_rounded, regrouped_ids
 from cohortveil.table.reading import decimal_mark_of, spelt_as
 from cohortveil.table.source import Source, Text
 from cohortveil.table.table import Table, named_in, typed_table
 
 PERSON = "person"
-_SPELT, _LIKENESS = "spelt", "likeness"
+_SPELT, _JOINED, _LIKENESS = "spelt", "joined", "likeness"
 _MOST_TIED = 1000
 
 
@@ -160,22 +160,26 @@ def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
         made[_LIKENESS], blank = likeness.hash_rows().reinterpret(signed=True), rows[ROW].clear()
         if roles.person:
             made[_SPELT] = ids = rows[outline.text(roles.person)].str.strip_chars()
-            made[PERSON], blank = (
-                folded_ids(ids),
-                rows[ROW].filter(looks_blank(ids, table.spec.column(roles.person).missing)),
-            )
+            made[PERSON] = keys = person_keys(ids)
+            made[_JOINED], blank = joined_keys(ids, keys), rows[ROW].filter(blank_ids(ids, keys, table.spec))
+            refuse_rounded(ids.alias(roles.person), source.take(rows[ROW].to_numpy()))
         return pl.DataFrame(made), (len(blank), blank.min())
 
     schema = dict.fromkeys((ROW, _LIKENESS, *outline.quasi, *outline.sensitive), pl.Int64)
     people = [PERSON] if roles.person else []
-    texts = dict.fromkeys((*kept, *people, *[_SPELT] * len(people)), pl.String)
+    texts = dict.fromkeys((*kept, *people, *[_SPELT, _JOINED] * len(people)), pl.String)
     frame, found = rewritten(job, text.frame, encode, {**schema, **texts}, whole=False)
     if blanks := [each for each in found if each[0]]:
         first = min(row for _, row in blanks)
         raise blank_people(sum(count for count, _ in blanks), source.locate(roles.person or "", first))
     count, notes = text.rows, []
     if roles.person:
-        count, spellings = frame.agg(F.count_distinct(PERSON), F.count_distinct(_SPELT)).collect()[0]
+        totals = F.count_distinct(PERSON), F.count_distinct(_SPELT), F.count(_JOINED)
+        count, spellings, parted = frame.agg(*totals).collect()[0]
+        if 0 < parted < text.rows:
+            twins = frame.join(frame.select(F.col(PERSON).alias(_JOINED)), _JOINED, "semi")
+            if (found_twins := twins.agg(F.count("*"), F.min(ROW)).collect()[0])[0]:
+                raise regrouped_ids(found_twins[0], source.locate(roles.person, found_twins[1]))
         if count < spellings:
             notes = [merged_note(roles.person)]
             frame = job.cached(frame.drop(_SPELT).join(frame.groupBy(PERSON).agg(F.min(_SPELT).alias(_SPELT)), PERSON))
@@ -183,4 +187,4 @@ def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
     different = frame.select(_LIKENESS, *outline.quasi, *outline.sensitive, *people).distinct().count()
     notes += repeats_note(text.rows - different, table.spec)
     table = replace(table, person=np.array([count - 1]), notes=(*table.notes, *notes))
-    return SparkTable(job, Outline(table), frame.drop(_SPELT, _LIKENESS))
+    return SparkTable(job, Outline(table), frame.drop(_SPELT, _JOINED, _LIKENESS))

@@ -101,9 +101,8 @@ def assess_rows(
 
     items = frame.groupBy(*keys, *sensitive, *names).agg(rows).join(sizes, list(keys))
     parts = results(by_class(items, keys, parts_for(table.rows)), measure)
-    return assessment(
-        table, parts, bands, _singled_out(frame, keys, dict(zip(table.spec.roles.keep, kept, strict=True)))
-    )
+    others = zip((*table.spec.roles.keep, *table.spec.roles.sensitive), (*kept, *sensitive), strict=True)
+    return assessment(table, parts, bands, _singled_out(frame, keys, dict(others)))
 
 
 def bands_over(bands: Sequence[Bands], rows: pl.DataFrame) -> list[Bands]:

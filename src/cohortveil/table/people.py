@@ -5,7 +5,7 @@ import polars as pl
 
 from cohortveil.core.cells import looks_blank
 from cohortveil.core.errors import BadInput
-from cohortveil.core.identity import SEPARATOR, person_keys
+from cohortveil.core.identity import person_keys
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 from cohortveil.table.codes import Ints, rank_labels
@@ -22,10 +22,12 @@ def read_people(cells: Cells, spec: Spec, source: Source) -> tuple[Ints, list[st
         return np.arange(cells.height), []
     ids = cells[name].str.strip_chars()
     keys = person_keys(ids)
-    if (blank := looks_blank(ids, spec.column(name).missing) | (keys == "")).any():
+    if (blank := blank_ids(ids, keys, spec)).any():
         raise blank_people(int(blank.sum()), source.locate(name, blank.arg_true()[0]))
     refuse_rounded(ids, source)
-    refuse_regrouped(ids, keys, source)
+    joined = joined_keys(ids, keys)
+    if joined.count() and (twins := joined.is_in(keys.implode())).any():
+        raise regrouped_ids(int(twins.sum()), source.locate(name, twins.arg_true()[0]))
     person = rank_labels(keys)
     return person, [merged_note(name)] if not keys.equals(ids) and person.max() + 1 < ids.n_unique() else []
 
@@ -45,18 +47,26 @@ def refuse_rounded(ids: pl.Series, source: Source) -> None:
         )
 
 
-def refuse_regrouped(ids: pl.Series, keys: pl.Series, source: Source) -> None:
+def joined_keys(ids: pl.Series, keys: pl.Series) -> pl.Series:
+    """For an id with a separator between digits, the key that it would have with none. Null for the others."""
+    joined = keys.clear(len(keys))
+    if len(parted := keys.str.contains(r"\d[-.]\d").arg_true()):
+        bare = ids.gather(parted).str.replace_all(r"(\d)[\W_]+", "$1")
+        joined = joined.scatter(parted, person_keys(bare))
+    return joined
+
+
+def regrouped_ids(rows: int, where: str) -> BadInput:
     """12-345 beside 12345 may be one person or two, and either guess can do harm."""
-    parted = keys.str.contains(rf"\d{SEPARATOR}\d")
-    if parted.any() and not parted.all():
-        joined = person_keys(ids.str.replace_all(rf"\b{SEPARATOR}\b", ""))
-        if (twins := parted & joined.is_in(keys.filter(~parted).implode())).any():
-            raise BadInput(
-                f"this id is also written with no separator (rows like it: {twins.sum():,}), so it may be one person "
-                "or two.",
-                where=source.locate(ids.name, twins.arg_true()[0]),
-                remedy="Spell each person's id in one way or, if they are two people, give one kind of id a prefix.",
-            )
+    return BadInput(
+        f"this id is also written with no separator (rows like it: {rows:,}), so it may be one person or two.",
+        where=where,
+        remedy="Spell each person's id in one way or, if they are two people, give one kind of id a prefix.",
+    )
+
+
+def blank_ids(ids: pl.Series, keys: pl.Series, spec: Spec) -> pl.Series:
+    return looks_blank(ids, spec.column(spec.roles.person or "").missing) | (keys == "")
 
 
 def blank_people(rows: int, where: str) -> BadInput:
@@ -71,8 +81,11 @@ def merged_note(name: str) -> str:
     return f'Values of "{name}" that differ only in letter case, leading zeros or the like are one person.'
 
 
-def folded_ids(ids: pl.Series) -> pl.Series:
-    return ids.str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+def respell_ids(ids: pl.Series, like: pl.Series) -> pl.Series:
+    """Each id as the last of `like` that is the same person's spells it, or null."""
+    keys = person_keys(like)
+    last = keys.is_last_distinct()
+    return person_keys(ids).replace_strict(keys.filter(last), like.filter(last).str.strip_chars(), default=None)
 
 
 def count_people(labels: Ints, person: Ints | None, at_least: int = 0) -> Ints:

@@ -6,23 +6,30 @@ from collections import defaultdict
 import polars as pl
 
 from cohortveil.core.cells import MISSING_MARKS, folded
+from cohortveil.core.identity import value_keys
 from cohortveil.core.spec import BUILT_IN_HIERARCHIES, ColumnSpec
 from cohortveil.table.codes import Ints
+
+_UNANSWERED = frozenset(
+    {"unknown", "unk", "missing", "no data", "no answer", "refused", "declined", "prefer not to say", "don't know"}
+    | {f"not {word}" for word in ("known", "recorded", "stated", "available", "reported", "documented", "asked")}
+)
 
 
 def uniform_spellings(cells: pl.Series, rows: Ints, present: pl.Series, settings: ColumnSpec) -> dict[str, str | None]:
     """The label to write for each that changes: as the spec spells it, or else as most `rows` do."""
-    # A misspelt entry under disclosing is refused later, not adopted.
-    listed = {*_listed(settings), *settings.missing, *set(settings.disclosing or ()).intersection(present)}
+    listed, disclosing = {*_listed(settings), *settings.missing}, set(settings.disclosing or ())
     alike = defaultdict(list)
-    for label in sorted({*present, *listed}):
-        alike[folded(label).removesuffix(".") or label].append(label)
+    for label, key in value_keys(sorted({*present, *listed})).items():
+        alike[key].append(label)
     several = [labels for labels in alike.values() if len(labels) > 1 or not labels[0].isascii()]
     counts = dict(pl.DataFrame({"label": cells, "rows": rows}).group_by("label").sum().iter_rows()) if several else {}
     changes: dict[str, str | None] = {}
     for labels in several:
-        usual = max(labels, key=lambda label: (label in listed, counts.get(label, 0), not label.isupper()))
-        usual = usual if usual in listed else unicodedata.normalize("NFC", usual)
+        usual = max(
+            labels, key=lambda label: (label in listed, label in disclosing, counts.get(label, 0), not label.isupper())
+        )
+        usual = usual if usual in listed | disclosing else unicodedata.normalize("NFC", usual)
         others = (label for label in labels if label != usual and label not in listed)
         changes |= dict.fromkeys(others, None if usual in settings.missing else usual)
     return changes
@@ -33,7 +40,10 @@ def missing_marks(present: pl.Series, has_blanks: bool, settings: ColumnSpec, ro
     if settings.missing or settings.hierarchy not in (None, *BUILT_IN_HIERARCHIES):
         return ()
     listed = {"Na", *_listed(settings), *(settings.disclosing or ())}  # Na is sodium.
-    marks = tuple(sorted(set(present.filter(present.str.to_lowercase().is_in(MISSING_MARKS))) - listed))
+    blanks = MISSING_MARKS
+    if role == "sensitive":  # Beside one that says nothing, a value is as good as told.
+        blanks |= _UNANSWERED | (set() if present.str.contains("+", literal=True).any() else {"-", "--"})
+    marks = tuple(sorted(label for label in set(present) - listed if folded(label).replace("_", " ") in blanks))
     if role == "sensitive" or settings.kind == "ordinal" or settings.hierarchy:
         return marks
     # In a quasi-identifier a lone mark makes the classes that a blank would, and NA may be a country or a people.

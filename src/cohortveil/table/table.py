@@ -17,13 +17,14 @@ from cohortveil.core.store import Cells
 from cohortveil.core.threads import parallel_map
 from cohortveil.table.codes import Bools, Ints, combine, row_with_each
 from cohortveil.table.column import Column
+from cohortveil.table.disclosing import resolve_disclosing
 from cohortveil.table.doubts import check_quasi, sensitive_doubts
 from cohortveil.table.duplicates import repeated_rows, repeats_note
 from cohortveil.table.footprint import require_room_for
 from cohortveil.table.hierarchy import Hierarchy
 from cohortveil.table.kinds import read_column
+from cohortveil.table.patients import read_patients
 from cohortveil.table.people import count_people, read_people
-from cohortveil.table.reading import read_text
 from cohortveil.table.source import Source, Text
 
 
@@ -127,11 +128,14 @@ def typed_table(
     quasi, sensitive = columns[: len(roles.quasi)], columns[len(roles.quasi) :]
     for column in quasi:
         check_quasi(column, spec.column(column.name), source)
-    doubts = [doubt for column in sensitive for doubt in sensitive_doubts(column, spec.column(column.name), source)]
     typed = {
         column.name: spec.column(column.name).model_copy(update={"type": column.kind, **column.guessed})
         for column in columns
     }
+    for column in sensitive:
+        listed = resolve_disclosing(column, typed[column.name])
+        typed[column.name] = typed[column.name].model_copy(update={"disclosing": listed})
+    doubts = [doubt for column in sensitive for doubt in sensitive_doubts(column, typed[column.name], source)]
     guesses = [
         f'"{column.name}" is read with {key} = {json.dumps(value)}.'
         for column in columns
@@ -154,7 +158,7 @@ def typed_table(
 def text_under(data: Any, spec: Spec) -> Text:
     """The table that this spec is about, untyped. The columns that it names help to find the sheet and the header."""
     refuse_linked(spec)  # A job that knows of linked tables asks with each table's own spec.
-    return read_text(data, spec.input, named_in(spec))
+    return read_patients(data, spec.input, named_in(spec), spec.roles.person)
 
 
 def named_in(spec: Spec) -> list[str]:

@@ -15,6 +15,7 @@ from cohortveil.core.results import SMALL_GROUP
 from cohortveil.core.spec import Spec
 from cohortveil.report import attack_findings as findings
 from cohortveil.report import verdict
+from cohortveil.report.damage import say_vanished
 from cohortveil.report.left_out import left_out
 from cohortveil.report.population import population_lines
 from cohortveil.study import demo
@@ -148,7 +149,11 @@ def _release(order: Order) -> Json:
     checked = cohortveil.verify(order.out)
     if not checked.holds:
         raise cohortveil.RuleNotMet(f"This release does not verify. {' '.join(checked.problems)}")
-    return made.to_dict() | {"headline": verdict.headline(made.guarantee), "left_out": [*left_out(made.summary)]}
+    return made.to_dict() | {
+        "headline": verdict.headline(made.guarantee),
+        "vanished": [*say_vanished(made.summary.columns)],
+        "left_out": [*left_out(made.summary)],
+    }
 
 
 def _attack(order: Order) -> Json:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from cohortveil.core.store import blank_column
 from cohortveil.study.consent import Consented, consented
 from cohortveil.study.inputs import read, read_against
 from cohortveil.table.codes import Ints
-from cohortveil.table.people import folded_ids, read_people
+from cohortveil.table.people import read_people, respell_ids
 from cohortveil.table.source import Text
 from cohortveil.table.table import Table, text_under
 
@@ -43,72 +42,59 @@ def read_tables(data: Any, spec: Spec) -> tuple[dict[str, Table], Consented]:
             roles = resolve_roles(specs[name], text.cells.columns, text.source.name, need_quasi=False)
             texts[name] = _matched(text, specs[name], first, spec.tables[name].drop_unmatched)
             released |= {*released_columns(specs[name].model_copy(update={"roles": roles}))} - {roles.person}
-    consent = _consented(_respelt(first, first.person_names()), specs[FIRST], released)
+    consent = _consented(_with_one_spelling(first), specs[FIRST], released)
     tables = {FIRST: consent.table}
     for name, text in texts.items():
         with about_table(spec, name):
             tables[name] = _linked(text, specs[name], consent.table)
-    _require_keys_alike(tables)
     _require_target(spec, [column for table in tables.values() for column in table.cells.columns])
-    return tables, consent
+    return _with_keys_alike(tables), consent
 
 
 def _matched(text: Text, spec: Spec, first: Table, drop: bool) -> Text:
     """Refuses the people whom the first table lacks, or notes that they will be left out."""
     person = spec.roles.person or ""
     read_people(text.cells, spec, text.source)  # Refuses a blank.
-    unmatched = _as_in(first, text.cells[person]).is_null()
+    unmatched = respell_ids(text.cells[person], first.person_names()).is_null()
     if not unmatched.any():
         return text
     if not drop or unmatched.all():
         raise BadInput(
             f"this person is not in {first.source.name} (rows like it: {unmatched.sum():,}).",
             where=text.source.locate(person, unmatched.arg_true()[0]),
-            remedy="Spell the ids alike, leading zeros too; or leave such rows out with drop_unmatched = true.",
+            remedy="Spell the ids alike, or leave such rows out with drop_unmatched = true.",
         )
     return text.guessed(f"Rows left out, as the first table lacks their person: {unmatched.sum():,}.")
 
 
-def _as_in(first: Table, ids: pl.Series) -> pl.Series:
-    """The first table's spelling of each id, or null."""
-    names = first.person_names().unique()
-    return folded_ids(ids).replace_strict(folded_ids(names), names, default=None)
-
-
 def _linked(text: Text, spec: Spec, first: Table) -> Table:
     """Only these people's rows are typed, so that types and labels owe nothing to anyone else's."""
-    names = _as_in(first, text.cells[spec.roles.person or ""])
+    names = respell_ids(text.cells[spec.roles.person or ""], first.person_names())
     rows = np.flatnonzero(names.is_not_null())
     if not len(rows):
         raise RuleNotMet("Nobody in this table has consent.", remedy="Leave the table out.")
     source = text.source.take(rows)
     cells = text.cells.with_columns([names]).take(rows)
     table = read_against(Text(cells, source, text.notes), spec, need_quasi=False)
-    return _respelt(replace(table, taken=rows[table.input_rows - 1]), table.person_names())
+    return _with_one_spelling(replace(table, taken=rows[table.input_rows - 1]))
 
 
-def _respelt(table: Table, people: pl.Series) -> Table:
-    """One blank turns a column of keys into floats in some exports. 142345.0 must still join 142345."""
-    whole = (table.cells[name].str.replace(r"^\s*(\d+)\.0\s*$", "$1") for name in _keys(table))
-    return replace(table, cells=table.cells.with_columns([people, *whole]))
+def _with_one_spelling(table: Table) -> Table:
+    return replace(table, cells=table.cells.with_columns([table.person_names()]))
 
 
-def _keys(table: Table) -> list[str]:
-    return [name for name in table.spec.roles.identifier if table.spec.column(name).action in LINKING_ACTIONS]
-
-
-def _require_keys_alike(tables: Mapping[str, Table]) -> None:
-    """Two spellings of a key get two pseudonyms, and the tables would no longer join."""
-    for one, other in combinations(tables.values(), 2):
-        for name in set(_keys(one)) & set(_keys(other)):
-            ours, theirs = (table.cells[name].str.strip_chars() for table in (one, other))
-            alike = theirs.str.to_lowercase().is_in(ours.str.to_lowercase().implode())
-            if (respelt := alike & ~theirs.is_in(ours.implode())).any():
-                raise BadInput(
-                    f"this key is in another letter case in {one.source.name} (rows like it: {respelt.sum():,}).",
-                    where=other.source.locate(name, respelt.arg_true()[0]),
-                    remedy="Spell the keys alike in both tables.",
-                )
+def _with_keys_alike(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """Every table spells a key as the first that has it does: 142345.0 must still join 142345."""
+    spelt: dict[str, pl.Series] = {}
+    found = {}
+    for name, table in tables.items():
+        keys = [key for key in table.spec.roles.identifier if table.spec.column(key).action in LINKING_ACTIONS]
+        cells = [table.cells[key].str.replace(r"^\s*(\d+)\.0\s*$", "$1") for key in keys]
+        spelt |= {
+            own.name: pl.concat([own, spelt.get(own.name, own.clear())]).unique(maintain_order=True) for own in cells
+        }
+        found[name] = replace(table, cells=table.cells.with_columns(respell_ids(own, spelt[own.name]) for own in cells))
+    return found
 
 
 def _consented(first: Table, spec: Spec, released: set[str]) -> Consented:

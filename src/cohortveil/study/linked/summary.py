@@ -8,6 +8,7 @@ from cohortveil.core.cells import folded
 from cohortveil.core.joined import JoinedRisk
 from cohortveil.core.layout import FIRST
 from cohortveil.core.results import Summary
+from cohortveil.report.damage import with_damage
 from cohortveil.report.linked import joined_limits, promise
 from cohortveil.report.verdict import guarantee, kept_columns_limit
 from cohortveil.study.linked.risk import joined_risk, with_joined
@@ -29,7 +30,7 @@ def merged(
         statement=promise(k, joined) if k > 1 else first.guarantee.statement,
         limits=(*joined_limits(joined), *_copied(draft), *_limits(draft, summaries)),
     )
-    return replace(
+    whole = replace(
         first,
         guarantee=found,
         before=with_joined(first.before, {name: part.whole for name, part in draft.parts.items()}),
@@ -40,6 +41,7 @@ def merged(
         kept_by_glob=(*first.kept_by_glob, *(f"{name}.{c}" for name, own in others for c in own.kept_by_glob)),
         notes=(*first.notes, *(f"{name}: {note}" for name, own in others for note in own.notes)),
     )
+    return with_damage(whole)
 
 
 def _limits(draft: Draft, summaries: Mapping[str, Summary]) -> Iterator[str]:

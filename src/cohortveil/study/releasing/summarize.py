@@ -10,8 +10,9 @@ from cohortveil.core.errors import quoted
 from cohortveil.core.layout import DATA, FIRST, GROUP
 from cohortveil.core.linked import placed
 from cohortveil.core.progress import announce
-from cohortveil.core.results import Assessment, SubgroupCost, Summary, Utility
+from cohortveil.core.results import Assessment, Contradiction, SubgroupCost, Summary, Utility
 from cohortveil.core.threads import together
+from cohortveil.groups.contradictions import count_broken_relations
 from cohortveil.risk.assess import assess_table
 from cohortveil.study.linked.summary import merged
 from cohortveil.study.releasing.draft import Draft
@@ -23,6 +24,7 @@ from cohortveil.table.codes import rank_labels
 from cohortveil.table.released import released_table
 from cohortveil.table.table import Table
 from cohortveil.utility.costs import costs_of, subgroup_costs
+from cohortveil.utility.falsified import Falsified, find_falsified
 from cohortveil.utility.survey import survey_measures, synthetic_measures
 from cohortveil.utility.usefulness import usefulness
 
@@ -45,7 +47,7 @@ def _summarize(draft: Draft, written: Content, check: Callable[[], Measured]) ->
     # The bands of a column that Safe Harbor cut would name the very dates and ZIP codes that it removed.
     cut = recoding.decided.get("columns", {})
     bands = [bands_of(whole, column) for column in whole.quasi if column.name not in cut]
-    (measured, released, after), before, (losses, utility, fairness) = together(
+    (measured, released, after), before, (losses, utility, fairness, falsified) = together(
         lambda: _after(draft, check(), bands),
         lambda: assess_table(whole, bands),
         lambda: _costs(draft, bands),
@@ -65,6 +67,8 @@ def _summarize(draft: Draft, written: Content, check: Callable[[], Measured]) ->
         losses=losses,
         utility=utility,
         fairness=fairness,
+        falsified=falsified,
+        contradictions=() if draft.synthetic else _contradictions(draft),
         suppressed_rows=0 if draft.synthetic else table.rows - after.rows,
         suppressed_people=0 if draft.synthetic else table.people_among(~recoding.groups.kept),
         sha256=sha256(written),
@@ -91,16 +95,23 @@ def _after(draft: Draft, measured: Measured, bands: list[Bands]) -> tuple[Measur
     return measured, released, assess_table(released, [column.take(origin, released) for column in bands], groups)
 
 
-def _costs(draft: Draft, bands: list[Bands]) -> tuple[list[float], Utility, tuple[SubgroupCost, ...]]:
+def _costs(
+    draft: Draft, bands: list[Bands]
+) -> tuple[list[float], Utility, tuple[SubgroupCost, ...], dict[str, Falsified]]:
     table, recoding = draft.table, draft.recoding
     if draft.synthetic:
-        return [], synthetic_measures(table, recoding), ()
+        return [], synthetic_measures(table, recoding), (), {}
     if not table.quasi:
-        return [], Utility((), None, None, 1.0, None, None), ()
+        return [], Utility((), None, None, 1.0, None, None), (), {}
     sampled = bands if table is draft.whole else [column.take(draft.sample, table) for column in bands]
     costs = costs_of(table, recoding, sampled)
     utility = survey_measures(table, costs.survey, usefulness(table, recoding))
-    return costs.losses.tolist(), utility, subgroup_costs(table, costs, sampled)
+    fairness = subgroup_costs(table, costs, sampled)
+    return costs.losses.tolist(), utility, fairness, find_falsified(table, costs.survey, fairness)
+
+
+def _contradictions(draft: Draft) -> tuple[Contradiction, ...]:
+    return tuple(Contradiction(*broken) for broken in count_broken_relations(draft.table, draft.recoding))
 
 
 def _warnings(draft: Draft) -> Iterator[str]:

@@ -12,12 +12,23 @@ from cohortveil.core.accounts import Accounts, released_columns
 from cohortveil.core.cells import defused_name
 from cohortveil.core.errors import CohortveilError, RuleNotMet, quoted
 from cohortveil.core.layout import GROUP
-from cohortveil.core.results import Assessment, Check, ColumnChange, Histories, SubgroupCost, Summary, Utility
+from cohortveil.core.results import (
+    Assessment,
+    Check,
+    ColumnChange,
+    Contradiction,
+    Histories,
+    SubgroupCost,
+    Summary,
+    Utility,
+)
 from cohortveil.core.roles import role_of
 from cohortveil.core.spec import Spec
+from cohortveil.report.damage import with_damage
 from cohortveil.report.verdict import guarantee
 from cohortveil.report.words import figure
 from cohortveil.table.table import Table
+from cohortveil.utility.falsified import Falsified
 
 _FORMULAS = {
     True: "Cells given a leading apostrophe, so that no spreadsheet runs them",
@@ -52,6 +63,8 @@ class Findings:
     suppressed_people: int
     sha256: str
     seeded: bool
+    falsified: Mapping[str, Falsified] = field(default_factory=dict)
+    contradictions: tuple[Contradiction, ...] = ()
     linked: tuple[Histories, ...] = ()
     accounts: Accounts | None = None
     method_figures: Mapping[str, Any] = field(default_factory=dict)
@@ -76,7 +89,7 @@ def summary_of(found: Findings) -> Summary:
     _require_agreement(found.figures, found.after)
     _require_useful(spec, found.utility)
     loss = sum(found.losses) / len(found.losses) if found.losses else None
-    return Summary(
+    summary = Summary(
         method=spec.method.name,
         guarantee=guarantee(found.kind, spec, found.checks, found.after, found.linked, table.doubts, found.accounts),
         holds=True,
@@ -95,7 +108,9 @@ def summary_of(found: Findings) -> Summary:
         seeded=found.seeded,
         sha256=found.sha256,
         notes=(*table.notes, *found.notes, *_warnings(found, loss)),
+        contradictions=found.contradictions,
     )
+    return with_damage(summary)
 
 
 def with_notes(summary: Summary, notes: Sequence[str]) -> Summary:
@@ -143,5 +158,6 @@ def _changes(found: Findings) -> tuple[ColumnChange, ...]:
             change += f" {_FORMULAS[spec.output.apostrophe]}: {found.formulas[name]:,}."
         if defused_name(name, spec.output.apostrophe) != name and name in released_columns(spec):
             change += " In CSV its name has a leading apostrophe."
-        changes.append(ColumnChange(name, roles[name], spec.column(name).type, change, lost.get(name)))
+        falsified = found.falsified.get(name, Falsified())
+        changes.append(ColumnChange(name, roles[name], spec.column(name).type, change, lost.get(name), *falsified))
     return tuple(changes)

@@ -8,7 +8,7 @@ const RISKS = {
   "Rows at high risk (over a 10% chance of being picked out)": (found) => found.at_risk["0.1"] / found.rows,
   "Average chance of picking the right patient": (found) => found.average_risk,
   "Rows whose group gives away a sensitive value": (found) => (found.t === null ? null : found.homogeneous / found.rows),
-  "Rows singled out if the kept columns are known too": (found) => found.unique_with_kept / found.rows,
+  "Rows singled out if the other columns are known too": (found) => found.unique_with_kept / found.rows,
 };
 
 export function effect(summary, estimate = false) {

@@ -28,8 +28,8 @@ function made(summary) {
   const { guarantee, kept_by_glob: byPattern } = summary;
   const tone = ["k-anonymity", "anatomy", "dp"].includes(guarantee.kind) ? "good" : "warn";
   return card("made", null,
-    h("div", { role: "status" }, box(tone, summary.headline, h("p", guarantee.statement), list(guarantee.checks.map((check) => check.statement)))),
-    limits([...guarantee.limits, ...(byPattern.length ? [`Kept by a pattern, not by name: ${quoted(byPattern)}.`] : [])]),
+    h("div", { role: "status" }, box(tone, summary.headline, ...summary.vanished.map((line) => h("p", h("strong", line))), h("p", guarantee.statement), list(guarantee.checks.map((check) => check.statement)))),
+    limits([...guarantee.limits.filter((limit) => !summary.vanished.includes(limit)), ...(byPattern.length ? [`Kept by a pattern, not by name: ${quoted(byPattern)}.`] : [])]),
     toConfirm(summary),
     effect(summary),
     notes([...summary.left_out, ...summary.notes]),

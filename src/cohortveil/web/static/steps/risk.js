@@ -31,7 +31,7 @@ export default {
           found.t !== null && tile(count(found.homogeneous), "rows are in a group that gives away a sensitive value")),
         h("p.soft", `A group is the rows that agree on all those columns. There are ${count(found.classes)}.`),
         list(found.population)),
-      Object.keys(found.unique_with_column).length > 0 && box("warn", "Kept columns are not protected",
+      Object.keys(found.unique_with_column).length > 0 && box("warn", "Kept and sensitive columns can single people out",
         h("p", found.kept), h("p", "If the recipient could know any of them, ", h("a", { href: "#columns" }, "change its role"), ".")),
       subgroups(found),
       notes(found.notes),

@@ -1,0 +1,61 @@
+"""The secret behind pseudonyms and date shifts. private/key.txt is a stored format, version 2."""
+
+import hmac
+import secrets
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from cohortveil.core.errors import BadInput
+from cohortveil.core.files import read_bytes
+from cohortveil.core.identity import person_keys
+from cohortveil.core.layout import KEY
+from cohortveil.core.spec import Spec, beside_spec
+from cohortveil.table.codes import Ints
+
+_VERSION_2 = b"v2-"
+_KEY_BYTES, _SHORTEST_KEY = 32, 16
+_HEX_DIGITS = 24
+_PREFIX = "x"  # So that no spreadsheet takes a code for a number.
+
+
+@dataclass(frozen=True, repr=False)
+class Key:
+    """Version 2 hashes who an id is, so a later extract may spell it otherwise.
+
+    A key without that mark hashes the id as the table spells it, and so still links with the releases that it made.
+    """
+
+    secret: bytes
+
+    @classmethod
+    def new(cls) -> Self:
+        return cls(_VERSION_2 + secrets.token_hex(_KEY_BYTES).encode())
+
+    @classmethod
+    def of(cls, spec: Spec) -> Self:
+        """The key that the spec names, or else a new one."""
+        if spec.privacy.key_file is None:
+            return cls.new()
+        path = beside_spec(spec, spec.privacy.key_file)
+        if len(secret := read_bytes(path).strip()) < _SHORTEST_KEY:
+            raise BadInput(
+                f"a key needs at least {_SHORTEST_KEY} bytes.",
+                where=str(path),
+                remedy=f"Name the {KEY} of an earlier release, or leave key_file out to get a new key.",
+            )
+        return cls(secret)
+
+    def make_pseudonyms(self, ids: pl.Series) -> pl.Series:
+        return pl.Series([_PREFIX + digest.hex()[:_HEX_DIGITS] for digest in self._digests("pseudonym", ids)])
+
+    def draw_shifts(self, ids: pl.Series, reach: int) -> Ints:
+        """For each id, 1 to `reach` days either way."""
+        draws = np.array([int.from_bytes(digest[:7]) for digest in self._digests("shift", ids)]) % (2 * reach) - reach
+        return draws + (draws >= 0)
+
+    def _digests(self, purpose: str, ids: pl.Series) -> list[bytes]:
+        names = person_keys(ids) if self.secret.startswith(_VERSION_2) else ids
+        return [hmac.digest(self.secret, f"{purpose}\0{name}".encode(), "sha256") for name in names]
