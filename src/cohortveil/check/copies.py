@@ -11,7 +11,7 @@ import polars as pl
 from cohortveil.check.read import unreadable
 from cohortveil.core.blocks import Read, whole
 from cohortveil.core.cells import as_before_defusing
-from cohortveil.core.errors import CohortveilError, RuleNotMet
+from cohortveil.core.errors import CohortveilError, RuleNotMet, is_out_of_memory, out_of_memory
 from cohortveil.core.extras import extra
 from cohortveil.core.output import PLAIN_NUMBER, STATISTICS_FORMATS, Output, copy_of, name_in
 from cohortveil.core.results import Check
@@ -53,8 +53,8 @@ def _parse(written: bytes, kind: str, name: str, rows: int) -> pl.DataFrame:
         return pl.DataFrame([pl.Series(column, list(cells), strict=False) for column, cells in values.items()])
     except (CohortveilError, KeyboardInterrupt, SystemExit):
         raise
-    except BaseException:  # A library's complaint may quote a cell, and a panic in Rust is not an Exception.
-        raise unreadable(name) from None
+    except BaseException as error:  # A library's complaint may quote a cell, and a panic in Rust is not an Exception.
+        raise (out_of_memory() if is_out_of_memory(error) else unreadable(name)) from None
 
 
 def _sheet(written: bytes, name: str, rows: int) -> pl.DataFrame:

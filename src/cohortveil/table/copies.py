@@ -1,13 +1,16 @@
 """Writes a released table again as Parquet, Excel, SPSS or Stata. Only the checker vouches for the result."""
 
 import io
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from cohortveil.core.cleanup import after_abort
 from cohortveil.core.errors import BadInput
 from cohortveil.core.extras import extra
 from cohortveil.core.output import PLAIN_NUMBER, STATISTICS_FORMATS, name_in
@@ -120,6 +123,7 @@ def _statistics_file(cells: pl.DataFrame, kind: str) -> bytes:
     )
     write = getattr(extra("pyreadstat", "stats-files", f'the format "{kind}"'), f"write_{kind}")
     with tempfile.TemporaryDirectory() as folder:  # The library writes only to a path.
+        after_abort(partial(shutil.rmtree, folder, ignore_errors=True))
         write(
             cells,
             str(path := Path(folder) / f"copy.{kind}"),

@@ -61,7 +61,7 @@ class NumberFormat:
             parts.append([]) if token == ";" else parts[-1].append(token)
         self.sections = [_Section(tokens, day_zero) for tokens in parts[:3]]
         self.hides_text = parts[3:4] == [[]]
-        self.is_general = code.lower() in ("general", "@", "")
+        self.is_general = code.lower() in ("general", "standard", "boolean", "@", "")
 
     def read(self, number: float) -> Reading:
         if self.is_general:
@@ -151,7 +151,8 @@ class _Section:
     def _is_amount(self) -> bool:
         """Grouped thousands and money mark a quantity, whose zeros and signs are only for the eye."""
         marks = [token.strip('"\\') for token in self.tokens if not token.startswith(("_", "*"))]
-        money = any(unicodedata.category(mark[0]) == "Sc" or re.match(r"\[\$[^-\]]", mark) for mark in marks if mark)
+        signs = [sign for mark in marks if not mark.startswith("[") for sign in mark]
+        money = "Sc" in map(unicodedata.category, signs) or any(re.match(r"\[\$[^-\]]", mark) for mark in marks)
         return money or "," in self.tokens
 
     @cached_property

@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 from cohortveil.core.memory import require_room
 from cohortveil.table.limits import require_sheet_size
-from cohortveil.table.number_formats import DAY_ZERO, GENERAL, NumberFormat, Reading
+from cohortveil.table.number_formats import DAY_ZERO, GENERAL, NumberFormat, Reading, write_number
 from cohortveil.table.sheets import Sheet, Tab
 
 _OFFICE, _STYLE, _TABLE, _TEXT = (
@@ -78,10 +78,11 @@ def _read_cell(cell: Element) -> Reading | None:
     if kind is None and not lines and f"{_TABLE}formula" in cell.attrib:
         return None
     if kind in ("float", "percentage", "currency"):
-        return _format(_number_format(shown)).read(float(cell.attrib[f"{_OFFICE}value"]))
+        return _read_number(float(cell.attrib[f"{_OFFICE}value"]), shown if lines else None)
     if kind == "date":
         moment = datetime.fromisoformat(cell.attrib[f"{_OFFICE}date-value"]).replace(tzinfo=None)
-        return _format(_date_format(shown, moment)).read((moment - DAY_ZERO) / timedelta(days=1))
+        reading = _format(_date_format(shown, moment)).read((moment - DAY_ZERO) / timedelta(days=1))
+        return reading._replace(shown=shown) if shown.isalpha() else reading
     if kind == "time":
         spelt = cell.attrib[f"{_OFFICE}time-value"]
         per_day = {"D": 1, "H": 24, "M": 1440, "S": 86_400}
@@ -98,13 +99,19 @@ def _read_text(element: Element) -> str:
     return own.get(element.tag.removeprefix(_TEXT), element.text or "") + "".join(inside)
 
 
-def _number_format(shown: str) -> str:
-    """A format that would show this text, whose decimal mark may be a comma."""
-    if not re.search(r"\d", shown) or re.search(r"\dE[+-]?\d|\d/\d|^\(.*\)$", shown):
-        return GENERAL
-    shown = re.sub(r"^([^.,]*\d),(\d\d?|\d{4,})(\D*)$", r"\1.\2\3", shown.lstrip("-\u2212"))
-    shown = re.sub(r"(?<=\d)[\u00a0\u202f'](?=\d{3})", ",", shown)
-    return re.sub(r"\d", "0", re.sub(r"[^\d.,%]+", lambda words: f'"{words[0]}"', shown.replace('"', "")))
+def _read_number(number: float, shown: str | None) -> Reading:
+    """By a format that would show this text, whose decimal mark may be a comma. Any other text is a label."""
+    if shown is None or re.search(r"\dE[+-]?\d|\d/\d|^\(.*\)$|^#+$", shown) or not (number or re.search(r"\w", shown)):
+        return _format(GENERAL).read(number)
+    code = re.sub(r"^([^.,]*\d),(\d\d?|\d{4,})(\D*)$", r"\1.\2\3", shown.replace('"', ""))
+    code = re.sub(
+        r"(?<=\d)[\u00a0\u202f'](?=\d{3})", ",", re.sub(r"^(\D*)[-\u2212]", r"\1", code) if number < 0 else code
+    )
+    code = re.sub(r"\d", "0", re.sub(r"[^\d.,%]+", lambda words: f'"{words[0]}"', code))
+    reading = _format(code or ";").read(number)
+    ours, theirs = (re.sub(r"\D", "", text).strip("0") for text in (reading.shown, shown))
+    # A point or comma before three digits may group thousands, and then the digits say nothing.
+    return reading if ours == theirs or re.search(r"[.,]000(?!0)", code) else Reading(shown, write_number(number))
 
 
 def _date_format(shown: str, moment: datetime) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from cohortveil.core.errors import BadInput, CohortveilError
+from cohortveil.core.errors import BadInput, CohortveilError, is_out_of_memory, out_of_memory
 from cohortveil.core.input import Input
 from cohortveil.core.store import Cells
 from cohortveil.table.codes import Ints
@@ -102,9 +102,11 @@ def library_errors(where: str, what: str) -> Iterator[None]:
     """A library's complaint about a damaged file may be of any type, and may quote a cell."""
     try:
         yield
-    except (CohortveilError, KeyboardInterrupt, MemoryError, SystemExit):
+    except (CohortveilError, KeyboardInterrupt, SystemExit):
         raise
-    except BaseException:  # A panic in a Rust library is not an Exception.
+    except BaseException as error:  # A panic in a Rust library is not an Exception.
+        if is_out_of_memory(error):
+            raise out_of_memory() from None
         raise BadInput(
             f"cannot be read as {what}: it is damaged, or has a password.",
             where=where,

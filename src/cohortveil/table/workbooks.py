@@ -127,7 +127,7 @@ def _lay_out(
     named = [at for at, cell in enumerate(header.names) if cell.strip()]
     rows: list[Record] = []
     strays = []
-    for row, cells in below:
+    for row, cells in (record for record in below if "".join(record[1]).strip()):
         last = rows[-1][0] if rows else top
         if settings.footer_rows is None and row > last + 1 and not any(cells[at] for at in named):
             strays.append(row)

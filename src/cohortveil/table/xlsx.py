@@ -28,10 +28,11 @@ def open_xlsx(archive: ZipFile, precision: str | None) -> list[Tab]:
     parts = {link.get("Id"): posixpath.normpath(posixpath.join("/xl", link.attrib["Target"]))[1:] for link in links}
     day_zero = DAY_ZERO_1904 if _is_set(book, "workbookPr", "date1904") else DAY_ZERO
     formats, strings = {}, []
-    if "xl/styles.xml" in stored:
-        formats = _read_formats(fromstring(archive.read(stored["xl/styles.xml"])), day_zero)
-    if "xl/sharedstrings.xml" in stored:
-        strings = [_read_text(item) for _, item in _elements(archive.open(stored["xl/sharedstrings.xml"]), "si")]
+    by_type = {posixpath.basename(link.attrib["Type"]): stored.get(parts[link.get("Id")].lower()) for link in links}
+    if part := by_type.get("styles"):
+        formats = _read_formats(fromstring(archive.read(part)), day_zero)
+    if part := by_type.get("sharedStrings"):
+        strings = [_read_text(item) for _, item in _elements(archive.open(part), "si")]
     whole = _Book(archive, strings, formats, day_zero, _is_set(book, "calcPr", "fullCalcOnLoad"), precision)
     return [
         Tab(tab.attrib["name"], tab.get("state", "visible") == "visible", partial(whole.read, stored[part.lower()]))
