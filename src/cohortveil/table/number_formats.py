@@ -148,6 +148,10 @@ class _Section:
         return self.tokens[:point], self.tokens[point + 1 :]
 
     @cached_property
+    def _step(self) -> Decimal:
+        return Decimal(1).scaleb(-sum(map(self._layout[1].count, _PLACES)))
+
+    @cached_property
     def _is_amount(self) -> bool:
         """Grouped thousands and money mark a quantity, whose zeros and signs are only for the eye."""
         marks = [token.strip('"\\') for token in self.tokens if not token.startswith(("_", "*"))]
@@ -163,14 +167,13 @@ class _Section:
         return fraction or lower.count(".") > 1 or not {"general", "@", "e+", "e-"}.isdisjoint(lower)
 
     def read_number(self, number: float) -> Reading:
-        percent = self.tokens.count("%")
         if self._is_exact:
             plain = write_number(number)
             if any(token.lower() == "general" for token in self.tokens) and not self._is_amount:
                 plain = "".join(plain if token.lower() == "general" else _literal(token) for token in self.tokens)
             return Reading(plain.strip(), plain.strip())
-        value = Decimal(write_number(number)).scaleb(2 * percent)
-        shown = value.quantize(Decimal(1).scaleb(-sum(map(self._layout[1].count, _PLACES))), context=_ROUNDING)
+        value = Decimal(write_number(number)).scaleb(2 * self.tokens.count("%"))
+        shown = value.quantize(self._step, context=_ROUNDING)
         text = self._fill(value)
         return Reading(text if shown == value else self._fill(shown), text, True)
 

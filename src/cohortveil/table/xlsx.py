@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, lru_cache, partial, reduce
 from typing import IO
-from xml.etree.ElementTree import Element, fromstring, iterparse
+from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, fromstring
 from zipfile import ZipFile
 
 from cohortveil.table.number_formats import BUILT_IN, DAY_ZERO, DAY_ZERO_1904, GENERAL, NumberFormat, Reading
@@ -18,6 +18,7 @@ from cohortveil.table.sheets import Sheet, Tab
 
 _TRUE = ("1", "true")
 _DIGITS = "0123456789"
+_BLOCK = 2**13
 _LAST_COLUMN = 16_384
 _THINNEST = {"row": ("ht", 1.0), "col": ("width", 0.1)}  # Anything thinner shows nothing.
 
@@ -32,7 +33,7 @@ def open_xlsx(archive: ZipFile, precision: str | None) -> list[Tab]:
     if part := by_type.get("styles"):
         formats = _read_formats(fromstring(archive.read(part)), day_zero)
     if part := by_type.get("sharedStrings"):
-        strings = [_read_text(item) for _, item in _elements(archive.open(part), "si")]
+        strings = [_read_text(item) for item in _stream(archive.open(part), "{*}sst")]
     whole = _Book(archive, strings, formats, day_zero, _is_set(book, "calcPr", "fullCalcOnLoad"), precision)
     return [
         Tab(tab.attrib["name"], tab.get("state", "visible") == "visible", partial(whole.read, stored[part.lower()]))
@@ -53,14 +54,24 @@ def _read_formats(styles: Element, day_zero: datetime) -> dict[str, NumberFormat
     return {str(at): formats[number] for at, number in enumerate(numbers)}
 
 
-def _elements(file: IO[bytes], *tags: str) -> Iterator[tuple[str, Element]]:
-    """Each with its bare tag, and emptied once it has been used."""
-    bare = cache(lambda tag: name if (name := tag.rpartition("}")[2]) in tags else None)
+def _stream(file: IO[bytes], path: str, top: Element | None = None) -> Iterator[Element]:
+    """The children of the element at `path`, each dropped once it is used. The rest of the file is left under `top`.
+
+    This takes half the time of `iterparse`, which reports every cell.
+    """
+    builder = TreeBuilder()
+    root, parser = builder.start("root", {}), XMLParser(target=builder)
     with file:
-        for _, element in iterparse(file):
-            if tag := bare(element.tag):
-                yield tag, element
-                element.clear()
+        while block := file.read(_BLOCK):
+            parser.feed(block)
+            for parent in root.findall(path):
+                yield from parent[:-1]  # The last may not have ended.
+                del parent[:-1]
+    builder.end("root")
+    parser.close()
+    yield from root.iterfind(f"{path}/*")
+    if top is not None:
+        top.extend(root)
 
 
 def _read_text(item: Element) -> str:
@@ -99,20 +110,19 @@ class _Book:
     precision: str | None
 
     def read(self, part: str, most: int | None) -> Sheet:
-        sheet, row = Sheet(self.precision), 0
+        sheet, row, rest = Sheet(self.precision), 0, Element("rest")
         reader = _Reader(self, sheet)
-        for tag, element in _elements(self.archive.open(part), "row", "col", "mergeCell"):
-            if tag == "mergeCell":
-                sheet.merged.append(_span(element.attrib["ref"]))
-            elif tag == "col" and _is_hidden(tag, element):
-                first, last = (min(int(element.attrib[end]), _LAST_COLUMN) for end in ("min", "max"))
-                sheet.hidden_columns.update(range(first - 1, last))
-            elif tag == "row" and (cells := reader.read_row(element, row := int(element.get("r", row + 1)))):
+        for element in _stream(self.archive.open(part), "*/{*}sheetData", rest):
+            if cells := reader.read_row(element, row := int(element.get("r", row + 1))):
                 sheet.cells.setdefault(row, {}).update(cells)
-                if _is_hidden(tag, element):
+                if _is_hidden("row", element):
                     sheet.hidden_rows.add(row)
                 if len(sheet.cells) == most:
                     break
+        for element in rest.iterfind("*/{*}cols/{*}col"):
+            first, last = (min(int(element.attrib[end]), _LAST_COLUMN) for end in ("min", "max"))
+            sheet.hidden_columns.update(range(first - 1, last) if _is_hidden("col", element) else ())
+        sheet.merged = [_span(element.attrib["ref"]) for element in rest.iterfind("*/{*}mergeCells/{*}mergeCell")]
         sheet.uncalculated += [(row, column) for row, column in reader.zeros if column not in reader.calculated]
         return sheet
 
