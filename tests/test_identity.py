@@ -151,7 +151,6 @@ def two_wards(first, other, **privacy):
         (("Diabète", "diabete\u200b"), "flu"),
         (("HIV", "Not recorded"), "flu"),
         (("HIV", "UNKNOWN"), "flu"),
-        (("HIV", "-"), "flu"),
     ],
 )
 def test_spellings_of_one_value_count_once(alike, other):

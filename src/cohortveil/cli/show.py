@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from cohortveil.cli.output import write_output
 from cohortveil.core.errors import quoted
 from cohortveil.core.layout import COMPARISON_REPORT, RECOMMENDED, REPORT, SPEC
 from cohortveil.core.results import SMALL_GROUP, THRESHOLDS, Assessment, Result, Verification
@@ -29,13 +30,14 @@ def result(found: Result, as_json: bool, lines: Callable[[], Iterable[str]], not
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
     if as_json:
-        print(json.dumps(found.to_dict(), allow_nan=False))
+        write_output(json.dumps(found.to_dict(), allow_nan=False) + "\n")
         return
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**6
     for line in lines():
         indent = "    " if line.startswith(" ") else ""
         shown = "".join(mark if mark.isprintable() else "?" for mark in line)  # A label must not steer the terminal.
-        print(textwrap.fill(shown, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False))
+        filled = textwrap.fill(shown, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        write_output(f"{filled}\n")
 
 
 def assessment(found: Assessment) -> Iterator[str]:

@@ -75,7 +75,8 @@ def attack_flags(found: Attacks | None) -> Iterator[str]:
         return
     if findings.any_leak(found) or not found.attacks:
         aims = dict.fromkeys(findings.aim(each.name, each.secret, each.earlier) for each in found.attacks if each.leaks)
-        yield " ".join([findings.headline(found), *(f"{aim}." for aim in aims)])
+        which = "; ".join(aim[0].lower() + aim[1:] for aim in aims)
+        yield f"{findings.headline(found)} These worked: {which}." if which else findings.headline(found)
     for each in found.not_run:
         if each.name == "membership":  # It applies to every release, and is missed only with all that need a control.
             yield f"The attacks that need a control were not run. {each.why}"

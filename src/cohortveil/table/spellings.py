@@ -40,9 +40,8 @@ def missing_marks(present: pl.Series, has_blanks: bool, settings: ColumnSpec, ro
     if settings.missing or settings.hierarchy not in (None, *BUILT_IN_HIERARCHIES):
         return ()
     listed = {"Na", *_listed(settings), *(settings.disclosing or ())}  # Na is sodium.
-    blanks = MISSING_MARKS
-    if role == "sensitive":  # Beside one that says nothing, a value is as good as told.
-        blanks |= _UNANSWERED | (set() if present.str.contains("+", literal=True).any() else {"-", "--"})
+    # Beside a label that says nothing, a sensitive value is as good as told.
+    blanks = MISSING_MARKS | _UNANSWERED if role == "sensitive" else MISSING_MARKS
     marks = tuple(sorted(label for label in set(present) - listed if folded(label).replace("_", " ") in blanks))
     if role == "sensitive" or settings.kind == "ordinal" or settings.hierarchy:
         return marks
