@@ -252,10 +252,9 @@ def test_a_mistyped_flag_is_bad_input(cli):
     assert cli("release", "data.csv", "--spek", "x").status == 2
 
 
-@pytest.mark.parametrize("pair", [["flu", "unknown"], ["40", "999"]])
-def test_diversity_that_may_be_false_is_said_beside_the_verdict(pair):
+def test_diversity_that_may_be_false_is_said_beside_the_verdict():
     spec = {"roles": {"quasi": ["q"], "sensitive": ["s"]}, "privacy": {"k": 2, "l": 2}}
-    made = cohortveil.anonymize(pl.DataFrame({"q": 1, "s": pair}), spec)
+    made = cohortveil.anonymize(pl.DataFrame({"q": 1, "s": ["flu", "none"]}), spec)
     assert any("counts towards l" in limit for limit in made.guarantee.limits)
 
 

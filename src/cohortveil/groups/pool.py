@@ -4,16 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cohortveil.core.errors import BadInput
 from cohortveil.core.progress import announce
+from cohortveil.core.spec import locate
 from cohortveil.groups.jit import helper
 from cohortveil.groups.points import Codes, Points
 from cohortveil.table.codes import Floats, Ints
+from cohortveil.table.table import Table
 
 # Fields of `Pool.state`: places in use, rows among them that are still free, and groups made.
 PLACES, FREE, GROUPS = range(3)
 GROUPS_A_CALL = 500  # Between calls the progress shows and an interrupt is heard.
 
 _CHUNK = 64
+_MOST_WORK = 4e11  # Cells compared: a few minutes.
 _INFINITY_BITS = 0x7FF0000000000000
 
 
@@ -34,6 +38,18 @@ class Pool(NamedTuple):
     mode: Codes
     labels: Ints
     state: Ints
+
+
+def require_affordable(table: Table, passes: float) -> None:
+    """A greedy method makes so many passes over the free rows, so its time grows with the square of the rows."""
+    if (work := passes * table.rows * len(table.quasi)) > _MOST_WORK:
+        most = float(f"{table.rows * (_MOST_WORK / work) ** 0.5:.2g}")
+        raise BadInput(
+            f"this method's time grows with the square of the rows. With these quasi-identifiers it takes up to about "
+            f"{most:,.0f} rows, and the table has {table.rows:,}.",
+            where=locate(table.spec, "method"),
+            remedy='Use "cluster", whose time grows in step with the rows, or draw fewer people with sample.',
+        )
 
 
 def pool_of(points: Points) -> Pool:

@@ -34,6 +34,7 @@ def mdav(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     Differs from the paper: ordinals take the mean rank, not the median, and variances are not restored.
     """
     require_possible(table)
+    free.require_affordable(table, table.rows / (table.spec.privacy.k or 1))
     points, rule = to_points(table), Rule.of(table)
     pool, tally = free.pool_of(points), rule.tally()
     sums = points.numbers.sum(axis=0)

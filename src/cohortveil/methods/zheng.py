@@ -35,6 +35,7 @@ def zheng(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     Leaves open: a flag set on r rows allows at most r clusters, so rare flags make large ones.
     """
     require_possible(table)
+    free.require_affordable(table, table.rows)
     points, rule = to_points(table), Rule.of(table, watch_sensitive=True)
     wanted = np.zeros(len(rule.columns), np.int64)
     available = [np.count_nonzero(column.counts[~np.isnan(column.values)]) for column in table.sensitive]

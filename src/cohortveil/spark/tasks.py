@@ -116,12 +116,9 @@ def count_values(frame: DataFrame, names: Sequence[str]) -> list[pl.DataFrame]:
     if not names:
         return []
     cells = frame.select(F.posexplode(F.array(*names)).alias("place", "cell")).groupBy("place", "cell")
-    counts = cells.agg(F.count("*").alias("rows")).persist()
-    try:
-        memory.require_room(_BYTES_A_VALUE * counts.count(), "Spark's driver", "Listing each column's values")
-        found = counted(counts).sort("cell")
-    finally:
-        counts.unpersist()
+    counts = cells.agg(F.count("*").alias("rows"))
+    memory.require_room(_BYTES_A_VALUE * counts.count(), "Spark's driver", "Listing each column's values")
+    found = counted(counts).sort("cell")
     return [found.filter(pl.col("place") == place).drop("place") for place in range(len(names))]
 
 
