@@ -41,6 +41,7 @@ def test_the_mean_of_two_dates_lies_between_them():
     ("name", "cells"),
     [
         ("month", [202311, 202312, 202401, 202402]),
+        ("week", [202351, 202352, 202401, 202402]),
         ("arrival_time", [1350, 1359, 1402, 1410]),
         ("site", [101, 105, 230, 9]),
     ],
@@ -86,6 +87,7 @@ def test_the_spec_decides_what_is_a_quantity():
         ("admit_date", [43831, 43900], {}, "as Excel counts"),
         ("discharge", [43831.5, 43900], {}, "as Excel counts"),
         ("dob", [750920, 540122], {}, "six digits"),
+        ("dob", [19750000, 19540100], {}, "lack a part"),
         ("x", [3042020, 5062020], {}, "day first or month first"),
         ("x", [*range(20230101, 20230109), 20230230], {}, "row 8 .*not a date"),
         ("x", ["70 kg", "154 lb"], {"type": "number"}, "not a number"),

@@ -154,3 +154,12 @@ def test_published_counts_stop_and_published_patients_pass(shared):
         with pytest.raises(BadInput, match="these are counts"):
             cohortveil.init(path)
     assert cohortveil.init(shared / "data/sepsis_norway/validation_cohort.csv").rows == 137
+
+
+@pytest.mark.parametrize(
+    "lines", [[*ROWS[:4], "Second ward,,,", *ROWS[4:]], [*ROWS[:3], ",,,183", *ROWS[3:6], ",,,192", *ROWS[6:]]]
+)
+def test_a_heading_or_a_bare_sum_among_the_rows_stops(saved, lines):
+    with pytest.raises(BadInput, match="a heading or a sum"):
+        rows(saved(HEADER, *lines))
+    assert rows(saved(HEADER, *lines), subtotals=False) == lines

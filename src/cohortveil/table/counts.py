@@ -1,6 +1,7 @@
 """Tells a table of counts from a table of patients. In the first, k rows are not k people."""
 
 import re
+import unicodedata
 from math import prod
 
 import polars as pl
@@ -11,18 +12,19 @@ from cohortveil.table.kinds import name_words
 from cohortveil.table.numbers import respell
 from cohortveil.table.source import Text
 
-_PEOPLE = r"(cases|deaths|births|patients|people|persons|residents|population|pop)"
+_PEOPLE = r"(cases|deaths|patients|people|persons|residents|population|pop|falle|faelle|casos)"
 _OF_PEOPLE = re.compile(
-    rf"n|count|counts|cnt|freq|frequency|anzahl|headcount|(patient|case|death|person|row) (count|n)"
-    rf"|((n|no|num|number|count|total|new|all) (of )?)?{_PEOPLE}( (count|total|n|per year))?"
+    r"n|count|counts|cnt|freq|frequency|anzahl|aantal|effectif|headcount|(patient|case|death|person|row) (count|n)"
+    rf"|((n|no|num|number|count|total|new|all) (of )?)?{_PEOPLE}( (count|total|n|per year))?|\w+ (cases|deaths)"
     r"|.*\bper (100 ?k|100 000|100000)"
 )
 _OF_ANYTHING = re.compile(
-    rf"total|number|value|size|.*\b({_PEOPLE}|admissions|discharges|visits|attendances|events|stays|encounters)\b.*"
+    rf"total|number|value|size|(n|num|number) .+"
+    rf"|.*\b({_PEOPLE}|count|births|admissions|discharges|visits|events|stays)\b.*"
 )
 _CATEGORY = re.compile(
     r"m|f|males?|females?|men|women|white|black|asian|hispanic|yes|no|alive|dead|positive|negative"
-    r"|(ages? )?(\d+ (to )?\d+|under \d+|\d+ (plus|and over))|(19|20)\d\d"
+    r"|(ages? )?(\d+ (to )?\d+|\d\d|under \d+|\d+ (plus|and over))|(19|20)\d\d"
 )
 _DIMENSION = r"\b(age|sex|gender|race|year|quarter|month|week|zip|postcode|fips|code|group|band)\b"
 _GROUP = r"^(county|region|state|district|area|city|hospital|ward|site|age ?(group|band))( name)?$"
@@ -31,7 +33,7 @@ _ONE_PERSON = (
     r"|^(pat|pt|patient|person|subject|participant|record|case|study|encounter|visit) ?(id|no|nr|nbr|num|number|name)$"
 )
 _WITHHELD = r"(?i)^([<≤] ?\d+|\*+|x|s|suppressed|\d+ or fewer)$"
-_FEWEST_ROWS, _MOST_ROWS = 4, 50_000
+_FEWEST_ROWS, _MOST_ROWS, _MOST_KEYS = 4, 50_000, 8
 
 
 def refuse_counts(text: Text) -> None:
@@ -65,20 +67,24 @@ def _column_of_counts(text: Text) -> str | None:
     }
     persons = [name for name, words in names.items() if re.search(_ONE_PERSON, words)]
     keys = cells.drop(*measures, *persons)
-    if not keys.width or (frame := keys.frame()).is_duplicated().any():
+    if not 0 < keys.width <= _MOST_KEYS or (frame := keys.frame()).is_duplicated().any():
         return None
     people = [name for name in people if not _describes_a_key(frame, cells[name])]
     if persons:  # They may only number the rows.
         return next(iter(people), None) if _filled(frame) == 1 else None
+    if any(re.match(r"age\b(?! (group|band|\d))", names[name]) for name in numbers):
+        # Single years of age make rows differ by themselves. A list of the groups that occur has no zeros.
+        return next((name for name in people if (numbers[name] > 0).all() or _filled(frame) == 1), None)
     if people or crossed[1:]:
         return (people or crossed)[0]
-    if frame.columns == groups[:1] and len(measures) > 1 and measures <= set(counts):
-        return counts[0]
-    return next(iter(things), None) if _filled(frame) > 0.8 else None
+    whole = frame.columns == groups[:1] or _filled(frame) > 0.8
+    wide = groups and len(measures) > 1 and measures <= set(counts)
+    return next(iter(things or (counts if wide else ())), None) if whole else None
 
 
 def _spaced(name: str) -> str:
     """`deathsPer_100k` is "deaths per 100 k"."""
+    name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return " ".join(word for part in re.split(r"(\d+)", name) for word in name_words(part) or re.findall(r"\d+", part))
 
 

@@ -1,22 +1,23 @@
 """Tells a row of names from a patient's row, by comparing each of its cells with the column below it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cohortveil.core.cells import NUMBER_BLANKS, folded
 from cohortveil.table.kinds import name_words
 
 FIGURE = r"^[-+$€£]?\d[\d.,:/ %TZ+-]*$"
-MOST_LABEL_ROWS = 3
+MOST_LABEL_ROWS, MOST_COLUMNS = 3, 200
 Row = Sequence[str]
 
 _BOUND = re.compile(r"[<>≤≥~]=? ?\d.*")
-_YEAR = re.compile(r"(19|20)\d\d")
+_YEAR_OR_BAND = re.compile(r"(19|20)\d\d|\d\d?(-\d\d?|\+)")
 _NO_ANSWER = re.compile(r"refused|declined|pending|not (known|done|stated|recorded|available|given)|unk|nk|nd|\*+")
 _VARIABLE = re.compile(r"[A-Za-z]\w*_\w+|[a-z]+[A-Z][a-z]\w*|[a-z]+\.[a-z.]+|(?i:[qvx]|var|col|item|field)\d+[a-z]?")
 _FULL_NAME = re.compile(r"[^\W\d_][^\s,]+,?( [^\W\d_]\S*){1,3}")
 _CODE = re.compile(r"[\w.-]*\d[\w.-]*")
+_SHORT_CODE = re.compile(r"[A-Za-z]{0,3}[-_]?\d[\w.-]*|\w")
 _ANSWERS = [
     re.compile(r"m|f|w|male|female|man|woman|männlich|weiblich|homme|femme|masculino|femenino|feminino|hombre|mujer"),
     re.compile(r"y|n|yes|no|true|false|ja|nein|oui|non|s[ií]|sim|não|pos(itive)?|neg(ative)?|alive|dead"),
@@ -44,7 +45,7 @@ class Signs(NamedTuple):
     names: int
     values: int
     figures: int
-    """Those values that are numbers, dates or times. A year may be a name."""
+    """Those values that are numbers, dates or times. A year or a band of ages may be a name."""
 
     @property
     def of_names(self) -> bool:
@@ -63,13 +64,17 @@ def is_figure(cell: str) -> bool:
 def weigh_row(row: Row, below: Sequence[Row]) -> Signs:
     """All cells are trimmed. Labels under a header may repeat it, so they are no part of its columns."""
     body = below[MOST_LABEL_ROWS:]
-    top = [other for other in below[:MOST_LABEL_ROWS] if not (body and _weigh(other, body).surely_of_names)]
+    top = [
+        other
+        for other in below[:MOST_LABEL_ROWS]
+        if not body or any(map(is_figure, other)) or not _weigh(other, body).surely_of_names
+    ]
     return _weigh(row, [*top, *body])
 
 
 def _weigh(row: Row, below: Sequence[Row]) -> Signs:
-    columns = ([other[at] for other in below if at < len(other)] for at in range(len(row)))
-    votes = list(map(_vote, row, columns))
+    row = row[:MOST_COLUMNS]
+    votes = list(map(_vote, row, _columns(row, below)))
     figures = sum(is_figure(cell) and vote < 0 for cell, vote in zip(row, votes, strict=True))
     return Signs(votes.count(1), votes.count(-1), figures)
 
@@ -78,11 +83,11 @@ def _vote(cell: str, column: Sequence[str]) -> int:
     """1 for a name, -1 for a value, and 0 where nothing shows."""
     key, cells = folded(cell), [other for other in column if other.lower() not in NUMBER_BLANKS]
     if is_figure(cell):
-        return -1 if not _YEAR.fullmatch(cell) or _mostly(_YEAR, cells) else 0
+        return -1 if not _YEAR_OR_BAND.fullmatch(cell) or any(map(_YEAR_OR_BAND.fullmatch, cells)) else 0
     if key in NUMBER_BLANKS or _NO_ANSWER.fullmatch(key):
         return -1 if cell and cell != "Na" else 0  # Na is also sodium.
-    keys = list(map(folded, cells))
-    if key in keys or _BOUND.fullmatch(cell) or re.search(r"\w@\w+\.\w", cell):
+    keys = [other.lower() for other in cells]
+    if cell.lower() in keys or _BOUND.fullmatch(cell) or re.search(r"\w@\w+\.\w", cell):
         return -1
     for answers in _ANSWERS:
         if _mostly(answers, keys):
@@ -90,11 +95,12 @@ def _vote(cell: str, column: Sequence[str]) -> int:
     if _CODE.fullmatch(cell) and _shape(cell) in map(_shape, cells):
         return -1
     words = set(re.findall(r"[^\W\d_]+", key) if not cell.isascii() else name_words(cell))
-    if _mostly(re.compile(FIGURE), cells) or _VARIABLE.fullmatch(cell) or (words and words <= _COLUMN_WORDS):
+    known = len(words & _COLUMN_WORDS)
+    if _mostly(re.compile(FIGURE), cells) or _VARIABLE.fullmatch(cell) or 2 * known > len(words):
         return 1
-    if _FULL_NAME.fullmatch(cell) and cell.istitle() and _differ(cells) and _COLUMN_WORDS.isdisjoint(words):
-        return -1
-    return int(" " not in cell and not _CODE.fullmatch(cell) and _mostly(_CODE, cells))
+    if _FULL_NAME.fullmatch(cell) and cell.istitle() and not known and any(map(str.istitle, cells)):
+        return -1 if _differ(cells) or _mostly(_FULL_NAME, cells) else 0
+    return int(cell.isalpha() and len(cell) > 2 and _mostly(_SHORT_CODE, cells))
 
 
 def may_be_patient(row: Row, below: Sequence[Row]) -> bool:
@@ -102,7 +108,16 @@ def may_be_patient(row: Row, below: Sequence[Row]) -> bool:
     signs = weigh_row(row, below)
     if signs.names or signs.values:
         return not signs.of_names
-    return any(_differ([other[at] for other in below if at < len(other) and other[at]]) for at in range(len(row)))
+    columns = [[cell for cell in column if cell] for column in _columns(row, below)]
+    capitals = sum(
+        cell[:1].isupper() and cell[1:].islower() and "".join(column).islower()
+        for cell, column in zip(row, columns, strict=True)
+    )
+    return capitals < 2 and any(map(_differ, columns))
+
+
+def _columns(row: Row, below: Sequence[Row]) -> Iterator[list[str]]:
+    return ([other[at] for other in below if at < len(other)] for at in range(len(row)))
 
 
 def _mostly(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:

@@ -17,9 +17,9 @@ from cohortveil.table.quantities import (
     UNIT,
     are_clock_times,
     are_codes,
-    are_months,
+    are_periods,
     are_serials,
-    are_short_dates,
+    are_unclear_dates,
     named_as_dates,
     named_as_event,
 )
@@ -183,21 +183,21 @@ def _guess_of_numbers(
     values, name, words = _distinct_numbers(cells), cells.name, spaced_name(cells.name)
     if not len(values) or settings.hierarchy:
         return "number", None
-    dated = values[values > 0] if named_as_dates(words) and values.max() > 0 else values
-    serials = are_serials(dated, words)
+    dated = values[values > 0] if values.max() > 0 else values  # A zero may stand for no date.
+    serials = are_serials(dated if named_as_dates(words) else values, words)
     if role and serials and (named_as_dates(words) or named_as_event(words)):
         raise BadInput("these numbers may be dates, as Excel counts them.", where=source.locate(name), remedy=_SERIALS)
     if role == "quasi":
         rows, otherwise = int(counts[cells.is_not_null().to_numpy()].sum()), 'If not, give it type = "number".'
         if are_codes(values, rows, words, source.variables.get(name)):
             return "category", f'"{name}" looks like codes, so it is read as categories. {otherwise}'
-        if are_months(dated) or are_clock_times(values, words):
-            return "ordinal", f'"{name}" looks like months or times of day, so it is read as ordinal. {otherwise}'
-        if are_short_dates(dated, words):
+        if are_periods(dated) or are_clock_times(values, words):
+            return "ordinal", f'"{name}" looks like periods or times of day, so it is read as ordinal. {otherwise}'
+        if are_unclear_dates(dated, words):
             raise BadInput(
-                "these numbers may be dates of six digits.",
+                "these numbers may be dates of six digits, or dates that lack a part.",
                 where=source.locate(name),
-                remedy='For dates, give it a format such as "%y%m%d" or "%d%m%y"; for numbers, type = "number".',
+                remedy='For dates, give it a format such as "%y%m%d" or "%d%m%y"; otherwise a type.',
             )
     return "number", f'"{name}" is read as numbers, which may be Excel dates. {_SERIALS}' if serials else None
 

@@ -14,7 +14,7 @@ from cohortveil.core.input import Input
 from cohortveil.core.store import Cells
 from cohortveil.table.codes import Ints
 from cohortveil.table.counts import refuse_counts
-from cohortveil.table.headers import FIGURE, MOST_LABEL_ROWS, Row, may_be_patient, weigh_row
+from cohortveil.table.headers import FIGURE, MOST_COLUMNS, MOST_LABEL_ROWS, Row, may_be_patient, weigh_row
 from cohortveil.table.kinds import name_words
 from cohortveil.table.margins import MARGIN, TOTAL, holds_figures, is_coded
 from cohortveil.table.numbers import parse_plain
@@ -27,7 +27,7 @@ _UNIT = re.compile(
     r"|[(\[]?(years?|yrs?|months|weeks|days|hours|min|kg|lbs?|cm|mm ?hg|bpm|%|°[cf]"
     r"|[µμmnk]?(g|mol|u|iu)/(d?l|ml|m2|m²)|[dmy]{2,4}[-/.][dmy]{2,3}[-/.][dmy]{2,4}|text|string|numeric|integer)[)\]]?"
 )
-_SUBTOTAL = rf"(?i)^\s*({TOTAL}|.+ (sub-?)?total|(sub-?)?total\b.+|all( patients)?)\s*$"
+_SUBTOTAL = rf"(?i)^\s*({TOTAL}|.+ (sub-?)?total|(sub-?)?total\b.+|(?-i:All)|all patients)\s*$"
 _SURELY_TOTAL = r"(?i)sub-?total\W*$|grand total"
 
 
@@ -39,6 +39,8 @@ def read_patients(data: Any, settings: Input, named: Sequence[str] = (), person:
     if text.source.path and settings.header_line is None:
         _require_header(text, named)
     text = _without_subtotals(_without_labels(text))
+    if settings.subtotals is not False:
+        _refuse_breaks(text)
     if not (person or settings.rows_are_patients):
         refuse_counts(text)
     return text
@@ -54,7 +56,8 @@ def refuse_header(text: Text) -> BadInput:
 
 
 def _top_rows(cells: Cells) -> list[Row]:
-    return list(zip(*(column.str.strip_chars() for column in cells.take(slice(MARGIN))), strict=True))
+    top = cells.select(*cells.columns[:MOST_COLUMNS]).take(slice(MARGIN))
+    return list(zip(*(column.str.strip_chars() for column in top), strict=True))
 
 
 def _require_header(text: Text, named: Sequence[str]) -> None:
@@ -62,7 +65,7 @@ def _require_header(text: Text, named: Sequence[str]) -> None:
     names = ["" if re.fullmatch(r"column_\d+", name) else name for name in text.cells.columns]
     if named and len(set(named) & set(names)) >= min(len(named), 2):
         return
-    if names.count("") > len(names) / 2 or may_be_patient(names, _top_rows(text.cells)):
+    if names.count("") > len(names) / 2 or may_be_patient(names[:MOST_COLUMNS], _top_rows(text.cells)):
         raise refuse_header(text)
 
 
@@ -130,6 +133,28 @@ def _without_subtotals(text: Text) -> Text:
     return _with_rows(text, others) if text.source.path else text
 
 
+def _refuse_breaks(text: Text) -> None:
+    """Where the first column numbers the patients, a row with no number may be a section's heading or its bare sums."""
+    cells = text.cells
+    first = cells.coded(cells.columns[0])
+    found = np.flatnonzero(first.by_row(~first.texts.str.contains(r"\d").to_numpy()))
+    if cells.width < 3 or not 0 < len(found) <= cells.height / 4:
+        return
+    cells = cells.mapped(lambda column: column.str.strip_chars())
+    name, *rest = cells.take(found)
+    blank = _is_blank(name).to_numpy()
+    odd = found[~blank & np.all([column == "" for column in rest], axis=0)]
+    bare = found[blank & np.all([(column == "") | column.str.contains(FIGURE) for column in rest], axis=0)]
+    if len(bare) > 1 and any(_adds_up(parse_plain(column).fill_null(0).to_numpy(), bare) for column in cells):
+        odd = bare
+    if len(odd):
+        raise BadInput(
+            "this row may be a heading or a sum, and would count as a patient.",
+            where=f"{text.source.name}, {text.source.place(int(odd[0]))}",
+            remedy="If it is, remove such rows. If it is a patient, set subtotals = false under [input].",
+        )
+
+
 def _rows_like_totals(cells: Cells) -> Ints:
     """By its own cells: a word for a total early in the row, and otherwise figures and at most a group's name."""
     named = np.zeros(cells.height, bool)
@@ -147,10 +172,12 @@ def _judge_totals(cells: Cells, found: Ints, others: Ints) -> tuple[np.ndarray, 
     for column in cells if len(others) else ():
         own, rest = column.gather(found), column.gather(others)
         label = own.str.contains(_SUBTOTAL).to_numpy()
-        sure |= own.str.contains(_SURELY_TOTAL).to_numpy() | (label & (holds_figures(rest) or is_coded(rest)))
+        among_ids = label.any() and rest.n_unique() > len(rest) / 2 and (holds_figures(rest) or is_coded(rest))
+        sure |= own.str.contains(_SURELY_TOTAL).to_numpy() | (label & among_ids)
         sure |= _adds_up(parse_plain(column).fill_null(0).to_numpy(), found)
         lacking |= (own == "").to_numpy() & (not (rest == "").any())
-    return sure, lacking
+    numbered = next(iter(cells.take(found))).str.contains(r"^\S*\d\S*$").to_numpy()
+    return sure, lacking & ~numbered
 
 
 def _adds_up(numbers: np.ndarray, found: Ints) -> bool:

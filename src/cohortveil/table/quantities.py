@@ -47,9 +47,12 @@ def _names(name: str, variable: Variable | None) -> Sequence[str]:
     return [name, variable.label.lower()] if variable else [name]
 
 
-def are_months(values: Floats) -> bool:
-    """As 202312. Its mean with 202401 is no month."""
-    return bool(np.isin(values % 100, range(1, 13)).all() and ((values > 190_000) & (values < 210_000)).all())
+def are_periods(values: Floats) -> bool:
+    """A year and its quarter, month, week or day, as 202312. Its mean with 202401 is no month."""
+    return any(
+        np.isin(values // scale, range(1900, 2100)).all() and np.isin(values % scale, range(1, last + 1)).all()
+        for scale, last in ((10, 4), (100, 53), (1000, 366))
+    )
 
 
 def are_clock_times(values: Floats, name: str) -> bool:
@@ -77,8 +80,10 @@ def named_as_event(name: str) -> bool:
     return bool(re.search(_EVENT, name) and not re.search(AMOUNT, name))
 
 
-def are_short_dates(values: Floats, name: str) -> bool:
-    """As 751231 or 311275, in which neither the century nor the order shows."""
+def are_unclear_dates(values: Floats, name: str) -> bool:
+    """As 751231 or 311275, in which neither the century nor the order shows; or as 19750000, which has no day."""
+    if named_as_dates(name) and ((values > 10**6) & (values < 10**8)).all():
+        return True
     if (values % 1).any() or values.min() < 101 or not _YEAR_2100 < values.max() <= 991_231:
         return False
     first, middle, last = values // 10_000, values // 100 % 100, values % 100
