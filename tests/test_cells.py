@@ -48,7 +48,7 @@ def test_the_mean_of_two_dates_lies_between_them():
 )
 def test_no_value_is_made_up_of_what_is_no_quantity(name, cells):
     made = cohortveil.anonymize(pl.DataFrame({name: cells}), {"roles": {"quasi": [name]}, "privacy": {"k": 4}})
-    assert set(made.data[name]) <= {*map(str, cells), "*"}
+    assert set(made.data[name]) <= {f"{min(cells)} to {max(cells)}", "*"}
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_the_same_table_however_it_was_saved(tmp_path, content):
         ("", "empty"),
         ("a,b\n", "no rows"),
         (b"PK\x03\x04\0\0CANARY", "damaged"),
-        (b"\x89PNG\0\0\0\xff\xfeCANARY", "not text"),
+        (b"\x89PNG\0\0\0\xff\xfeCANARY", "not a table"),
         ("a,b\n1,2\n3,4\n5\n", "line 4: 1 fields"),
         ("a,b\n1,2\n3,4\nCANARY\n", "line 4: 1 fields"),
         ("id,name,age\n1,CANARY,Jo,40\n2,Lee,Al,41\n", "a separator inside a cell"),
