@@ -21,11 +21,11 @@ allow_linked_rows = true
 [tables.stays]
 file = "stays.csv"
 roles = {person = "patient", identifier = ["stay"], quasi = ["days", "ward"], keep = ["start", "mark", "died"]}
-columns = {stay.action = "pseudonymize", start.action = "shift"}
+columns = {stay.action = "pseudonymize", start.action = "shift", mark.contains = "nothing-identifying"}
 [tables.codes]
 file = "codes.csv"
 roles = {identifier = ["visit"], sensitive = ["dx"], keep = ["tag"]}
-columns = {visit.action = "pseudonymize"}
+columns = {visit.action = "pseudonymize", tag.contains = "nothing-identifying"}
 """
 
 
@@ -203,20 +203,6 @@ def test_a_table_with_no_quasi_identifier_pools_by_the_releases_k(linked, tmp_pa
         == 0
     )
     assert {row["tag"] for row in read_rows(tmp_path / "out/share/codes.csv")} == {"usual", "(other)"}
-
-
-def test_keys_in_two_letter_cases_are_refused(linked, tmp_path):
-    for name, letter in (("stays", "k"), ("codes", "K")):
-        (tmp_path / f"{name}.csv").write_text(
-            (tmp_path / f"{name}.csv")
-            .read_text()
-            .replace(",50", f",{letter}50")
-            .replace(".0,", ",")
-            .replace("visit", "stay")
-        )
-    done = linked(SPEC.replace("visit", "stay"))
-    assert done.status == 2
-    assert "another letter case" in done.err
 
 
 def test_the_report_warns_of_every_table(linked, tmp_path):

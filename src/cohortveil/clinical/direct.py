@@ -31,6 +31,7 @@ from cohortveil.table.source import Variable
 
 ADDRESSES = "addresses or coordinates"
 MARKED = "an identifier, by its dictionary"
+HIDDEN = "something withheld, since its sheet hides it"
 
 _BY_NAME = {
     **{kind: pattern for kind, pattern in BY_NAME.items() if kind != PLACES},
@@ -50,6 +51,8 @@ _ROWS_A_PERSON = 20
 
 def direct_identifier(cells: pl.Series, variable: Variable | None = None) -> str | None:
     """What the column looks like, or None. Every row is read."""
+    if variable and variable.hidden:
+        return HIDDEN
     if variable and (variable.identifier or variable.free_text):
         return MARKED if variable.identifier else FREE_TEXT
     words = " ".join(name_words(cells.name))

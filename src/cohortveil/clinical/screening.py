@@ -1,9 +1,10 @@
 """Keeps a glob from releasing what nobody has looked at, and warns of what was kept by name."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from cohortveil.clinical.direct import direct_identifier
 from cohortveil.clinical.identifiers import looks_like
+from cohortveil.clinical.signs import Profile, indirect_identifier
 from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import Spec, locate
 from cohortveil.core.store import Cells
@@ -11,19 +12,34 @@ from cohortveil.core.threads import parallel_map
 from cohortveil.table.table import Table
 
 _ROWS_FOR_A_WARNING = 300
+_ROWS_FOR_A_SHAPE = 500
 
 
-def refuse_identifiers_kept_by_glob(table: Table) -> None:
-    """A column with an `action` or `contains` has been looked at, like one that is kept by name."""
+def refuse_identifiers_kept_by_glob(table: Table, indirect: Collection[str] = ()) -> None:
+    """A column with an `action` or `contains` has been looked at, like one that is kept by name.
+
+    The `indirect` columns, whose true values go out, may not hold dates, postcodes or small places either.
+    """
     spec, variables = table.spec, table.source.variables
     globbed = (*table.kept_by_glob, *table.sensitive_by_glob)
     names = [name for name in globbed if not (spec.column(name).action or spec.column(name).contains)]
-    kinds = parallel_map(lambda name: direct_identifier(table.cells[name], variables.get(name)), names, table.rows)
+    exact = set(indirect)
+
+    def recognize(name: str) -> str | None:
+        cells, variable = table.cells[name], variables.get(name)
+        if (kind := direct_identifier(cells, variable)) or name not in exact:
+            return kind
+        filled = cells.filter(cells != "")
+        some = filled.gather_every(1 + len(filled) // _ROWS_FOR_A_SHAPE)
+        return "dates" if spec.column(name).kind == "date" else indirect_identifier(Profile.of(some, variable))
+
+    kinds = parallel_map(recognize, names, table.rows)
     if found := [f'"{name}" looks like {kind}' for name, kind in zip(names, kinds, strict=True) if kind]:
         raise BadInput(
             f"a pattern would release what may identify a patient: {'; '.join(found)}.",
             where=locate(spec, "roles"),
-            remedy="List each under identifier to leave it out or, if it is safe to share, by name under its role.",
+            remedy="List each under identifier to leave it out or, if it is safe to share, by name under its role. "
+            "Dates and places may also go under quasi.",
         )
 
 

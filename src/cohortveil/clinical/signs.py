@@ -10,6 +10,7 @@ import polars as pl
 
 from cohortveil.clinical import codes
 from cohortveil.clinical.direct import direct_identifier
+from cohortveil.clinical.identifiers import PLACES
 from cohortveil.core.cells import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.core.proposal import ProposedColumn
 from cohortveil.table.kinds import name_words, named_as_codes
@@ -28,6 +29,14 @@ _TRAITS = {
     "schooling, work or origin": (r"edu|education|occupation|profession|religion|language|nationality|country", None),
 }
 _PLACE = r"city|town|village|county|district|area|region|fips|tract|birthplace|facility|hospital|clinic|site|operating"
+_SMALL_PLACE = (
+    r"city|town|village|county|district|borough|municipality|parish|neighbou?rhood|precinct|suburb|commune|locality"
+    r"|fips|tract|zcta|lsoa|msoa|geoid|block ?group|birth ?place|place of (birth|residence)|hometown"
+)
+_POSTCODE = r"zip|zipcode|post ?code|postal|plz"
+_FULL_POSTCODES = r"^[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}$|^[A-Z]\d[A-Z] \d[A-Z]\d$|^\d{5}-\d{4}$"
+_OF_A_PLACE = r"type|size|class|population|density|index|score|rate|percent|pct|median|mean|distance|rural|urban|same"
+_CLINICAL_CODES = r"cpt|hcpcs|proc|procedure|item|itemid|drug|test|concept"
 _DIAGNOSIS = r"icd|diag|diagnosis|dx"
 _OUTCOME = r"readmi\w+|death|died|\w*dead|expired?|mortality|outcome|disposition|hiv|disease|condition|cancer|dementia"
 _AMOUNT = r"income|salary|costs?|charges?|expenses|coverage|amount|price|total|count|days|weight|volume|platelets"
@@ -97,6 +106,22 @@ def propose_column(column: Profile, people: pl.Series) -> ProposedColumn:
     return column.given("keep", "Labels or codes that many rows share.", type="category")
 
 
+def indirect_identifier(column: Profile) -> str | None:
+    """Dates finer than a year, postcodes, or places smaller than a state. These signs refuse, so they must be sure."""
+    if column.values.is_empty() or column.mostly(r"(?i)^([01yntf]|yes|no|true|false)$", 0.99):
+        return None
+    counted = column.named(f"{BIRTH}|birth|dod|date|dt|timestamp") and column.mostly(r"^-?(\d{5}|\d{7,})(\.\d+)?$")
+    if column.mostly(DATE_ANYWHERE, 0.5) or (counted and not column.named(f"{_AMOUNT}|{_POSTCODE}|{_SMALL_PLACE}")):
+        return "dates"
+    if column.named(f"{_OF_A_PLACE}|{_AMOUNT}"):
+        return None
+    if column.named(_POSTCODE) or (_is_shaped_like_postcodes(column) and not column.named(_CLINICAL_CODES)):
+        return "postcodes"
+    if column.named(_SMALL_PLACE) or column.mostly(r"(?i)\w (county|parish|borough|township)$", 0.5):
+        return PLACES
+    return None
+
+
 def _date(column: Profile) -> ProposedColumn | None:
     if column.numbers is not None and not column.mostly(r"^(19|20)\d{6}$"):
         counted = column.named(f"{BIRTH}|date") and len(column.values) > 2
@@ -110,18 +135,22 @@ def _date(column: Profile) -> ProposedColumn | None:
 
 
 def _postcode(column: Profile) -> ProposedColumn | None:
-    if column.named(r"zip|zipcode|post ?code|postal|plz"):
+    if column.named(_POSTCODE):
         reason = "Named like a postcode."
-    elif column.mostly(r"^[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}$|^[A-Z]\d[A-Z] \d[A-Z]\d$|^\d{5}-\d{4}$") or (
-        column.mostly(r"^\d{5}$", 0.99)
-        and len(column.values) < _MOST * len(column.filled)
-        and not column.named(f"{_AMOUNT}|{_PLACE}")
-        and not named_as_codes(column.cells.name)
-    ):
+    elif _is_shaped_like_postcodes(column):
         reason = "Its cells are shaped like postcodes."
     else:
         return None
     return column.given("quasi", reason, type="category", **_hierarchy(column, zip=codes.zip_code))
+
+
+def _is_shaped_like_postcodes(column: Profile) -> bool:
+    return column.mostly(_FULL_POSTCODES) or (
+        column.mostly(r"^\d{5}$", 0.99)
+        and len(column.values) < _MOST * len(column.filled)
+        and not column.named(f"{_AMOUNT}|{_PLACE}")
+        and not named_as_codes(column.cells.name)
+    )
 
 
 def _trait(column: Profile) -> ProposedColumn | None:

@@ -106,7 +106,7 @@ def _check_references(spec: Spec, found: dict[str, str], source: str) -> None:
     for name, column in spec.columns.items():
         if name not in found:
             raise _no_such_column(name, list(found), source, locate(spec, "columns"))
-        for key in column.model_dump(exclude_defaults=True):
+        for key in column.model_dump(exclude_defaults=True, exclude=None if column.truthful else {"truthful"}):
             allowed = SETTING_ROLES.get(str(column.action) if key == "action" else key, ROLES)
             if found[name] not in allowed:
                 raise BadInput(

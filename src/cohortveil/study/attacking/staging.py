@@ -41,7 +41,7 @@ class Stage:
     def anonymize(self, rows: Ints) -> Scene:
         """The method's release of these rows. It stays in memory."""
         spec = _method_alone(self.opened)
-        made = Opened.drafted(draft(self.cells[rows], spec, self.seed), spec, {})
+        made = Opened.drafted(draft(self.cells[rows], spec, self.seed, rerun=True), spec, {})
         given = rows[made.given]
         source = None if made.source is None else given[made.source]
         return Scene(self.scene.people, made.released.frame(), given, source, split=made.split)
@@ -159,7 +159,7 @@ def _within(spec: Spec, header: Sequence[str]) -> Spec:
 def _as_known(cells: pl.DataFrame, spec: Spec) -> Table:
     """An attacker who knows the method cuts and masks what she knows, just as the method did."""
     if cut := [name for name, settings in spec.columns.items() if settings.is_cut]:
-        rewrites = draft(cells, spec, None).recoding.columns
+        rewrites = draft(cells, spec, None, rerun=True).recoding.columns
         cells = cells.with_columns(rewrites[name].text.alias(name) for name in cut)
     table = read(cells, spec.as_released() if cut else spec)
     if masks := {name: settings for name, settings in spec.columns.items() if settings.action == "mask"}:

@@ -53,7 +53,7 @@ def make(plan: Plan, setting: Setting, rows: Ints | None = None) -> Made:
         made, promise = plan.linked.draft(setting.spec, rows, plan.seed)
     else:
         cells = (table.cells if rows is None else table.cells.take(rows)).frame()
-        made, promise = draft(cells, _as_read(setting.spec, table), plan.seed), None
+        made, promise = draft(cells, _as_read(setting.spec, table), plan.seed, rerun=True), None
     written = measure(made.files.__getitem__, made.spec, made.kind, made.people()).whole
     source = origin = None
     if not made.synthetic:

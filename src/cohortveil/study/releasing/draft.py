@@ -23,6 +23,7 @@ from cohortveil.study.linked.reading import read_tables, with_tables
 from cohortveil.study.releasing.parts import Methods, Part, accepted, prepare, recode
 from cohortveil.study.releasing.population import population_files
 from cohortveil.study.releasing.share import resolved, shared_files, with_formats
+from cohortveil.study.screening import screen
 from cohortveil.study.seeds import require_seed
 from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
@@ -69,12 +70,14 @@ class Draft:
         return pl.DataFrame({"input_row": self.table.input_rows, "released_row": released, "person": person})
 
 
-def draft(data: Any, spec: SpecLike, seed: int | None, copies: bool = False) -> Draft:
-    """Only with `copies` are the spec's other formats written."""
+def draft(data: Any, spec: SpecLike, seed: int | None, copies: bool = False, rerun: bool = False) -> Draft:
+    """Only with `copies` are the spec's other formats written. A `rerun` is only measured, so it is not screened."""
     require_seed(seed)
     settings = as_spec(spec)
     settings, methods = accepted(settings if copies else with_formats(settings, ()))
     tables, consent = read_tables(data, settings)
+    if not rerun:
+        screen(tables, [settings])
     return draft_tables(tables, methods, settings, seed, consent)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cohortveil.clinical.screening import refuse_identifiers_kept_by_glob
 from cohortveil.core.errors import RuleNotMet
 from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import about_table, table_specs
@@ -19,7 +18,7 @@ from cohortveil.methods import method_of
 from cohortveil.methods.actions import Actions, linking_keys, prepare_actions
 from cohortveil.methods.base import Chance, ClassOptions, Method, Options
 from cohortveil.study.linked.reading import rows_of_people
-from cohortveil.study.linked.rules import refuse_what_a_join_undoes, require_linkable
+from cohortveil.study.linked.rules import require_linkable
 from cohortveil.study.releasing.population import run_within_population_risk
 from cohortveil.study.releasing.settings import require_something_to_act_on
 from cohortveil.study.releasing.share import require_formats_fit
@@ -55,14 +54,12 @@ def accepted(spec: Spec) -> tuple[Spec, Methods]:
 
 def prepare(tables: Mapping[str, Table], methods: Methods, spec: Spec, chance: Chance) -> dict[str, Part]:
     """The first table's method draws the people. Whatever would stop the work stops it here, before any search."""
-    refuse_what_a_join_undoes(tables, spec)
     keys = linking_keys(spec) if spec.tables else None
     parts: dict[str, Part] = {}
     for name, whole in tables.items():
         method, options = methods[name]
         with about_table(spec, name):
             require_something_to_act_on(whole, method, options)
-            refuse_identifiers_kept_by_glob(whole)
             sample = rows_of_people(whole, parts[FIRST].table) if parts else method.choose(whole, options, chance)
             table = whole if len(sample) == whole.rows else whole.take(sample)
             require_formats_fit(table)
