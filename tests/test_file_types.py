@@ -105,6 +105,13 @@ def test_times_keep_their_own_clock_and_durations_their_days(tmp_path, zone):
         assert rows(data) == [("2020-12-31 01:00:00", "36:00:00"), ("2020-12-31 23:00:00", "")]
 
 
+def test_parquet_with_an_offset_of_half_an_hour_names_the_cause(tmp_path):
+    pd = pytest.importorskip("pandas")
+    pd.DataFrame({"at": pd.to_datetime(["2020-01-01 01:00+05:30"])}).to_parquet(tmp_path / "t[1]")
+    with pytest.raises(cohortveil.BadInput, match="no whole hour"):
+        rows(tmp_path / "t[1]")
+
+
 @pytest.mark.parametrize(
     ("mark", "given", "cause"),
     [
@@ -117,7 +124,7 @@ def test_times_keep_their_own_clock_and_durations_their_days(tmp_path, zone):
     ],
 )
 def test_a_folder_under_a_log_or_half_written_stops(tmp_path, mark, given, cause):
-    pl.DataFrame({"a": [1]}).write_parquet(tmp_path / "data/year=2020/part.parquet", mkdir=True)
+    pl.DataFrame({"a": [1]}).write_parquet(tmp_path / "data/year=2020/part[1].parquet", mkdir=True)
     (tmp_path / "_SUCCESS").touch()
     assert rows(tmp_path / given)
     (tmp_path / mark).parent.mkdir(parents=True, exist_ok=True)
@@ -151,6 +158,7 @@ LETTER = (
         ('<Patient id="1">\n <name>Canary</name>\n</Patient>', "XML"),
         ('[\n {"name": "Canary", "age": 3}\n]', "JSON"),
         (gzip.compress(b'{"a":"Canary","b":1}\n' * 5), "JSON"),
+        ("| name | age |\n|---|---|\n| Canary | 3 |\n", "Markdown"),
         ("{\\rtf1\\ansi Canary}", "RTF"),
         ("MSH|^~\\&|A|B\rPID|1||Canary\r", "HL7"),
         ("-- dump\nCREATE TABLE a (b, c);\n", "SQL"),
@@ -177,6 +185,8 @@ def test_what_is_no_table_is_told_so(tmp_path, content, kind):
         "age\n40\n41\n",
         "note\nShe was seen in the clinic today.\nHe was sent home with some pills.\n",
         "Main diagnosis\nFracture of the neck of the left femur\nAcute infection of the upper airways\n",
+        'id,note\n1,"Seen today.\n' + "She has had a cough for a month, and no fever.\n" * 9 + '"\n2,Well\n',
+        'Clinic note\n"Seen today.\n\nShe has had a cough for a month.\n"\nHe is as well as ever.\n',
         "BMI,MZ\n20,1\n21,0\n",
         "[id],[age]\n1,40\n2,41\n",
         "<id>,<age>\n1,40\n2,41\n",

@@ -88,7 +88,7 @@ def test_statistics_files_hold_the_values_of_their_csv(shared, name):
     pytest.importorskip("pyreadstat")
     folder = shared / "data/formats/sas_spss_stata"
     spec = {"roles": {"quasi": ["mychar", "mynum", "mydate", "dtime", "mylabl", "myord"], "keep": ["mytime"]}}
-    spec["columns"] = {"mynum": {"bounds": [-2000, 2000]}}
+    spec["columns"] = {"mynum": {"bounds": [-2000, 2000]}, "mylabl": {"type": "number"}, "myord": {"type": "number"}}
     found = cohortveil.read(folder / name, spec)
     expected = cohortveil.read(folder / ("sample_missing.csv" if "missing" in name else "sample.csv"), spec)
     for ours, theirs in zip(found.quasi, expected.quasi, strict=True):

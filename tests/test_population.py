@@ -140,7 +140,8 @@ def test_a_limit_on_population_risk_raises_k_and_is_checked(cli, tmp_path, metho
 )
 def test_a_population_that_cannot_be_used_is_refused(release, tmp_path, settings, status, words):
     (tmp_path / "census.csv").write_text("age,n\n40,2.000\n41,3\n")
-    result = release("age,w\n40,2\n41,0.7731\n7731,3\n", f'roles = {{quasi = ["age"], keep = ["w"]}}\n{settings}\n')
+    roles = 'roles = {quasi = ["age"], keep = ["w"]}\ncolumns.age.bounds = [0, 9000]'
+    result = release("age,w\n40,2\n41,0.7731\n7731,3\n", f"{roles}\n{settings}\n")
     assert (result.status, words in result.err, "7731" in result.err) == (status, True, False)
     assert not (tmp_path / "out").exists()
 

@@ -41,6 +41,7 @@ _MARKUP = {
     "an HL7 message": r"[MFB][SH][HS]\|\^~",
     "an e-mail": r"([\w-]+: .*\n([ \t].*\n)*)*?(MIME-Version|Message-ID|Subject): .*\r?\n[\w-]*:?\s",
     "SQL": r"((--.*|/\*.*|SET .*|PRAGMA .*|BEGIN.*;\r?|\r?)\n)*(CREATE TABLE|INSERT INTO|DROP TABLE) ",
+    "Markdown": r"(?s:.*)\n\|[ :|]*--[ :|-]*\r?\n",
     "a script": r"#!/",
     "YAML": r"---\r?\n\s*(- )?\w+:\s|(- )?(\w+):.*\n((  |- )+\w+:.*\n){2}",
     "a spec, or other settings": r'((#.*|\r?)\n)*(\w+ = .*\n\s*)*\[[\w."]+\]\r?\n((#.*|\r?)\n)*[\w.]+ ?= ?',
@@ -86,7 +87,7 @@ def refuse_other_file(start: bytes, name: str, settings: Input, wanted: Collecti
     if b"\0" in start and not (wide or settings.encoding):
         from charset_normalizer import is_binary
 
-        if is_binary(start[: len(start) // 4 * 4]) and re.search(rb"[\x01-\x08].*[\x0e-\x1f]", start, re.DOTALL):
+        if re.search(rb"[\x01-\x08\x0e-\x1f]", start) and is_binary(start[: len(start) // 4 * 4]):
             raise not_a_table(name, "a binary file of some other kind")
     if settings.header_line:
         return
@@ -103,24 +104,33 @@ def _tell_plain_text(lines: Sequence[str]) -> str | None:
     written = [line for line in lines if line.strip()]
     if any(_has_columns(written, separator) for separator in ",;\t|"):
         return None
-    words = [line.split() for line in written[:-1] or written]
-    if len(words) > 2 and len(set(map(len, words))) == 1 and len(words[0]) > _NAME_WORDS and lines[0][-1] != ".":
+    first, widths = lines[0], [len(line.split()) for line in written]
+    spaced = "  " in first or (widths[0] > _NAME_WORDS and not first.endswith("."))
+    if spaced and len(written) > 2 and widths.count(widths[0]) > 0.9 * len(widths):
         return "text with spaces between its columns"
-    sentences = [line for line in written if _is_sentence(line)]
-    if sum(map(len, sentences)) < 0.5 * sum(map(len, written)):
+    if sum(len(line) for line in written if _is_sentence(line)) < sum(map(len, written)) / 3:
         return None
-    # A column of notes or diagnoses has a name right above it, and no paragraphs.
-    named = len(words[0]) <= _NAME_WORDS and not re.search(r"^#|[.,:!?]$", lines[0]) and all(lines[1:2])
+    # A column of notes or diagnoses has a name right above it, and no paragraphs outside quotes.
+    if widths[0] > _NAME_WORDS or re.search(r"^#|[.,:!?]$", first) or not all(lines[1:2]):
+        return "prose"
     stopped = sum(line.endswith((".", "!", "?")) or ". " in line for line in written) > len(written) / 3
-    return None if named and (not stopped or (len(words[0]) == 1 and all(lines[: len(written)]))) else "prose"
+    listed = any(line.startswith('"') for line in written[1:4]) or (widths[0] == 1 and all(lines[: len(written)]))
+    return "prose" if stopped and not listed else None
 
 
 def _has_columns(lines: Sequence[str], separator: str) -> bool:
-    """Whether some line could be a header: it is no sentence, and the next two are split as it is."""
-    rows = [next(csv.reader([line.replace("\0", "")], delimiter=separator)) for line in lines]
+    """Whether some row could be a header: it is no sentence, and those below are split as it is.
+
+    With a space after each separator, as in prose, most of the rows must be.
+    """
+    rows = list(csv.reader(lines, delimiter=separator))
+    widths, spaced = [len(row) for row in rows], [any(cell.startswith(" ") for cell in row) for row in rows]
     return any(
-        sum(map(bool, row)) > 1 and not _is_sentence(line) and all(len(row) == len(each) for each in rows[at : at + 3])
-        for at, (line, row) in enumerate(zip(lines[: max(len(lines) - 2, 1)], rows, strict=False))
+        sum(map(bool, row)) > 1
+        and not _is_sentence(separator.join(row))
+        and set(widths[at : at + 3]) == {len(row)}
+        and (widths.count(len(row)) > 0.8 * len(rows) or not any(spaced[at : at + 3]))
+        for at, row in enumerate(rows[: max(len(rows) - 2, 1)])
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -81,6 +82,7 @@ def _columns(file: Path) -> list[tuple[str, pl.DataType]]:
     if not is_parquet(file):
         raise BadInput("is not Parquet.", where=str(file), remedy="In a folder, every file must be. Or give one file.")
     with library_errors(str(file), "a Parquet file"):
+        _require_known_zones(file, str(file))
         return list(_scan(file).collect_schema().items())
 
 
@@ -115,6 +117,7 @@ def shares_of(data: bytes | Path, files: list[Path], name: str) -> tuple[dict[st
     """The columns of a file, or of a folder with these `files`; and each file whole. No row is read."""
     with library_errors(name, "a Parquet file"):
         sources: Sequence[bytes | Path] = [file.absolute() for file in files] or [data]
+        _require_known_zones(sources[0], name)
         own = dict(_scan(sources[0]).collect_schema())
         require_width(len(own), name)
         rows = [_scan(each).select(pl.len()).collect().item() for each in sources]
@@ -134,6 +137,16 @@ def read_parquet(data: bytes | Path, files: list[Path], size: int, source: Sourc
         return pl.concat([share.read(source.name, [names[at]]).to_series() for share in shares])
 
     return text_of(names, column, rows, source)
+
+
+def _require_known_zones(data: bytes | Path, name: str) -> None:
+    """The library panics at an offset such as India's."""
+    if re.search(rb"\x06\0\0\0[+-]\d\d:[1-5]\d\0", b64decode(pl.read_parquet_metadata(data).get("ARROW:schema", ""))):
+        raise BadInput(
+            "its times have an offset that is no whole hour, which cannot be read.",
+            where=name,
+            remedy="Write them with their zone's name, such as Asia/Kolkata, or with no zone.",
+        )
 
 
 def _scan(data: bytes | Path) -> pl.LazyFrame:

@@ -143,7 +143,11 @@ class _Reader:
         for cell in element:
             place, kind, value = cell.get("r"), cell.get("t", "n"), cell.findtext(v)
             column = _column(place.rstrip(_DIGITS)) if place else column + 1
-            if cell.find(f) is not None and not self._has_result(kind, value, row, column):
+            if (
+                (len(cell) > 1 or not value)
+                and cell.find(f) is not None
+                and not self._has_result(kind, value, row, column)
+            ):
                 text: str | None = "0"
             elif kind in ("n", "d"):
                 text = value and self.number(value, kind, cell.get("s", "0"), column)
