@@ -136,7 +136,7 @@ def test_a_time_keeps_its_zone(apply):
 
 
 def test_opt_out_does_not_extend_a_permit_in_other_words(apply):
-    permits = ["Forschung,permit,,2020-01-01,,", "research,permit,,2020-01-01,,", "research,permit,,,,"]
+    permits = ["Forschung,permit,,2020-01-01,,", "research,permit,,2020-01-01,,", "Research.,permit,,,,"]
     assert apply(permits, opt_out=True) == apply(permits, opt_out=True, purpose="biobank") == permits[2:]
 
 
@@ -154,10 +154,11 @@ def test_opt_out_does_not_extend_a_permit_in_other_words(apply):
         ("12/A34", {"12": "part", "A34": "part"}),
         ("5067", {"5-067": "near"}),
         ("56-7", {}),
+        ("3.000", {"3000": "near"}),
     ],
 )
 def test_whom_an_entry_may_name(entry, named):
-    people = pl.Series(["12", "A34", "B34", "5-067"])
+    people = pl.Series(["12", "A34", "B34", "5-067", "3000"])
     pairs = match_entries(pl.Series([entry]), people).unique("person", keep="first")
     assert {people[person]: how for _, person, how in pairs.iter_rows()} == named
 

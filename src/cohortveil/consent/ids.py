@@ -31,7 +31,7 @@ def _undo_slips(ids: pl.Series, keyed: pl.DataFrame) -> pl.DataFrame:
     """The keys of each id without its separators, without the letters around its number, and with 0 for O, 1 for l."""
     key, grouped = pl.col("key"), pl.col("key").str.contains(r"\d[-.]\d")
     slips = (
-        (grouped, pl.col("id").str.replace_all(r"(\d)[\W_]+", "$1")),
+        (grouped | pl.col("id").str.ends_with(".000"), pl.col("id").str.replace_all(r"(\d)[\W_]+", "$1")),
         (grouped, key.str.replace_all(".", "-", literal=True)),
         (key.str.contains(r"^\D+\d+\D*$|^\d+\D+$"), key.str.replace_all(r"\D", "")),
         (key.str.contains("[oli]"), key.str.replace_many(["o", "l", "i"], ["0", "1", "1"])),
