@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from cohortveil.core.cells import DATE_ANYWHERE
+from cohortveil.core.errors import quoted
 from cohortveil.core.results import Check
-from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL
+from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, columns_holding, examined_columns
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
 
@@ -16,7 +17,7 @@ def checks(file: Cells, spec: Spec) -> Iterator[Check]:
     last = options["reference_year"] - OLDEST
     restricted = [area.zfill(3) for area in options["restricted_zips"]]
     dates = ages = zips = 0
-    for name in (*spec.roles.quasi, *spec.roles.sensitive, *spec.roles.keep):
+    for name in examined_columns(spec):
         cells, contains = file[name].filter(file[name] != ""), spec.column(name).contains
         if contains == "date":
             year = cells.str.extract(r"^(\d{4})$").cast(pl.Int64).fill_null(last)
@@ -28,6 +29,13 @@ def checks(file: Cells, spec: Spec) -> Iterator[Check]:
             zips += int((~cells.str.contains(r"^\d{3}$") | (cells.is_in(restricted) & (cells != "000"))).sum())
         if contains in (None, "age"):
             dates += int(cells.str.contains(DATE_ANYWHERE).sum())
-    yield Check("dates", 0, dates, not dates, f"No date is finer than a year, and years up to {last} are pooled.")
-    yield Check("ages", 0, ages, not ages, "In columns of ages, those over 89 are pooled.")
-    yield Check("zips", 0, zips, not zips, "In columns of ZIP codes, only three digits of unrestricted areas are left.")
+    years = _say(spec, "date", "dates", f"every cell is a year, and years up to {last} are pooled")
+    spelt = "No cell of a column that is not vouched for is spelt like a date with its month."
+    yield Check("dates", 0, dates, not dates, f"{years} {spelt}")
+    yield Check("ages", 0, ages, not ages, _say(spec, "age", "ages", "every age over 89 is pooled"))
+    yield Check("zips", 0, zips, not zips, _say(spec, "zip", "ZIP codes", "every cell is 000 or an unrestricted area"))
+
+
+def _say(spec: Spec, contains: str, what: str, checked: str) -> str:
+    names = columns_holding(spec, contains)
+    return f"In {quoted(names)}, {checked}." if names else f"No column was taken for {what}."

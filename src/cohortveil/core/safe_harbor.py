@@ -1,4 +1,8 @@
-"""The figures of 45 CFR 164.514(b)(2), which the method and the checker both read."""
+"""The figures of 45 CFR 164.514(b)(2), and the columns that they apply to, for the method and the checker alike."""
+
+from cohortveil.core.spec import Spec
+
+VOUCHED = "nothing-identifying"
 
 OLDEST = 90
 """Ages from this on are one category, and so are the years that would imply them."""
@@ -10,3 +14,11 @@ RESTRICTED_ZIPS = (
     *("772", "790", "821", "823", "830", "831", "878", "879", "884", "890", "893"),
 )
 """Three-digit areas of 20,000 people or fewer in the census of 2000 or of 2010."""
+
+
+def examined_columns(spec: Spec) -> tuple[str, ...]:
+    return (*spec.roles.quasi, *spec.roles.sensitive, *spec.roles.keep)
+
+
+def columns_holding(spec: Spec, contains: str | None) -> list[str]:
+    return [name for name in examined_columns(spec) if spec.column(name).contains == contains]

@@ -1,26 +1,26 @@
 """The steps of HIPAA's Safe Harbor, 45 CFR 164.514(b)(2), that a program can take, and a list of those it cannot."""
 
 import datetime
+import json
 import re
 from typing import Any
 
 import polars as pl
 
-from cohortveil.clinical.identifiers import DATES, FREE_TEXT, KINDS, OTHER_NUMBERS, PLACES, looks_like
-from cohortveil.core.cells import DATE_ANYWHERE, MONTH_NAME, looks_blank, natural_key
-from cohortveil.core.errors import BadInput
+from cohortveil.clinical.identifiers import DATES, KINDS, OTHER_NUMBERS, PLACES, looks_like
+from cohortveil.clinical.safe_harbor import filled_cells, recognize_cut
+from cohortveil.core.cells import MONTH_NAME, natural_key
+from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.fields import Count, Texts
 from cohortveil.core.roles import role_of
-from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS
+from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS, VOUCHED, examined_columns
 from cohortveil.core.spec import locate
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.recode import Recoding, Rewrite, untouched
 from cohortveil.methods.base import Chance, Method, Options
 from cohortveil.table.dates import read_dates
-from cohortveil.table.kinds import name_words
 from cohortveil.table.table import Table
 
-_CLEAR = "nothing-identifying"
 _TIME = r"(?:[ T]\d\d?:\d\d[\d:.+\- APMZ]*)?"
 _YEAR = (
     rf"^([12][01789]\d\d)(?:[-/.]\d\d?(?:[-/.]\d\d?)?{_TIME}|(?:(?:0[1-9]|1[0-2])[0-3]\d(?:T?\d{{4,6}})?)?(?:\.0)?)$"
@@ -31,7 +31,8 @@ _AGE = (
     rf"(?i)^[\[(]?(?:[<>]=?|under|over)? ?{_YEARS}(?: ?(?:-|,|to) ?{_YEARS})?[\])+]?"
     r" ?(?:y|yrs?|years?)?(?: ?(?:or|and) (?:older|over))?$"
 )
-_MOST = 0.5
+_LONGEST_LIFE = 130
+_LOWEST_ZIP = "500"
 _CHANGES = {
     "date": "The year alone. Years that could imply an age over 89 are pooled.",
     "age": f"As written, but ages over 89 are {OLDEST_LABEL}.",
@@ -48,33 +49,35 @@ _ALWAYS_CONFIRM = (
 class SafeHarborOptions(Options):
     reference_year: Count | None = None
     restricted_zips: Texts = RESTRICTED_ZIPS
+    zip_areas: Texts = ()
+    """The columns that hold only the first three digits of ZIP codes."""
 
 
 def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Recoding:
     """Cut ZIP codes to three digits and dates to years, and pool ages over 89, in every released column.
 
     Guarantees: nothing formal. Safe Harbor does not give k-anonymity.
-    Assumes: the spec lists the direct identifiers. A column that looks like one, or like free text, stops the work.
+    Assumes: every other column has passed `clinical.safe_harbor.refuse_unknown_columns`.
     Leaves open: the items of the checklist, which only a person can confirm.
     """
-    spec, roles = table.spec, role_of(table.spec.roles)
     _refuse_derived_codes(table)
-    released = [name for name in table.cells.columns if roles[name] in ("quasi", "sensitive", "keep")]
-    cells = {name: _filled(table, name) for name in released}
-    found = {name: spec.column(name).contains or _recognize(table, cells[name]) for name in released}
-    years = {name: _years(table, cells[name]) for name in released if found[name] == "date"}
+    cells = {name: filled_cells(table, name) for name in examined_columns(table.spec)}
+    found = {name: recognize_cut(table, cells[name]) for name in cells}
+    years = {name: _years(table, cells[name]) for name in cells if found[name] == "date"}
     latest = (int(column.fill_null(0).to_numpy().max()) for column in years.values())
     reference = options.reference_year or max([datetime.date.today().year, *latest])
+    last = reference - OLDEST
+    if years and options.reference_year:
+        _refuse_years_far_apart(table, years, last)
 
     rewrites = {column.name: untouched(column) for column in table.quasi}
     for name, kind in found.items():
         if kind == "date":
-            last = reference - OLDEST
             text = years[name].cast(pl.String).set((years[name] <= last).fill_null(False), EARLY_YEARS.format(last))
         elif kind == "age":
             text = _ages(table, cells[name])
         elif kind == "zip":
-            text = _zip_areas(table, cells[name], options.restricted_zips)
+            text = _zip_areas(table, cells[name], options)
         else:
             continue
         rewrites[name] = Rewrite(text.fill_null(""), _CHANGES[kind])
@@ -83,14 +86,10 @@ def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Rec
         f"Some dates are in the future, so ages are reckoned as of {reference}. If that is wrong, set reference_year."
     )
     notes = (future,) if reference > datetime.date.today().year and not options.reference_year else ()
-    figures = {"checklist": _checklist(table, found), "to_confirm": _to_confirm(table, found)}
-    return Recoding(
-        Groups(table.classes),
-        rewrites,
-        figures,
-        notes,
-        decided={"method": {"reference_year": reference}, "columns": changed},
-    )
+    figures = {"checklist": _checklist(table, found), "to_confirm": _to_confirm(found)}
+    areas = [name for name in cells if found[name] == "zip" and _is_cut_already(cells[name], options)]
+    decided = {"method": {"reference_year": reference, "zip_areas": areas}, "columns": changed}
+    return Recoding(Groups(table.classes), rewrites, figures, notes, decided)
 
 
 def _refuse_derived_codes(table: Table) -> None:
@@ -103,47 +102,13 @@ def _refuse_derived_codes(table: Table) -> None:
             )
 
 
-def _filled(table: Table, name: str) -> pl.Series:
-    cells = table.cells[name].str.strip_chars()
-    return cells.set(looks_blank(cells, table.spec.column(name).missing), None)
-
-
-def _recognize(table: Table, cells: pl.Series) -> str | None:
-    """What a column holds. Where that is unclear but worrying, the work stops."""
-    settings, words, filled = table.spec.column(cells.name), " ".join(name_words(cells.name)), cells.drop_nulls()
-    suspect = looks_like(cells.fill_null(""))
-
-    def mostly(pattern: str) -> bool:
-        return bool(filled.str.contains(pattern).sum() > _MOST * len(filled))
-
-    if settings.kind == "date" or (suspect != FREE_TEXT and filled.str.contains(DATE_ANYWHERE).any()):
-        return "date"
-    if settings.hierarchy == "zip" or re.search(r"zip|zcta|post ?(al|code)", words):
-        return "zip"
-    if settings.hierarchy == "age" or re.search(r"\bage(?!n)", words):
-        return "age"
-    if re.search(r"birth|born|\b(dob|yob|date)|year|yr", words) and mostly(r"^[12][0189]\d\d(\.0)?$"):
-        return "date"
-    if not suspect and mostly(r"^\d{5}(-\d{4})?$"):
-        suspect = "ZIP codes"
-    if not suspect and len(filled) and re.search(r"birth|born|\b(dob|yob|date|timestamp|month\b)|date\b", words):
-        suspect = "dates, or parts of dates"
-    if suspect:
-        raise BadInput(
-            f"looks like {suspect}, which Safe Harbor does not let through.",
-            where=table.source.locate(cells.name),
-            remedy=f'List it under identifier. Or say what it holds: contains = "zip", "date", "age" or "{_CLEAR}".',
-        )
-    return None
-
-
-def _require(table: Table, cells: pl.Series, read: pl.Series, what: str) -> pl.Series:
+def _require(table: Table, cells: pl.Series, read: pl.Series, what: str, remedy: str = "") -> pl.Series:
     unread = cells.is_not_null() & read.is_null()
     if unread.any():
         raise BadInput(
             f"not {what}.",
             where=table.source.locate(cells.name, unread.arg_true()[0]),
-            remedy=f'Correct the cell or list it under missing, or give the column contains = "{_CLEAR}".',
+            remedy=remedy or "Correct the cell or list it under missing, or list the column under identifier.",
         )
     return read
 
@@ -163,22 +128,59 @@ def _years(table: Table, cells: pl.Series) -> pl.Series:
 
 def _ages(table: Table, cells: pl.Series) -> pl.Series:
     """A band counts by its lower end, and ">89" as 90. "<95" could be either, so it is no age."""
-    keys = {label: natural_key(label) for label in cells.drop_nulls().unique() if re.search(_AGE, label, re.ASCII)}
+    labels = (label for label in cells.drop_nulls().unique() if re.search(_AGE, label, re.ASCII))
+    read = {label: natural_key(label.replace(",", ", ")) for label in labels}  # [90,100) holds no thousands.
+    keys = {label: key for label, key in read.items() if key and key[0] <= _LONGEST_LIFE}
+    _refuse_bands_past_oldest(table, cells, keys)
     old = {
         label: key[0] >= OLDEST or key[:2] == (OLDEST - 1, 1)
         for label, key in keys.items()
-        if key and not (key[0] >= OLDEST and key[1] < 0)
+        if not (key[0] >= OLDEST and key[1] < 0)
     }
     pooled = _require(table, cells, cells.replace_strict(old, default=None, return_dtype=pl.Boolean), "an age in years")
     return cells.set(pooled.fill_null(False), OLDEST_LABEL)
 
 
-def _zip_areas(table: Table, cells: pl.Series, restricted: tuple[str, ...]) -> pl.Series:
-    # Among longer codes, one of three digits has lost its leading zeros.
-    rest = "" if (cells.str.len_chars() == 3).all() else r"[0-9]{2}(?:[- ]?[0-9]{4}|\.0)?"
+def _refuse_bands_past_oldest(table: Table, cells: pl.Series, keys: dict[str, tuple[float, ...]]) -> None:
+    """Beside a band of 85 to 94, the pooled ages would be known to be 95 or more."""
+    across = cells.is_in([label for label, key in keys.items() if key[0] < OLDEST < key[-1]])
+    if across.any() and any(key[0] >= OLDEST for key in keys.values()):
+        raise BadInput(
+            "a band runs past 90, so the band above it would tell ages over 89 apart.",
+            where=table.source.locate(cells.name, across.arg_true()[0]),
+            remedy="Merge the two bands, or list the column under identifier.",
+        )
+
+
+def _refuse_years_far_apart(table: Table, years: dict[str, pl.Series], last: int) -> None:
+    """A `reference_year` before a patient's latest date would leave her year of birth unpooled at 90 or more."""
+    rows = pl.concat(pl.DataFrame({"person": table.person, "year": each}) for each in years.values())
+    year = pl.col("year")
+    spans = rows.filter(year > last).group_by("person").agg(span=year.max() - year.min())
+    if (spans["span"] >= OLDEST).any():
+        raise BadInput(
+            "is so early that a patient's years would show an age over 89.",
+            where=locate(table.spec, "method.reference_year"),
+            remedy="Remove it, or list the column with the late dates under identifier.",
+        )
+
+
+def _is_cut_already(cells: pl.Series, options: SafeHarborOptions) -> bool:
+    """Whether codes of three digits are areas. Puerto Rico's whole codes, stored as numbers, have three digits too."""
+    named = re.search(r"(?i)3|three|prefix", cells.name)
+    shown = cells.str.starts_with("0").any() or (cells < _LOWEST_ZIP).all()
+    return (cells.str.len_chars() == 3).all() and bool(named or shown or cells.name in options.zip_areas)
+
+
+def _zip_areas(table: Table, cells: pl.Series, options: SafeHarborOptions) -> pl.Series:
+    rest = "" if _is_cut_already(cells, options) else r"[0-9]{2}(?:[- ]?[0-9]{4}|\.0)?"
     areas = cells.str.extract(rf"^([0-9]{{3}}){rest}$")
-    _require(table, cells, areas, "a ZIP code as long as the others (leading zeros may have been lost)")
-    return areas.set(areas.is_in([area.zfill(3) for area in restricted]).fill_null(False), "000")
+    remedy = (
+        "Export the codes as text, with all five digits. If the column holds only their first three, add "
+        f"zip_areas = [{json.dumps(cells.name, ensure_ascii=False)}] under [method]."
+    )
+    _require(table, cells, areas, "a ZIP code of five or nine digits (leading zeros may have been lost)", remedy)
+    return areas.set(areas.is_in([area.zfill(3) for area in options.restricted_zips]).fill_null(False), "000")
 
 
 def _checklist(table: Table, found: dict[str, str | None]) -> list[dict[str, Any]]:
@@ -194,13 +196,15 @@ def _checklist(table: Table, found: dict[str, str | None]) -> list[dict[str, Any
     return [{"kind": kind, "done": steps} for kind, steps in done.items()]
 
 
-def _to_confirm(table: Table, found: dict[str, str | None]) -> list[str]:
+def _to_confirm(found: dict[str, str | None]) -> list[str]:
     vouched = [
         f'"{name}" identifies nobody: the spec says so, and it was not checked.'
         for name in found
-        if found[name] == _CLEAR
+        if found[name] == VOUCHED
     ]
-    return [*vouched, *_ALWAYS_CONFIRM]
+    uncut = [name for name in found if found[name] is None]
+    recognized = [f"These hold findings or traits, and nothing else: {quoted(uncut, len(uncut))}."] if uncut else []
+    return [*vouched, *recognized, *_ALWAYS_CONFIRM]
 
 
 SAFE_HARBOR = Method(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cohortveil.clinical.safe_harbor import refuse_unknown_columns
 from cohortveil.core.accounts import ACCOUNTS
 from cohortveil.core.blocks import Content
 from cohortveil.core.layout import FIRST, PEOPLE
