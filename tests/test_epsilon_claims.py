@@ -48,6 +48,23 @@ def test_no_seed_reaches_a_release_that_spends_epsilon(method, privacy, monkeypa
     assert "The seed was not used" in " ".join(made.summary.notes)
 
 
+@pytest.mark.parametrize("grouping", ["cluster", "mdav", "mondrian"])
+@pytest.mark.parametrize("person", [None, "who"])
+def test_a_table_sorted_by_its_secret_does_not_sort_the_hybrids_classes(grouping, person):
+    """Each age has two people with the secret, who come first, and two without. At k = 3 many ages are split."""
+    frame = pl.DataFrame({"who": range(1000, 1400), "age": [*range(100)] * 4, "y": [1] * 200 + [0] * 200})
+    spec = {
+        "roles": {"person": person, "quasi": ["age"], "sensitive": ["y"], "identifier": ["*"]},
+        "columns": {"y": FLAG},
+        "privacy": {"epsilon": 1.0, "k": 3, "max_rows_per_person": 1},
+        "method": {"name": "hybrid", "grouping": grouping},
+    }
+    first, second = (draft(frame, spec, None).recoding.columns["age"].text for _ in range(2))
+    assert first.sort().equals(second.sort())
+    split = frame.with_columns(first.alias("class")).select(pl.col("class").n_unique().over("age").max()).item() > 1
+    assert first.equals(second) != split
+
+
 def test_synthetic_rows_are_all_made_or_refused(monkeypatch):
     assert synthesis._estimate_rows([np.array([7_000_000, 5_000_003])], 10.0) == 12_000_003
     with pytest.raises(BadInput, match="noise drowns"):

@@ -45,9 +45,10 @@ def checks(file: Cells, spec: Spec, kind: str, accounts: Accounts, people: pl.Da
     yield _within("domains", 0, len(faults), words)
     if faults:
         return
+    unit = "person" if spec.roles.person else "row"
     if accounts.scheme == "sample":
         cap, rate = 1, max(charge.parameter for charge in accounts.charges)
-        words = f"Each person was drawn with a chance of {rate:.4g}, which ε = {epsilon:g} allows."
+        words = f"The recorded chance of drawing each {unit} is {rate:.4g}, which ε = {epsilon:g} allows."
         yield (allowed := _within("sample", -expm1(-epsilon), rate, words))
         alike = int(file.frame().select(pl.len().over(file.columns).min()).item())
         k = min(alike, privacy.k or 1)
@@ -56,15 +57,17 @@ def checks(file: Cells, spec: Spec, kind: str, accounts: Accounts, people: pl.Da
     elif accounts.scheme == "marginals":
         # The exponential mechanism's 2 cap / scale, squared and over 8, is the Gaussian's cost too.
         rho = sum((cap / charge.parameter) ** 2 / 2 for charge in accounts.charges)
-        words = f"The noisy tables and the choices among them cost at most ε = {epsilon:g} at δ = {delta:g}."
+        words = f"The recorded noise on the tables and their choice costs at most ε = {epsilon:g} at δ = {delta:g}."
         yield _within("epsilon", epsilon, _epsilon_of(rho, delta), words)
     else:
         cost = cap * sum(_cell_cost(domain, accounts.charges) for domain in domains.values())
         if kind == "noise":
-            yield _within("noise", epsilon, cost, "Those columns have as much noise as the spec asks for.")
+            yield _within("noise", epsilon, cost, "Those columns' recorded noise is as much as the spec asks for.")
         else:
             rule = "epsilon" if kind == "dp" else "conditional_epsilon"
-            yield _within(rule, epsilon, cost, f"The noise on all of one person's cells costs at most ε = {epsilon:g}.")
+            whose = f"one {unit}" if spec.roles.person or cap == 1 else f"any {cap:,} rows"
+            words = f"The recorded noise on all the noised cells of {whose} costs at most ε = {epsilon:g}."
+            yield _within(rule, epsilon, cost, words)
     if people is not None and spec.roles.person:
         most = int(people["person"].unique_counts().to_numpy().max())
         words = f"At most {cap:,} of each person's rows {'was' if cap == 1 else 'were'} used."
