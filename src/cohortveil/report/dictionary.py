@@ -20,7 +20,7 @@ _SYNTHETIC = (
     "**The data is synthetic: no row is a real patient.** The number of rows is a noisy estimate.",
     "Only some links between columns were kept, and rare values are unreliable. Confirm any finding on the real data.",
 )
-_MARKUP = re.compile(r"[\\`*~\[\]<&$^{]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*~\[\]<&|$^{]|(?<![^\W_])_|_(?![^\W_])")
 _LIKE_AN_ADDRESS = re.compile(r"@|//|www\.|\w\.[^\W\d]{2}|:[\w+-]+:", re.IGNORECASE)
 
 
@@ -91,7 +91,7 @@ def _real_rows(spec: Spec) -> Iterator[str]:
 
 def _plain(text: str) -> str:
     """Text that a Markdown viewer shows as it is. It must not start a line."""
-    return re.sub(r"[^ |]+", lambda word: _plain_word(word[0]), " ".join(text.split())).replace("|", r"\|")
+    return re.sub(r"[^ |\[\]<>()]+|[|\[\]<]", lambda word: _plain_word(word[0]), " ".join(text.split()))
 
 
 def _plain_word(word: str) -> str:
