@@ -27,14 +27,14 @@ _MEASUREMENTS = """
     pao2 paco2 fev1 fvc ef lvef glucose hba1c a1c cholesterol chol ldl hdl triglyceride creatinine egfr gfr bun urea
     sodium potassium chloride calcium magnesium bicarbonate albumin bilirubin alt ast alp ggt crp esr hemoglobin
     haemoglobin hgb hb hematocrit hct wbc rbc inr lactate troponin bnp ferritin tsh psa cd4 ph lab dose pain gcs sofa
-    apache apgar charlson ecog nyha mmse phq los
+    apache apgar charlson ecog nyha mmse phq los glu
 """
-_AMOUNTS = "cost charge payment income salary platelet plt"
+_AMOUNTS = "cost charge expense payment income salary platelet plt"
 _QUALIFIERS = """
     patient pt primary principal secondary main other prior history hx current baseline first last min max mean avg
     median total has is any of in on at type status class category group code description desc score index level
     result value count rate test serum blood fasting body medical admission discharge kg g lb cm mg dl
-    ml l mmol mmhg bpm pct percent c f usd ccs apr
+    ml l mmol mmhg bpm pct percent c f usd ccs apr illness risk
 """
 _PHRASES = {
     r"\b(length of stay|los|(days|time) in hospital|hospital days|stay days)( (in )?days)?\b": "los",

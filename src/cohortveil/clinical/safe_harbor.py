@@ -24,7 +24,7 @@ _AGE_IN_YEARS = (
 _MOST_BANDS = 30
 _BY_PATTERN = "is taken by a pattern"
 _NAMED_LIKE = {
-    "an age, but not surely in years": r"\bage(?!n)",
+    "an age, but may not be in years": r"\bage(?!n)",
     "dates, or parts of dates": r"birth|born|date\b|\b(dob|yob|date|dt|time|timestamp|(mo|mon|mth|wk|qtr|dow|doy)\b"
     r"|month|week|quarter|season|days?\b)",
     "places smaller than a state": r"\b(residence|place|location|area|region|district|ward|site|facility|clinic)\b",
