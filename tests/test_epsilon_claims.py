@@ -96,9 +96,9 @@ def ledger(tmp_path):
 @pytest.fixture
 def spend(ledger):
     def call(how, cap, person=None):
-        frame = pl.DataFrame({"who": range(40), "x": [0, 1] * 20})
+        frame = pl.DataFrame({"who": range(40), "WHO": [*range(10)] * 4, "x": [0, 1] * 20})
         spec = spec_of({"name": "synthetic"}, max_rows_per_person=cap)
-        spec["roles"] |= {"person": person, "identifier": ["who"]}
+        spec["roles"] |= {"person": person, "identifier": ["who", "WHO"]}
         if how == "query":
             return cohortveil.query(frame, spec, "count", ledger=ledger, epsilon=1).limits
         return cohortveil.anonymize(frame, spec, ledger=ledger, epsilon=1).summary.notes
@@ -120,6 +120,14 @@ def test_with_no_person_column_a_ledger_keeps_one_cap(spend, ledger, how, first,
 def test_with_a_person_column_every_cap_has_the_same_unit(spend):
     spend("query", 1, "who")
     assert "has now spent ε = 2" in " ".join(spend("release", 4, "who"))
+
+
+@pytest.mark.parametrize(("first", "then"), [("who", "WHO"), ("who", None), (None, "who")])
+@pytest.mark.parametrize("how", ["query", "release"])
+def test_a_ledger_keeps_one_person_column(spend, how, first, then):
+    spend("query", 1, first)
+    with pytest.raises(BadInput, match="another person column"):
+        spend(how, 1, then)
 
 
 def test_a_ledger_that_recorded_no_cap_claims_one_row_and_then_keeps_the_next_cap(spend, ledger):

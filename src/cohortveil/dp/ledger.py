@@ -22,6 +22,7 @@ from cohortveil.core.errors import BadInput, RuleNotMet
 from cohortveil.core.fields import Count
 from cohortveil.core.files import read_bytes, replace_file
 from cohortveil.core.memory import require_room
+from cohortveil.core.roles import role_of
 from cohortveil.core.settings import Settings
 from cohortveil.core.spec import Spec, locate
 from cohortveil.core.store import Cells
@@ -103,6 +104,7 @@ class Ledger:
 
     path: Path
     spec: Spec
+    """With every column named."""
     data: str
     """The data set's `fingerprint`."""
 
@@ -197,7 +199,8 @@ class Ledger:
                 remedy="Give the table that it was made for. A changed table needs a new ledger, and for the people "
                 "who are in both, the two budgets add up.",
             )
-        if folded(book.person or "") != folded(self.spec.roles.person or ""):
+        alike = [name for name in role_of(self.spec.roles) if folded(name) == folded(book.person or "")]
+        if self.spec.roles.person != book.person and [self.spec.roles.person] != alike:
             raise BadInput(
                 "was kept with another person column, so its sums are of another unit.",
                 where=where,

@@ -57,6 +57,6 @@ def budget_for(data: Any, spec: Spec, ledger: PathLike | None, epsilon: float | 
             where=locate(spec, "method.name"),
             remedy="Choose synthetic, sample-k, or laplace with noise on every column. Or leave the ledger out.",
         )
-    book = Ledger(Path(ledger), spec, fingerprint(text.cells))
+    book = Ledger(Path(ledger), named, fingerprint(text.cells))
     book.require(Entry(what="", epsilon=amount(spending.privacy.epsilon or 0)))
     return Budget(spending, book)
