@@ -78,6 +78,8 @@ def draft(data: Any, spec: SpecLike, seed: int | None, copies: bool = False, rer
     settings, methods = accepted(settings if copies else with_formats(settings, ()))
     tables, consent = read_tables(data, settings)
     if not rerun:
+        if settings.method.name == "safe-harbor":
+            refuse_unknown_columns(tables[FIRST], settings)
         screen(tables, [settings])
     return draft_tables(tables, methods, settings, seed, consent)
 
