@@ -20,6 +20,7 @@ from cohortveil.risk.population import population_risk
 from cohortveil.risk.weights import read_weights
 from cohortveil.study.literal import read_literally
 from cohortveil.study.reassessing import as_released, in_a_release, is_like_a_release
+from cohortveil.study.screening import twin_notes
 from cohortveil.table.bands import bands_of
 from cohortveil.table.doubts import require_one_unit
 from cohortveil.table.table import Table, read_table
@@ -75,12 +76,17 @@ def assess(data: Any, spec: SpecLike, *, engine: Engine | None = None, master: s
     if in_a_release(data):
         return _assess(read_against(*as_released(data, settings)))
     if not settings.tables:
-        return _assess(_read_table_or_release(data, settings))
+        table = _read_table_or_release(data, settings)
+        return _with_twins(_assess(table), {FIRST: table})
     from cohortveil.study.linked.reading import read_tables  # It reads each table through this module.
     from cohortveil.study.linked.risk import with_joined
 
     tables, _ = read_tables(data, settings.model_copy(update={"consent": None}))
-    return with_joined(_assess(tables[FIRST]), tables)
+    return _with_twins(with_joined(_assess(tables[FIRST]), tables), tables)
+
+
+def _with_twins(found: Assessment, tables: Mapping[str, Table]) -> Assessment:
+    return replace(found, notes=(*found.notes, *twin_notes(tables)))
 
 
 def _read_table_or_release(data: Any, spec: Spec) -> Table:

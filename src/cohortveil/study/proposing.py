@@ -24,6 +24,7 @@ from cohortveil.core.settings import validate
 from cohortveil.core.spec import ColumnSpec
 from cohortveil.report.proposal import proposed_spec
 from cohortveil.study.outputs import write_files
+from cohortveil.study.screening import without_twins
 from cohortveil.table.doubts import check_quasi, sensitive_doubts
 from cohortveil.table.kinds import read_column
 from cohortveil.table.patients import read_patients, refuse_header
@@ -97,6 +98,7 @@ def _propose(text: Text) -> tuple[tuple[ProposedColumn, ...], list[str]]:
         column.given("person", reason) if column is person else _tried(propose_column(column, people), text)
         for column in profiles
     )
+    columns = without_twins(columns, text)
     labels = {name: variable.label for name, variable in text.source.variables.items()}
     columns = tuple(replace(column, label=labels.get(column.name, "")) for column in columns)
     if not any(column.role == "quasi" for column in columns):
