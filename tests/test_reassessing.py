@@ -49,8 +49,12 @@ def figures(found):
 
 @pytest.mark.parametrize(
     "method",
-    [{"name": name} for name in ("cluster", "lattice", "mondrian", "mdav", "cell-suppression")]
-    + [{"name": "cluster", "values": values} for values in ("range", "mean")],
+    [
+        {"name": "cluster"},
+        {"name": "lattice"},
+        *(pytest.param({"name": name}, marks=pytest.mark.slow) for name in ("mondrian", "mdav", "cell-suppression")),
+        *(pytest.param({"name": "cluster", "values": values}, marks=pytest.mark.slow) for values in ("range", "mean")),
+    ],
 )
 def test_a_release_assesses_as_it_said(tmp_path, method):
     spec = spec_of(tmp_path, method)

@@ -32,6 +32,7 @@ def rows(path, **settings):
     [
         ["Patient number,Ward on arrival,What is your sex?,Body weight"],
         ["No.,Place,Gender,(kg)"],
+        ["--,----,---,------"],
         ["Response,Which ward?,Your sex,Your weight", ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(4))],
         ["Record,Ward,Sex,Weight", ",,,kg"],
     ],

@@ -8,6 +8,7 @@ import polars as pl
 
 from cohortveil.core.cells import NUMBER_BLANKS
 from cohortveil.core.errors import BadInput
+from cohortveil.table.headers import MOST_COLUMNS
 from cohortveil.table.kinds import name_words
 from cohortveil.table.numbers import respell
 from cohortveil.table.source import Text
@@ -33,7 +34,7 @@ _ONE_PERSON = (
     r"|^(pat|pt|patient|person|subject|participant|record|case|study|encounter|visit) ?(id|no|nr|nbr|num|number|name)$"
 )
 _WITHHELD = r"(?i)^([<≤] ?\d+|\*+|x|s|suppressed|\d+ or fewer)$"
-_FEWEST_ROWS, _MOST_ROWS, _MOST_KEYS = 4, 50_000, 8
+_FEWEST_ROWS, _MOST_ROWS, _MOST_KEYS = 4, 5000, 8
 
 
 def refuse_counts(text: Text) -> None:
@@ -54,7 +55,8 @@ def _column_of_counts(text: Text) -> str | None:
         for pattern in (_OF_PEOPLE, _OF_ANYTHING, _CATEGORY)
     )
     groups = [name for name, words in names.items() if re.search(_GROUP, words)]
-    if not (people or things or crossed[1:] or groups):
+    persons = [name for name, words in names.items() if re.search(_ONE_PERSON, words)]
+    if len(names) > MOST_COLUMNS or not (people or (not persons and (things or crossed[1:] or groups))):
         return None
     cells = text.cells.take(slice(_MOST_ROWS)).mapped(lambda column: column.str.strip_chars())
     numbers = {name: found for name in names if (found := _numbers(cells[name])) is not None}
@@ -65,7 +67,6 @@ def _column_of_counts(text: Text) -> str | None:
         for name, found in numbers.items()
         if found.n_unique() > cells.height / 3 and not re.search(_DIMENSION, names[name])
     }
-    persons = [name for name, words in names.items() if re.search(_ONE_PERSON, words)]
     keys = cells.drop(*measures, *persons)
     if not 0 < keys.width <= _MOST_KEYS or (frame := keys.frame()).is_duplicated().any():
         return None

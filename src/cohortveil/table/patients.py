@@ -82,6 +82,13 @@ def _count_labels(text: Text) -> int:
     header, rows, count = text.cells.columns, _top_rows(text.cells), 0
     for at in range(min(MOST_LABEL_ROWS, len(rows) - _FEWEST_BELOW)):
         row, below = rows[at], rows[max(at + 1, min(MOST_LABEL_ROWS, len(rows) - _FEWEST_BELOW)) :]
+        if (
+            text.source.path
+            and re.fullmatch(r"[-=]+", "".join(row))
+            and any(map(_never_blank, zip(*below, strict=True)))
+        ):
+            count += 1  # A ruler, or a dash for each column that has no unit.
+            continue
         signs = weigh_row(["" if cell.lower() in NUMBER_BLANKS else cell for cell in row], below)
         echoes = sum(map(_describes, row, header, zip(*below, strict=True)))
         if signs.figures or max(signs.names, echoes) <= 2 * signs.values or (signs.names < 2 and not echoes):
@@ -95,6 +102,10 @@ def _count_labels(text: Text) -> int:
             )
         count += 1
     return count
+
+
+def _never_blank(column: Sequence[str]) -> bool:
+    return NUMBER_BLANKS.isdisjoint(map(str.lower, column))
 
 
 def _describes(cell: str, name: str, column: Sequence[str]) -> bool:
