@@ -14,11 +14,11 @@ from harness import SHARED, Bench
 from inference import maxent
 from leaks import attacks
 from private import laplace, synthesis
-from scale import scale, spark
+from scale import growth, scale, spark
 from truthful import lattice, mondrian
 
 _ALL = (diabetes, continuous, casc, methods, lattice, mondrian, laplace, synthesis, attacks, maxent, comparison)
-SUITES = {suite.__name__: suite for suite in (*_ALL, scale, spark)} | {"first-run": first_run}
+SUITES = {suite.__name__: suite for suite in (*_ALL, scale, growth, spark)} | {"first-run": first_run}
 
 
 def main() -> None:

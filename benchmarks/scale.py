@@ -1,8 +1,11 @@
-"""How time and memory grow with the rows, on one machine and on Spark."""
+"""How time and memory grow with the rows and columns, on one machine and on Spark."""
 
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
+import polars as pl
 from clustering import CONTINUOUS, CONTINUOUS_NUMBERS
 from harness import SHARED, Bench, heading, line, shared_spec
 from processes import run
@@ -32,6 +35,30 @@ def scale(bench: Bench) -> None:
         found = bench.ours(bench.workload("continuous", "--rows", rows), CONTINUOUS, {"k": 5})
         figures = (f"{found.seconds:.1f}", f"{found.seconds / baseline.seconds:.2f}", f"{found.peak_mb:,.0f}")
         line(f"{rows:,}", f"{found.result['loss']:.3%}", *figures)
+
+
+def growth(bench: Bench) -> None:
+    """On shapes that invite quadratic work. Time that is in step with the input gives a ratio of about 4, or less."""
+    heading("Four times the input", "Method", "Table", "Time over the smaller table's")
+    roles = {"roles": {"quasi": ["q*"], "sensitive": ["cost"]}}
+    shapes = {
+        "50,000 and 200,000 rows, t on a many-valued number": ([(50_000, 3), (200_000, 3)], {"k": 5, "t": 0.15}),
+        "250 and 1,000 columns": ([(500, 250), (500, 1000)], {"k": 5}),
+    }
+    for name in ("cluster", "mondrian", "lattice", "cell-suppression"):
+        for label, (sizes, privacy) in shapes.items():
+            small, large = (bench.ours(_measurements(bench, *size), roles, privacy, name=name) for size in sizes)
+            line(name, label, f"{large.seconds / small.seconds:.1f}")
+
+
+def _measurements(bench: Bench, rows: int, columns: int) -> Path:
+    """The sensitive cost follows the first column, so that t bars many cuts."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(rows, columns))
+    frame = pl.DataFrame(values, schema=[f"q{at}" for at in range(columns)])
+    frame = frame.with_columns(cost=1000 * (values[:, 0] + rng.normal(size=rows)))
+    frame.write_csv(path := bench.scratch / f"measurements-{rows}-{columns}.csv", float_precision=3)
+    return path
 
 
 def spark(bench: Bench) -> None:
