@@ -26,7 +26,7 @@ DOMAINS = {"age": {"bounds": [0, 110]}, "sex": {"values": ["F", "M", "X"]}, "fla
 KINDS = {
     "cluster": ({"k": 4}, "The threshold is k = 4", "ε"),
     "anatomy": ({"l": 2}, "The threshold is l = 2", "The threshold is k"),
-    "laplace": ({"epsilon": 1.0}, "which values one row had by up to 2.7", "reach it"),
+    "laplace": ({"epsilon": 1.0}, "which values one row had by up to 2.8", "reach it"),
     "synthetic": ({"epsilon": 1.0}, "none is a patient's", "Relabelled"),
     "hybrid": ({"k": 4, "epsilon": 1.0}, "for the noised values alone", "every other patient's record"),
     "noise": ({}, "promises nothing against them", "reach it"),

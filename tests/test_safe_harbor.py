@@ -195,6 +195,10 @@ def test_the_stop_says_what_to_write_and_the_verdict_what_rests_on_it(release):
     promise = release(data, "\n".join([roles, 'identifier = ["admit_mo"]', "[columns]", *lines]), "--json").json
     said = " ".join(check["statement"] for check in promise["guarantee"]["checks"])
     assert 'In "age", every age over 89 is pooled.' in said and "No column was taken for dates." in said
+    assert promise["guarantee"]["statement"].startswith('Under Safe Harbor, ages over 89 were pooled in "age". ')
+    vouched, recognized = promise["guarantee"]["limits"][:2]
+    assert "steward's word alone" in vouched and vouched.endswith(': "frailty (0-9)", "x".')
+    assert recognized.endswith('word: "sex".')
 
 
 def test_three_digits_are_an_area_once_the_spec_says_so():

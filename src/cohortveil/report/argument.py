@@ -1,7 +1,7 @@
 """The parts of the report's argument that depend on the kind of guarantee, in words for someone who signs."""
 
 from collections.abc import Iterator
-from math import exp
+from math import ceil, exp
 
 from cohortveil.core.joined import TableRisk
 from cohortveil.core.presets import PRESETS, Preset
@@ -20,7 +20,7 @@ _METHODS = {
     "lattice": "Each quasi-identifier was made broader, alike for everyone, until the rule was met.",
     "cell-suppression": "Cells that made a patient stand out were blanked with a star. The others are true.",
     "anatomy": "Rows were put in groups, and their sensitive values moved to a second file that gives them by group.",
-    "safe-harbor": "Identifiers were removed, and dates, ages and ZIP codes cut short, by the Safe Harbor list.",
+    "safe-harbor": "The listed identifiers were removed, and the columns taken for dates, ages or ZIP codes cut short.",
     "noise": "Random amounts were added to the quasi-identifiers that are numbers, dates or ranks.",
     "laplace": "Cells were changed at random, by amounts that the privacy budget sets. Each row is still a patient's.",
     "hybrid": "Similar patients were put in groups, and some of their values were also changed at random.",
@@ -79,11 +79,11 @@ def threshold(spec: Spec, summary: Summary) -> Iterator[str]:
         unit = unit_of_account(spec)
         question = f"whether {unit} went into it" if found.hides_presence else f"which values {unit} had"
         seen = "Seeing the file" if found.epsilon else "Beyond what the rest of the file tells, seeing those values"
-        odds = "over a million" if epsilon > _HUGE_EPSILON else f"up to {exp(epsilon):,.{1 if epsilon < 3 else 0}f}"
+        odds = "over a million" if epsilon > _HUGE_EPSILON else f"up to {_round_up(exp(epsilon))}"
         yield (
             f"The privacy budget{'' if found.epsilon else ' for the noised values alone'} is ε = {epsilon:g}; smaller "
             f"is safer. {seen} can multiply an attacker's odds on {question} by {odds}"
-            f"{f', apart from a chance of about δ = {found.delta:g}' if found.delta else ''}. "
+            f"{f', except in rare outcomes, limited by δ = {found.delta:g}' if found.delta else ''}. "
             "No value of ε is agreed to be enough."
         )
     if privacy.preset:
@@ -91,6 +91,11 @@ def threshold(spec: Spec, summary: Summary) -> Iterator[str]:
         yield f'The steward chose the preset "{preset.title}". It assumes: {preset.assumes}'
     elif not spec.release.reason:
         yield "The spec gives no reason for this choice. Ask for one before you sign."
+
+
+def _round_up(factor: float) -> str:
+    """A bound that was rounded down would promise too much."""
+    return f"{ceil(10 * factor) / 10:.1f}" if factor < 20 else f"{ceil(factor):,}"
 
 
 def reaches(summary: Summary, preset: Preset) -> str:

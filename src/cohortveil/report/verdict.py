@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import ceil
 
 from cohortveil.core.accounts import Accounts, released_columns, rows_per_person
 from cohortveil.core.errors import quoted
 from cohortveil.core.results import Assessment, Check, Guarantee, Histories, SignOff
 from cohortveil.core.spec import Spec
+from cohortveil.report import safe_harbor
 from cohortveil.report.mask import Mask, rows_mask
 from cohortveil.report.words import percent, rows_of
 
@@ -18,7 +20,6 @@ _ONE_RELEASE = "This is about one release. Two releases of the same people can b
 _STATEMENTS = {
     "anatomy": "A guess at a row's sensitive value from its group succeeds at most once in {l:g}.",
     "noise": "Some quasi-identifiers have noise added. That is not differential privacy, and no bound on risk.",
-    "safe-harbor": "The steps of Safe Harbor that a program can take were taken. A person must confirm the rest.",
 }
 
 
@@ -40,7 +41,10 @@ def guarantee(
     if accounts and kind == "dp":
         return _differential(spec, checks, accounts)
     k = spec.privacy.k or 1
-    if kind != "k-anonymity":
+    limits: Iterator[str]
+    if kind == "safe-harbor":
+        statement, limits = safe_harbor.statement(spec), chain(safe_harbor.limits(spec), _limits_without_k(kind, after))
+    elif kind != "k-anonymity":
         statement, limits = _STATEMENTS[kind].format(l=spec.privacy.l), _limits_without_k(kind, after)
     elif k == 1:
         statement, limits = "With k = 1, the quasi-identifiers hide nobody.", _limits_of_k(spec, after)
@@ -186,8 +190,6 @@ def _limits_without_k(kind: str, after: Assessment) -> Iterator[str]:
         yield "Any column that predicts the sensitive value makes a guess better than the promise says."
         if after.unit == "rows":
             yield "Each row is taken to be another person. If one has several, the value that her groups share is hers."
-    if kind == "safe-harbor":
-        yield "Identifiers are recognized by names and patterns, which can miss some. This is no finding of compliance."
 
 
 def _limits_of_tools(spec: Spec, linked: Sequence[Histories]) -> Iterator[str]:
