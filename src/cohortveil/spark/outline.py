@@ -84,6 +84,8 @@ class SparkTable:
     outline: Outline
     frame: DataFrame
     """`ROW`, each typed column's codes, each kept or sensitive column's text, and `PERSON` if the spec names one."""
+    text: DataFrame
+    """`ROW` and the text of every column."""
 
 
 def read_table(job: Job, data: Any, spec: Spec) -> SparkTable:
@@ -187,4 +189,4 @@ def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
     different = frame.select(_LIKENESS, *outline.quasi, *outline.sensitive, *people).distinct().count()
     notes += repeats_note(text.rows - different, table.spec)
     table = replace(table, person=np.array([count - 1]), notes=(*table.notes, *notes))
-    return SparkTable(job, Outline(table), frame.drop(_SPELT, _JOINED, _LIKENESS))
+    return SparkTable(job, Outline(table), frame.drop(_SPELT, _JOINED, _LIKENESS), text.frame)

@@ -1,31 +1,60 @@
 """Screens every row of the columns that are released as written, a random part at a time."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
+import numpy as np
 import polars as pl
 from pyspark.sql import functions as F
 
 from cohortveil.clinical.screening import identifiers_released, refuse_identifiers_kept_by_glob
+from cohortveil.clinical.twins import Exposure, Twin, find_twins, note_twins, refuse_twins
+from cohortveil.core.identity import person_keys
+from cohortveil.core.layout import FIRST
 from cohortveil.core.store import Cells
 from cohortveil.spark.outline import SparkTable
 from cohortveil.spark.session import parts_for
 from cohortveil.spark.source import ROW
 from cohortveil.spark.tasks import in_parts, results
+from cohortveil.table.codes import rank_labels
+from cohortveil.table.table import Table
+
+T = TypeVar("T")
 
 
 def screened(table: SparkTable) -> list[str]:
-    """Warnings. Raises `BadInput` where a glob would release an identifier."""
+    """Warnings. Raises `BadInput` where a glob would release an identifier, or a column give back a protected one."""
+
+    def screen(part: Table) -> list[str]:
+        refuse_identifiers_kept_by_glob(part, Exposure.of(part).shown)
+        refuse_twins(_find_twins(part), part.spec)
+        return list(identifiers_released(part.cells, part.spec))
+
+    return list(dict.fromkeys(_in_each_part(table, screen)))
+
+
+def twin_notes(table: SparkTable) -> tuple[str, ...]:
+    return note_twins(list({twin.column: twin for twin in _in_each_part(table, _find_twins)}.values()))
+
+
+def _find_twins(part: Table) -> list[Twin]:
+    return find_twins({FIRST: Exposure.of(part)})[FIRST]
+
+
+def _in_each_part(table: SparkTable, work: Callable[[Table], list[T]]) -> list[T]:
+    """`work` is given each part's text and people, and its typed quasi-identifiers."""
     outline, whole = table.outline, table.outline.table
-    names = (*whole.spec.roles.keep, *whole.spec.roles.sensitive)
-    if not names:
+    roles, names = whole.spec.roles, whole.cells.columns
+    if not (roles.keep or roles.sensitive):
         return []
 
-    def screen(rows: pl.DataFrame) -> list[str]:
+    def on_part(rows: pl.DataFrame) -> list[T]:
         rows = rows.sort(ROW)
         cells = Cells.of(rows[outline.text(name)].alias(name) for name in names)
-        refuse_identifiers_kept_by_glob(replace(whole, cells=cells))
-        return list(identifiers_released(cells, whole.spec))
+        quasi = tuple(column.part(rank_labels(cells[column.name], whole.cells[column.name])) for column in whole.quasi)
+        person = rank_labels(person_keys(cells[roles.person])) if roles.person else np.arange(rows.height)
+        return work(replace(whole, cells=cells, quasi=quasi, sensitive=(), person=person))
 
-    frame = table.frame.select(ROW, *map(outline.text, names))
-    found = results(in_parts(frame, F.xxhash64(ROW), parts_for(whole.rows, len(names))), screen)
-    return list(dict.fromkeys(warning for part in found for warning in part))
+    parts = in_parts(table.text, F.xxhash64(ROW), parts_for(whole.rows, len(names)))
+    return [each for found in results(parts, on_part) for each in found]
