@@ -29,15 +29,20 @@ _LEFT_OPEN = 0.01
 _MOST_DATES = 8
 
 
-def find_functions(givers: Sequence[Sampled], given: Sequence[Sampled], doubt: float) -> Pairs:
-    """Each giver with each column whose label follows from it; or, from a measurement, its quarter of the range."""
+def find_functions(givers: Sequence[Sampled], given: Sequence[Sampled], doubt: float, bands: bool = False) -> Pairs:
+    """Each giver with each column whose label follows from it; or, from a measurement, its quarter of the range.
+
+    With `bands`, all who share a person's value are held out with her, so only a label for a whole range counts.
+    """
     targets = [(column, codes) for column in given for codes in _targets(column)]
-    if not targets:
+    if not (givers and targets):
         return
     labels = np.array([codes for _, codes in targets], np.int16).T.copy()
     blind = np.array([_blind_errors(codes[codes != BLANK]) for _, codes in targets])
     for giver in givers:
         order = np.argsort(giver.codes, kind="stable")[np.count_nonzero(giver.codes == BLANK) :]
+        if bands:
+            order = order[np.unique(giver.codes[order], return_index=True)[1]]
         keys, covered = giver.codes[order], _COVERED_BY_FRACTIONS if giver.fractional else _COVERED
         measured = giver.numeric or giver.distinct > len(keys) / 2
         for at in _shortlist(keys, labels[order], blind):

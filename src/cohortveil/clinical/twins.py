@@ -22,7 +22,7 @@ from cohortveil.table.table import Table
 _ODDS = 10_000
 """Against chance, for all the pairs of columns together."""
 _MOST_PEOPLE, _FEWEST_PEOPLE, _WORK = 1000, 200, 10**9
-_MANY_CLASSES = 40
+_MANY_CLASSES, _MANY_VALUES = 40, 24
 _MOST_NAMED = 8
 _HIDDEN_AS = {"pseudonymize": "pseudonymized", "code": "coded", "mask": "masked", "shift": "shifted", "pool": "pooled"}
 
@@ -179,7 +179,12 @@ def _find_functions(
     yield from dependence.find_in_step(quasi, shown, doubt)
     yield from dependence.find_recodings(quasi, shown)
     quasi = [*quasi, *(part for column in quasi if column.dated for part in _calendar_parts(column))]
-    yield from dependence.find_functions(quasi, shown, doubt)
+    # People with one birth date may be twins or one patient, and a finding that a small class shares is for l to judge.
+    for findings, most in ((False, np.inf), (True, _MANY_VALUES)):
+        given = [column for column in shown if (column.name in sensitive) == findings]
+        fine = [column for column in quasi if column.dated or column.distinct > most]
+        yield from dependence.find_functions([column for column in quasi if column not in fine], given, doubt)
+        yield from dependence.find_functions(fine, given, doubt, bands=True)
     for finer, original in dependence.find_functions(shown, quasi, doubt):
         if not _is_finding(finer, original, finer.name in sensitive):
             yield original, finer
