@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tomllib
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,9 @@ from support import class_passes, classes_of, cohort
 from test_methods import RULES
 
 import cohortveil
-from cohortveil.groups import tally
+from cohortveil.groups import pool, tally
 from cohortveil.groups.rule import Rule
-from cohortveil.methods import lattice, mondrian
+from cohortveil.methods import cell_suppression, lattice, mondrian
 
 QUASI = ["age", "sex", "place"]
 TREES = {
@@ -246,3 +247,20 @@ def test_mondrian_finds_cuts_where_a_many_valued_column_bars_the_best(privacy):
     spec = {"roles": {"quasi": ["x"], "sensitive": ["cost"]}, "privacy": {"k": 5, **privacy}}
     made = cohortveil.anonymize(frame, spec | {"method": {"name": "mondrian"}})
     assert made.data["x"].n_unique() >= 10
+
+
+def test_cell_suppression_reads_the_columns_in_step_with_their_number():
+    spec = {"roles": {"quasi": ["q*"], "sensitive": ["dx"]}, "privacy": {"k": 4}}
+    table = cohortveil.read(wide_table(70), spec)
+    patterns = [list(cell_suppression._patterns(replace(table, quasi=table.quasi * times))) for times in (4, 16)]
+    assert sum(map(len, patterns[1])) < 4 * sum(map(len, patterns[0]))
+    assert (len(patterns[1][0]), patterns[1][-1]) == (70 * 16, ())
+
+
+@pytest.mark.parametrize("name", ["mdav", "zheng"])
+def test_a_quadratic_method_refuses_a_long_table_before_any_search(name, monkeypatch):
+    monkeypatch.setattr(pool, "_MOST_WORK", 1000)
+    monkeypatch.setattr(pool, "pool_of", None)
+    spec = {"roles": {"quasi": ["x"]}, "privacy": {"k": 4}, "method": {"name": name}}
+    with pytest.raises(cohortveil.BadInput, match=f"up to about {63 if name == 'mdav' else 32} rows"):
+        cohortveil.anonymize(pl.DataFrame({"x": range(100)}), spec)

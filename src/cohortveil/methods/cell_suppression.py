@@ -1,7 +1,7 @@
 """Cell suppression: each cell keeps its exact value or becomes `*`."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from math import comb
 
 import numpy as np
@@ -13,10 +13,11 @@ from cohortveil.groups.recode import Recoding, exact_or_any
 from cohortveil.groups.repair import merge_failing
 from cohortveil.groups.rule import Rule, require_possible
 from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
-from cohortveil.table.codes import combine
+from cohortveil.table.codes import combine, unpack
 from cohortveil.table.table import Table
 
 _MOST_PATTERNS = 70  # For each number of hidden columns.
+_MANY_COLUMNS = 32  # Only this many patterns show more columns than this, or time would grow with the cube of them.
 
 
 def cell_suppression(table: Table, options: ClassOptions, chance: Chance) -> Recoding:
@@ -32,7 +33,7 @@ def cell_suppression(table: Table, options: ClassOptions, chance: Chance) -> Rec
     for shown in _patterns(table):
         if not len(left := np.flatnonzero(labels == SUPPRESSED)):
             break
-        found = Groups(combine([np.zeros_like(left), *(table.quasi[at].take(left).codes for at in shown)]))
+        found = Groups(combine(chain([np.zeros_like(left)], (unpack(table.quasi[at].packed[left]) for at in shown))))
         placed = rule.take(left).passing(found)[found.labels] | (not shown)
         labels[left[placed]] = labels.max() + 1 + found.labels[placed]
     groups = Groups.of(labels)
@@ -54,7 +55,10 @@ def _patterns(table: Table) -> Iterator[tuple[int, ...]]:
     """Which columns to show. Those of most weight, and then of fewest values, are the last to go."""
     quasi = table.quasi
     order = sorted(range(len(quasi)), key=lambda at: (-table.spec.column(quasi[at].name).weight, len(quasi[at].values)))
-    for shown in range(len(order), -1, -1):
+    if len(order) > _MANY_COLUMNS:
+        counts = np.rint(np.geomspace(len(order), _MANY_COLUMNS + 1, _MANY_COLUMNS)).astype(int)
+        yield from (tuple(order[:shown]) for shown in dict.fromkeys(counts))
+    for shown in range(min(len(order), _MANY_COLUMNS), -1, -1):
         among = len(order) if comb(len(order), shown) <= _MOST_PATTERNS else shown + 1
         yield from combinations(order[:among], shown)
 
