@@ -141,7 +141,7 @@ def test_ranges_of_an_ordinal_follow_its_numbers():
 
 def test_three_codes_have_no_mean():
     made = cohortveil.anonymize(table("x: 250.1 / 250.10 / V57"), spec_of(3, ["x"]))
-    assert made.before.classes == 3 and set(made.data["x"]) < {"250.1", "250.10", "V57"}
+    assert made.before.classes == 3 and set(made.data["x"]) == {"*"}
 
 
 def test_a_mistyped_column_is_refused_before_any_method_runs(monkeypatch):

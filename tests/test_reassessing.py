@@ -75,6 +75,18 @@ def test_pseudonyms_still_count_people(tmp_path):
     assert (figures(found), found.people) == (figures(made.after), 60)
 
 
+def test_anatomy_is_assessed_on_both_its_files(tmp_path):
+    spec = {"roles": {"quasi": ["age"], "sensitive": ["job"]}, "privacy": {"l": 2}, "method": {"name": "anatomy"}}
+    made = cohortveil.release(original()["age", "job"], spec, tmp_path / "out", report=False)
+    assert figures(cohortveil.assess(tmp_path / "out/share/data.csv", spec)) == figures(made.after)
+
+
+def test_counts_with_ranges_are_not_taken_for_a_release():
+    frame = pl.DataFrame({"age": ["[0, 17]", "[18, 99]"] * 2, "sex": [*"FFMM"], "cases": [1, 5, 2, 9]})
+    with pytest.raises(BadInput, match="these are counts"):
+        cohortveil.assess(frame, {"roles": {"quasi": ["age"], "keep": ["*"]}, "privacy": {"k": 2}})
+
+
 def test_an_original_with_a_fault_is_not_taken_for_a_release():
     frame = pl.DataFrame({"patient_id": [1, 1, 2, 2], "age": 40})
     with pytest.raises(BadInput, match='no column "who"'):

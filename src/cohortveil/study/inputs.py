@@ -11,7 +11,7 @@ from cohortveil.clinical.hierarchies import with_hierarchies
 from cohortveil.core.engine import Engine, runs_on_spark
 from cohortveil.core.errors import BadInput
 from cohortveil.core.files import PathLike
-from cohortveil.core.layout import FIRST
+from cohortveil.core.layout import FIRST, GROUP
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Assessment
 from cohortveil.core.spec import Spec, locate
@@ -19,9 +19,10 @@ from cohortveil.risk.assess import assess_table
 from cohortveil.risk.population import population_risk
 from cohortveil.risk.weights import read_weights
 from cohortveil.study.literal import read_literally
-from cohortveil.study.reassessing import as_released, in_a_release, is_like_a_release
+from cohortveil.study.reassessing import as_released, in_a_release, is_like_a_release, is_split
 from cohortveil.study.screening import twin_notes
 from cohortveil.table.bands import bands_of
+from cohortveil.table.codes import Ints, rank_labels
 from cohortveil.table.doubts import require_one_unit
 from cohortveil.table.table import Table, read_table
 
@@ -74,7 +75,8 @@ def assess(data: Any, spec: SpecLike, *, engine: Engine | None = None, master: s
 
         return on_spark.assess(data, settings, master)
     if in_a_release(data):
-        return _assess(read_against(*as_released(data, settings)))
+        table = read_against(*as_released(data, settings))
+        return _assess(table, rank_labels(table.cells[GROUP]) if is_split(data, settings) else None)
     if not settings.tables:
         table = _read_table_or_release(data, settings)
         return _with_twins(_assess(table), {FIRST: table})
@@ -101,9 +103,9 @@ def _read_table_or_release(data: Any, spec: Spec) -> Table:
         raise
 
 
-def _assess(table: Table) -> Assessment:
+def _assess(table: Table, hiding: Ints | None = None) -> Assessment:
     announce("Measuring risk")
-    found = assess_table(table, [bands_of(table, column) for column in table.quasi])
+    found = assess_table(table, [bands_of(table, column) for column in table.quasi], hiding)
     if (population := table.spec.population) is None:
         return found
     return replace(found, population=population_risk(table, population, read_weights(table, population)))

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from cohortveil.check.anatomy import joined
 from cohortveil.check.manifest import recorded_hashes
 from cohortveil.check.read import parse
 from cohortveil.clinical.identifiers import looks_like
@@ -13,18 +14,19 @@ from cohortveil.core.cells import as_before_defusing, name_before_defusing
 from cohortveil.core.errors import suggest
 from cohortveil.core.files import read_blocks, read_bytes
 from cohortveil.core.input import Input
-from cohortveil.core.layout import DATA
+from cohortveil.core.layout import DATA, GROUP, SENSITIVE
 from cohortveil.core.linked import LINKING_ACTIONS
 from cohortveil.core.roles import resolve_roles
 from cohortveil.core.spec import ColumnSpec, Roles, Spec, files_named
 from cohortveil.table.column import Column
-from cohortveil.table.reading import read_text, spelt_as
+from cohortveil.table.patients import read_patients
+from cohortveil.table.reading import spelt_as
 from cohortveil.table.source import Source, Text
 from cohortveil.table.table import Table, named_in
 
 _BROAD = r"\*$|^\[.+, .+[\])]$"
-_BAND = r". to .|^<\d|\d\+$|^[A-Z]?\d+-[A-Z]?\d"
-_PERIOD = r"^\d{4}(-\d\d|-Q\d)?$"
+_BROADER = {"number": r"^<\d|\d\+$", "date": r"^\d{4}(-\d\d|-Q\d)?$", "ordinal": r". to ."}
+_CODE_RANGE = r"^[A-Z]?\d+-[A-Z]?\d"
 _ISO = r"^(\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?)?$"
 _ANY_NUMBER = (-1e100, 1e100)
 
@@ -38,13 +40,19 @@ def in_a_release(data: Any) -> bool:
     return name.startswith(DATA.removesuffix("csv")) and name in (recorded_hashes(path.parent.parent) or ())
 
 
+def is_split(data: Any, spec: Spec) -> bool:
+    """Whether anatomy has put the sensitive values in a second file, by group."""
+    return spec.method.name == "anatomy" and in_a_release(data) and Path(data).suffix == ".csv"
+
+
 def as_released(data: Any, spec: Spec) -> tuple[Text, Spec]:
     """The release's text, and the spec for it: its quasi-identifiers are bare labels, and it lacks what was dropped."""
-    text = spelt_as(_read_release(data), named_in(spec))
+    text = spelt_as(_read_release(data, spec), named_in(spec))
     header, person = text.cells.columns, spec.roles.person
     linked = person in header and spec.column(person or "").action in LINKING_ACTIONS
     dropped = (*spec.roles.identifier, *([person] if person and not linked else []))
     left = tuple(entry for entry in dropped if any(entry == name or fnmatchcase(name, entry) for name in header))
+    left += (GROUP,) * is_split(data, spec)
     roles = spec.roles.model_copy(update={"identifier": left, "person": person if linked else None})
     bare = spec.model_copy(
         update={"roles": roles, "columns": {}, "derived": {}, "tables": {}, "input": text.source.input}
@@ -59,13 +67,16 @@ def as_released(data: Any, spec: Spec) -> tuple[Text, Spec]:
     return text.guessed(*notes), bare.model_copy(update={"columns": columns})
 
 
-def _read_release(data: Any) -> Text:
-    settings = Input(fold_case=False, rows_are_patients=True)
-    if in_a_release(data) and Path(data).suffix == ".csv":
-        cells = parse(read_blocks(Path(data)), str(data))
-        text = Text(cells, Source.of_rows(str(data), settings))
+def _read_release(data: Any, spec: Spec) -> Text:
+    settings = Input(fold_case=False, rows_are_patients=spec.input.rows_are_patients or in_a_release(data))
+    if in_a_release(data) and (path := Path(data)).suffix == ".csv":
+        cells = parse(read_blocks(path), str(path))
+        if is_split(data, spec):
+            values = parse(read_blocks(path.with_name(Path(SENSITIVE).name)), SENSITIVE)
+            cells = joined(cells, values, values.columns[1])
+        text = Text(cells, Source.of_rows(str(path), settings))
     else:
-        text = read_text(data, settings)
+        text = read_patients(data, settings, named_in(spec))
     names = {name: name_before_defusing(name) for name in text.cells.columns}
     return Text(text.cells.rename(names).mapped(as_before_defusing), replace(text.source, input=settings))
 
@@ -104,5 +115,5 @@ def _is_rewritten(column: Column, spec: Spec) -> bool:
     if path := files_named(spec).get(("columns", column.name, "hierarchy")):
         listed = read_bytes(path)
         return column.name in spec.roles.quasi and all(label.encode() in listed for label in labels)
-    ordered = settings.kind or settings.widths
-    return bool(ordered and labels.str.contains(_PERIOD if settings.kind == "date" else _BAND).any())
+    broader = _CODE_RANGE if settings.hierarchy in ("icd9", "icd10") else _BROADER.get(settings.kind or "")
+    return bool(broader and labels.str.contains(broader).any())

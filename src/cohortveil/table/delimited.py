@@ -16,7 +16,7 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.input import Input
 from cohortveil.table.footprint import require_room_for
 from cohortveil.table.grid import Header, Record, Run, grid_of, rows_of, split_header
-from cohortveil.table.limits import LONGEST_CELL, long_cell, require_short_cells
+from cohortveil.table.limits import LONGEST_CELL, long_cell, require_short_cells, require_width
 from cohortveil.table.margins import MARGIN, find_header
 from cohortveil.table.regular import count_of, read_regular
 from cohortveil.table.source import Text
@@ -37,6 +37,7 @@ def read_delimited(raw: Content, name: str, settings: Input, wanted: Collection[
     first = next(blocks)
     require_room_for(first.count(b"\n") * size // len(first) if size > len(first) > 0 else 0, name)
     separator = settings.separator or guess_separator(first)
+    require_width(re.split(rb'[\r\n"]', first, maxsplit=1)[0].count(separator.encode()), name)  # Before it is parsed.
     reader = _Reader(blocks, separator, name, settings)
     header, rows = reader.first(first, wanted)
     text = tabulate(grid_of(header, chain([rows], reader.rest(header)), name), name, settings)
