@@ -88,8 +88,8 @@ def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Rec
     notes = (future,) if reference > datetime.date.today().year and not options.reference_year else ()
     figures = {"checklist": _checklist(table, found), "to_confirm": _to_confirm(found)}
     areas = [name for name in cells if found[name] == "zip" and _is_cut_already(cells[name], options)]
-    decided = {"method": {"reference_year": reference, "zip_areas": areas}, "columns": changed}
-    return Recoding(Groups(table.classes), rewrites, figures, notes, decided)
+    settled = {"reference_year": reference, "zip_areas": areas}
+    return Recoding(Groups(table.classes), rewrites, figures, notes, {"method": settled, "columns": changed})
 
 
 def _refuse_derived_codes(table: Table) -> None:
