@@ -105,6 +105,13 @@ def test_times_keep_their_own_clock_and_durations_their_days(tmp_path, zone):
         assert rows(data) == [("2020-12-31 01:00:00", "36:00:00"), ("2020-12-31 23:00:00", "")]
 
 
+def test_a_duration_as_spark_writes_it(tmp_path):
+    schema = '{"fields": [{"name": "wait", "type": "interval day to second"}, {"name": "n", "type": "long"}]}'
+    metadata = {"org.apache.spark.sql.parquet.row.metadata": schema}
+    pl.DataFrame({"wait": [129_600_000_000], "n": [5]}).write_parquet(tmp_path / "t", metadata=metadata)
+    assert rows(tmp_path / "t") == [("36:00:00", "5")]
+
+
 def test_parquet_with_an_offset_of_half_an_hour_names_the_cause(tmp_path):
     pd = pytest.importorskip("pandas")
     pd.DataFrame({"at": pd.to_datetime(["2020-01-01 01:00+05:30"])}).to_parquet(tmp_path / "t[1]")

@@ -161,7 +161,8 @@ def test_the_dictionary_labels_only_common_codes_that_are_shared(tmp_path, withh
     labels["seen_by"] = {code: f"canary{code}@example.org" for code in (1, 2, 3)}
     pyreadstat.write_sav(pl.DataFrame(dict.fromkeys(names, codes)), tmp_path / "a.sav", variable_value_labels=labels)
     roles = {"identifier": "dropped", "quasi": ["sex", "grade"], "sensitive": "dx", "keep": names[3:5] + names[6:]}
-    spec = {"roles": roles, "columns": {"sex": {"type": "category"}}, "privacy": {"k": 2}}
+    columns = {name: {"contains": "nothing-identifying"} for name in ("dx", *roles["keep"])}
+    spec = {"roles": roles, "columns": columns | {"sex": {"type": "category"}}, "privacy": {"k": 2}}
     cohortveil.release(tmp_path / "a.sav", spec | {"output": {"value_labels": not withheld}}, tmp_path / "out")
     text = (tmp_path / "out/share/dictionary.md").read_text()
     assert "canary" not in text.lower()

@@ -163,6 +163,19 @@ def test_hidden_titles_and_empty_rows_stop_nothing(book):
     assert cells(book(hide, [["Stays"], *ROWS])).shape == (6, 3)
 
 
+def test_a_hidden_column_is_released_only_on_purpose(book):
+    path = book(
+        lambda sheet, _: sheet.set_column("D:D", None, None, {"hidden": True}),
+        [(*row, "v" if at == 0 else at // 4) for at, row in enumerate(ROWS)],
+    )
+    spec = {"roles": {"identifier": ["id", "age"], "quasi": ["sex"], "keep": ["*"]}, "privacy": {"k": 2}}
+    with pytest.raises(cohortveil.BadInput, match=r'"v".*hides'):
+        cohortveil.release(path, spec, path.with_name("out"))
+    assert cohortveil.init(path).columns[3].role == "identifier"
+    assert cells(path, hidden_columns="skip").columns == ["id", "age", "sex"]
+    assert not read_text(path, Input(hidden_columns="read")).source.variables
+
+
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as workbook:
         workbook.add_worksheet("summary").write_row(0, 0, ["a", "b"])

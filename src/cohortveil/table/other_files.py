@@ -113,9 +113,9 @@ def _tell_plain_text(lines: Sequence[str]) -> str | None:
     # A column of notes or diagnoses has a name right above it, and no paragraphs outside quotes.
     if widths[0] > _NAME_WORDS or re.search(r"^#|[.,:!?]$", first) or not all(lines[1:2]):
         return "prose"
-    stopped = sum(line.endswith((".", "!", "?")) or ". " in line for line in written) > len(written) / 3
-    listed = any(line.startswith('"') for line in written[1:4]) or (widths[0] == 1 and all(lines[: len(written)]))
-    return "prose" if stopped and not listed else None
+    stops, paragraphs = sum(bool(re.search(r"[.!?]( |$)", line)) for line in written), not all(lines[: len(written)])
+    listed = any(line.startswith('"') for line in written[1:4]) or (widths[0] == 1 and not paragraphs)
+    return "prose" if stops > len(written) / (8 if paragraphs else 3) and not listed else None
 
 
 def _has_columns(lines: Sequence[str], separator: str) -> bool:

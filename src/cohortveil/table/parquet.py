@@ -1,5 +1,6 @@
 """Reads a Parquet file, or a folder of them, as text."""
 
+import json
 import os
 import re
 from base64 import b64decode
@@ -21,6 +22,7 @@ from cohortveil.table.limits import require_size, require_width
 from cohortveil.table.source import Source, Text, library_errors
 
 _HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
+_ODD_OFFSET = rb"\x06\0\0\0[+-]\d\d:[1-5]\d\0"
 
 
 def starts_as_parquet(start: bytes) -> bool:
@@ -82,8 +84,7 @@ def _columns(file: Path) -> list[tuple[str, pl.DataType]]:
     if not is_parquet(file):
         raise BadInput("is not Parquet.", where=str(file), remedy="In a folder, every file must be. Or give one file.")
     with library_errors(str(file), "a Parquet file"):
-        _require_known_zones(file, str(file))
-        return list(_scan(file).collect_schema().items())
+        return list(_scan(file, str(file)).collect_schema().items())
 
 
 def input_sha256(path: Path, files: list[Path], digests: Iterable[str] | None = None) -> str:
@@ -107,7 +108,8 @@ class Share(NamedTuple):
         with library_errors(name, "a Parquet file"):
             own = pl.selectors.by_name([column for column in names if column not in self.cells])
             found = {
-                column.name: column for column in _scan(self.data).slice(self.start, self.rows).select(own).collect()
+                column.name: column
+                for column in _scan(self.data, name).slice(self.start, self.rows).select(own).collect()
             }
         found |= {key: pl.repeat(self.cells[key], self.rows, eager=True) for key in self.cells.keys() & names}
         return pl.DataFrame({f"column {at}": found[column] for at, column in enumerate(names)})
@@ -117,10 +119,9 @@ def shares_of(data: bytes | Path, files: list[Path], name: str) -> tuple[dict[st
     """The columns of a file, or of a folder with these `files`; and each file whole. No row is read."""
     with library_errors(name, "a Parquet file"):
         sources: Sequence[bytes | Path] = [file.absolute() for file in files] or [data]
-        _require_known_zones(sources[0], name)
-        own = dict(_scan(sources[0]).collect_schema())
+        own = dict(_scan(sources[0], name).collect_schema())
         require_width(len(own), name)
-        rows = [_scan(each).select(pl.len()).collect().item() for each in sources]
+        rows = [_scan(each, name).select(pl.len()).collect().item() for each in sources]
     folders = [folder_cells(Path(name), file) for file in files] or [{}]
     added = [{key: cell for key, cell in cells.items() if key not in own} for cells in folders]
     return own | dict.fromkeys(added[0], pl.String()), list(map(Share, sources, added, rows))
@@ -139,22 +140,25 @@ def read_parquet(data: bytes | Path, files: list[Path], size: int, source: Sourc
     return text_of(names, column, rows, source)
 
 
-def _require_known_zones(data: bytes | Path, name: str) -> None:
-    """The library panics at an offset such as India's."""
-    if re.search(rb"\x06\0\0\0[+-]\d\d:[1-5]\d\0", b64decode(pl.read_parquet_metadata(data).get("ARROW:schema", ""))):
+def _scan(data: bytes | Path, name: str) -> pl.LazyFrame:
+    metadata = pl.read_parquet_metadata(data)
+    if re.search(_ODD_OFFSET, b64decode(metadata.get("ARROW:schema", ""))):  # The library would panic.
         raise BadInput(
             "its times have an offset that is no whole hour, which cannot be read.",
             where=name,
             remedy="Write them with their zone's name, such as Asia/Kolkata, or with no zone.",
         )
-
-
-def _scan(data: bytes | Path) -> pl.LazyFrame:
-    """In nanoseconds, the library's unit for Spark's INT96 times, there are only the years from 1677 to 2262."""
     scan = partial(pl.scan_parquet, data, hive_partitioning=False, glob=False)
-    schema = scan().collect_schema()
-    fine = {name: kind for name, kind in schema.items() if isinstance(kind, pl.Datetime) and kind.time_unit == "ns"}
-    if not fine:
-        return scan()
-    coarser = {name: pl.Datetime("us", kind.time_zone) for name, kind in fine.items()}
-    return scan(schema={**schema, **coarser}, cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"))
+    schema = (frame := scan()).collect_schema()
+    # In nanoseconds, the library's unit for Spark's INT96 times, there are only the years from 1677 to 2262.
+    coarser = {
+        column: pl.Datetime("us", kind.time_zone)
+        for column, kind in schema.items()
+        if isinstance(kind, pl.Datetime) and kind.time_unit == "ns"
+    }
+    if coarser:
+        frame = scan(schema={**schema, **coarser}, cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"))
+    # Spark writes a duration as a count of microseconds, and says so only in its own schema.
+    fields = json.loads(metadata.get("org.apache.spark.sql.parquet.row.metadata", "{}")).get("fields", [])
+    waits = {field["name"] for field in fields if re.match("interval (day|hour|minute|second)", str(field["type"]))}
+    return frame.cast({column: pl.Duration("us") for column in waits if schema.get(column) == pl.Int64})
