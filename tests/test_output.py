@@ -162,7 +162,8 @@ def test_the_dictionary_labels_only_common_codes_that_are_shared(tmp_path, withh
     pyreadstat.write_sav(pl.DataFrame(dict.fromkeys(names, codes)), tmp_path / "a.sav", variable_value_labels=labels)
     roles = {"identifier": "dropped", "quasi": ["sex", "grade"], "sensitive": "dx", "keep": names[3:5] + names[6:]}
     columns = {name: {"contains": "nothing-identifying"} for name in ("dx", *roles["keep"])}
-    spec = {"roles": roles, "columns": columns | {"sex": {"type": "category"}}, "privacy": {"k": 2}}
+    columns |= {"sex": {"type": "category"}, "grade": {"type": "number"}}
+    spec = {"roles": roles, "columns": columns, "privacy": {"k": 2}}
     cohortveil.release(tmp_path / "a.sav", spec | {"output": {"value_labels": not withheld}}, tmp_path / "out")
     text = (tmp_path / "out/share/dictionary.md").read_text()
     assert "canary" not in text.lower()
@@ -174,7 +175,6 @@ def test_the_dictionary_labels_only_common_codes_that_are_shared(tmp_path, withh
     ("column", "noted"),
     [
         ("x: 43831 / 43900", True),
-        ("dob: 9000 / 43831.5", True),
         ("x: 2020-01-01 / 2020-01-02 / 43831", True),
         ("birth_year: 1950 / 2001", False),
         ("cost: 120 / 43831", False),
@@ -183,6 +183,11 @@ def test_the_dictionary_labels_only_common_codes_that_are_shared(tmp_path, withh
 def test_excels_date_serials_are_not_numbers_in_silence(column, noted):
     notes = cohortveil.assess(frame := table(column), spec_of(frame)).notes
     assert any('format = "excel"' in note for note in notes) == noted
+
+
+def test_excels_date_serials_under_a_dates_name_stop():
+    with pytest.raises(cohortveil.BadInput, match='format = "excel"'):
+        cohortveil.assess(frame := table("dob: 9000 / 43831.5"), spec_of(frame))
 
 
 def test_excels_date_serials_are_read_on_request():
