@@ -13,6 +13,7 @@ import polars as pl
 from cohortveil.core.cleanup import after_abort
 from cohortveil.core.errors import BadInput
 from cohortveil.core.extras import extra
+from cohortveil.core.memory import require_room
 from cohortveil.core.output import PLAIN_NUMBER, STATISTICS_FORMATS, name_in
 from cohortveil.core.spec import ColumnSpec, Spec
 from cohortveil.core.store import Cells
@@ -38,6 +39,7 @@ _LIMITS = {
     "sav": _Limits(2**31 - 1, 2**31 - 1, 64, 32_767),
     "dta": _Limits(2**31 - 1, 32_767, 32, 2_045),
 }
+_BYTES_A_CELL = {"xlsx": 150, "sav": 50, "dta": 50}  # At the least, while a copy is written and read back.
 
 
 def require_fit(cells: Cells, formats: Sequence[str], source: Source) -> None:
@@ -50,6 +52,7 @@ def require_fit(cells: Cells, formats: Sequence[str], source: Source) -> None:
             if count > most:
                 problem = f"has {count:,} {what} to release, and .{kind} holds {most:,}."
                 raise BadInput(problem, where=source.name, remedy=f"Release fewer, or {without}.")
+        require_room(_BYTES_A_CELL[kind] * cells.height * cells.width, source.name, f'The format "{kind}"')
         taken: dict[str, str] = {}
         for column in cells:
             name, where, rename = name_in(kind, column.name), source.locate(column.name), f"Rename it, or {without}."
