@@ -184,6 +184,7 @@ def test_similar_values_disclose_although_they_differ(attacked):
     data = patients(600).with_columns(cost=pl.col("age").cast(int) * 100 + pl.int_range(600) % 50)
     control = patients(600, 1)
     spec = spec_of(4, quasi=["age"], sensitive=["cost"], keep=[]) | {"privacy": {"k": 4, "l": 2}}
+    spec["columns"] = {"cost": {"contains": "nothing-identifying"}}
     found = named(attacked(data, spec, control=control))
     assert (found["similarity"].interval[0] > 0.8, found["similarity"].rerun) == (True, False)
     assert found["homogeneity"].successes == 0
@@ -268,7 +269,9 @@ def test_a_column_that_stands_in_for_a_dropped_one_is_named(attacked):
     data = patients().with_columns(
         county=rows % 20 // 4, facility=rows % 20, copy="mrn", born=2020 - pl.col("age").cast(int)
     )
-    found = attacked(data, spec_of(5, keep=["facility", "copy", "ward"]))
+    found = attacked(
+        data, spec_of(5, keep=["facility", "copy", "ward"]) | {"columns": {"copy": {"contains": "nothing-identifying"}}}
+    )
     assert {(each.dropped, each.column) for each in found.stand_ins} == {
         ("county", "facility"),
         ("mrn", "copy"),

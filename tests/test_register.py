@@ -18,7 +18,7 @@ SQUARE = pl.DataFrame(
         "row": [f"r{number}" for number in SIDE // 5],
         "column": [f"c{number}" for number in SIDE % 5],
         "dx": [f"row {n // 5}" if (n // 5 + n % 5) % 5 < 2 else f"column {n % 5}" for n in SIDE],
-        "bill": SIDE * 7,
+        "bill": SIDE * 7 % 25,
     }
 )
 

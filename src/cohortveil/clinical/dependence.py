@@ -25,6 +25,7 @@ _COVERED, _COVERED_BY_FRACTIONS = 0.2, 0.5
 """The share of people who must have an equal, for a column to be a code. Measurements repeat now and then too."""
 _LABEL_TO_A_NEIGHBOUR = 3
 _ONE_IN = 30
+_PEOPLE_FOR_QUARTERS = 60
 _LEFT_OPEN = 0.01
 _MOST_DATES = 8
 
@@ -53,7 +54,7 @@ def find_functions(givers: Sequence[Sampled], given: Sequence[Sampled], doubt: f
 
 def _targets(column: Sampled) -> Iterator[Ints]:
     yield column.codes
-    if column.distinct > FEW_LABELS:
+    if column.distinct > FEW_LABELS and column.counts.sum() >= _PEOPLE_FOR_QUARTERS:
         quarters = (4 * _mid_ranks(column.counts)).astype(np.int64)
         yield np.append(quarters, BLANK)[column.codes]
 

@@ -24,7 +24,7 @@ _AIMS = {
     "similarity": "Learning from a class whose values are all alike",
     "intersection": "Learning a sensitive value by combining this release with {earlier}",
     "join": "Joining a patient's rows in this release and in {earlier}",
-    "telling_columns": "Naming kept columns that single people out",
+    "telling_columns": "Naming columns that single people out",
     "stand_ins": "Naming columns that stand in for a dropped one",
     "geography": "Telling where the patients are",
 }
@@ -101,7 +101,7 @@ def columns(found: Attacks) -> Iterator[str]:
     if found.telling_columns:
         first = found.telling_columns[0]
         yield (
-            f"Kept columns that single people out: {quoted((each.column for each in found.telling_columns), most=60)}. "
+            f"Columns that single people out: {quoted((each.column for each in found.telling_columns), most=60)}. "
             f'Knowing "{first.column}" too singles out {tally(first.successes, first.targets)} targets.'
         )
     for dropped in dict.fromkeys(each.dropped for each in found.stand_ins):

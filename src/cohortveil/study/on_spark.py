@@ -31,6 +31,7 @@ from cohortveil.study.releasing.share import ancestors, resolved
 from cohortveil.study.releasing.summary import Findings, require_holding, summary_of, with_notes
 from cohortveil.study.seeds import require_seed
 from cohortveil.utility.costs import subgroup_costs
+from cohortveil.utility.falsified import find_falsified
 from cohortveil.utility.survey import survey_measures
 
 
@@ -71,6 +72,7 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
             folder.write(name, content)
         checked = check.check(running, folder.path, spec, people_known=True)
         require_holding(checked.checks)
+        fairness = subgroup_costs(whole, recoded.costs, bands)
         found = Findings(
             table=whole,
             spec=spec,
@@ -83,7 +85,8 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
             after=assess_release(table, bands, checked),
             losses=recoded.costs.losses.tolist(),
             utility=survey_measures(whole, recoded.costs.survey, None),
-            fairness=subgroup_costs(whole, recoded.costs, bands),
+            fairness=fairness,
+            falsified=find_falsified(whole, recoded.costs.survey, fairness),
             suppressed_rows=whole.rows - checked.file.rows,
             suppressed_people=checked.people_lost,
             sha256=sha256(folder.read(DATA)),

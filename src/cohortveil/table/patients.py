@@ -148,7 +148,7 @@ def _refuse_breaks(text: Text) -> None:
     """Where the first column numbers the patients, a row with no number may be a section's heading or its bare sums."""
     cells = text.cells
     first = cells.coded(cells.columns[0])
-    found = np.flatnonzero(first.by_row(~first.texts.str.contains(r"\d").to_numpy()))
+    found = np.flatnonzero(first.by_row(~first.texts.str.contains(r"\d").to_numpy())[:-1])
     if cells.width < 3 or not 0 < len(found) <= cells.height / 4:
         return
     cells = cells.mapped(lambda column: column.str.strip_chars())
@@ -188,7 +188,7 @@ def _judge_totals(cells: Cells, found: Ints, others: Ints) -> tuple[np.ndarray, 
         sure |= _adds_up(parse_plain(column).fill_null(0).to_numpy(), found)
         lacking |= (own == "").to_numpy() & (not (rest == "").any())
     numbered = next(iter(cells.take(found))).str.contains(r"^\S*\d\S*$").to_numpy()
-    return sure, lacking & ~numbered
+    return sure, lacking & ~numbered & (found < cells.height - 1)  # The last row was judged as a footer.
 
 
 def _adds_up(numbers: np.ndarray, found: Ints) -> bool:

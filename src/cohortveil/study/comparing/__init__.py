@@ -6,7 +6,6 @@ from typing import Any
 
 import cohortveil
 from cohortveil.check.manifest import make_manifest
-from cohortveil.clinical.screening import refuse_identifiers_kept_by_glob
 from cohortveil.core.comparison import ORIGINAL, Comparison
 from cohortveil.core.errors import CohortveilError
 from cohortveil.core.files import PathLike
@@ -27,6 +26,7 @@ from cohortveil.study.inputs import SpecLike, as_spec
 from cohortveil.study.linked.joined import Linked
 from cohortveil.study.linked.reading import read_tables
 from cohortveil.study.linked.rules import require_linkable
+from cohortveil.study.screening import screen
 from cohortveil.study.seeds import require_seed
 
 
@@ -47,8 +47,7 @@ def compare(
     to = None if out is None else require_free(out, force, files_read(data, given))
     require_linkable(given)
     tables, _ = read_tables(data, given)
-    for table in tables.values():
-        refuse_identifiers_kept_by_glob(table)
+    screen(tables, [setting.spec for setting in settings if setting.spec])
     linked = Linked(tables, given) if given.tables else None
     planned = replace(plan(linked.table if linked else tables[FIRST], thorough, seed), linked=linked)
     store = Store.beside(to.path, planned.table, thorough, seed, linked and linked.digest()) if to else Store()
