@@ -91,7 +91,9 @@ def test_rare_flags_leave_no_class_wholly_positive_at_little_cost():
     frame = cohort(7, rows=800)
     age, flags = frame["age"].cast(pl.Int64), [f"flag{at}" for at in range(30)]
     frame = frame.with_columns((age == 25 + 2 * at).cast(pl.Int8).alias(name) for at, name in enumerate(flags))
-    spec = cohort_spec({}, flags) | {"columns": {"age": {"weight": 100}}}
+    spec = cohort_spec({}, flags) | {
+        "columns": {"age": {"weight": 100}} | {name: {"contains": "nothing-identifying"} for name in flags}
+    }
     plain = cohortveil.anonymize(frame, spec)
     guarded = cohortveil.anonymize(frame, spec | {"privacy": {"k": 4, "no_homogeneity": True}})
 

@@ -227,7 +227,7 @@ def test_the_vulnerable_are_tested_for_the_outcome_against_the_rest():
     ],
 )
 def test_numeric_and_many_class_targets(tmp_path, target, kind, measure, least):
-    spec = spec_of(models=sorted(SIX), splits=2)
+    spec = spec_of(models=sorted(SIX), splits=2) | {"columns": {"died": {"contains": "nothing-identifying"}}}
     found = cohortveil.compare(patients().with_columns(died=target), spec, tmp_path / "out")
     assert (found.design.kind, found.design.measure, found.failed) == (kind, measure, ())
     assert all(scores[measure] > least for scores in found.candidate(found.recommended).models.values())
@@ -263,7 +263,9 @@ def test_with_no_task_the_least_loss_is_recommended(compare):
     ],
 )
 def test_a_task_that_cannot_be_tried_is_refused_before_any_work(compare, tmp_path, died, spec, message):
-    done = compare(patients().with_columns(died=died), spec)
+    done = compare(
+        patients().with_columns(died=died), spec | {"columns": {"died": {"contains": "nothing-identifying"}}}
+    )
     assert done.status == 2
     assert message in done.err
     assert "CANARY" not in done.err

@@ -79,7 +79,11 @@ def test_sensitive_values_that_look_like_formulas_are_still_measured():
 def test_row_order_follows_neither_the_input_nor_the_classes():
     made = cohortveil.anonymize(
         pl.DataFrame({"x": range(2000), "row": range(2000)}),
-        {"roles": {"quasi": ["x"], "keep": ["row"]}, "privacy": {"k": 5}},
+        {
+            "roles": {"quasi": ["x"], "keep": ["row"]},
+            "columns": {"row": {"contains": "nothing-identifying"}},
+            "privacy": {"k": 5},
+        },
     )
     assert abs(np.corrcoef(made.data["row"].cast(int), np.arange(2000))[0, 1]) < 0.15
     assert (made.data["x"] == made.data["x"].shift()).sum() < 40
