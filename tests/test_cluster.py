@@ -29,7 +29,7 @@ def test_small_tables_equal_brute_force(privacy, search_only, monkeypatch):
     if search_only:
         monkeypatch.setattr(exact, "MOST_ROWS", 0)
     for seed in range(4):
-        frame = cohort(seed, rows=8).with_columns(who=pl.col("row"))
+        frame = cohort(seed, rows=8).with_columns(who=pl.format("p{}", "row"), row=pl.lit("x"))
         rows = frame.to_dicts()
         allowed = (p for p in partitions(rows) if all(class_passes(g, rows, privacy, ["dx"], "who") for g in p))
         least = min(plain_loss(rows, groups, ["age", "dose"], ["sex", "place"]) for groups in allowed)

@@ -127,9 +127,9 @@ def test_a_method_that_cannot_enforce_the_rule_is_tried_but_never_recommended():
 
 def test_another_kind_of_guarantee_or_fewer_protections_never_meet_the_rule():
     spec = spec_of(methods=["safe-harbor", "mondrian"], k=[5]) | {"privacy": {}, "method": {"name": "safe-harbor"}}
-    spec["roles"] = {"identifier": ["who"], "quasi": ["sex", "pulse"], "keep": ["*"]}
+    spec["roles"] = {"identifier": ["who"], "quasi": ["sex", "pulse"], "keep": ["weight", "died"]}
     del spec["task"]
-    found = cohortveil.compare(patients().rename({"age": "score"}), spec)
+    found = cohortveil.compare(patients().rename({"age": "weight"}), spec)
     assert (found.recommended, found.candidate("mondrian k=5").meets_rule) == ("safe-harbor", False)
 
     spec = spec_of(methods=["mondrian", "mdav"]) | {"method": {"name": "mondrian", "sample": 0.5, "permute": True}}

@@ -110,8 +110,8 @@ def test_an_identifier_and_a_rare_category_reach_no_side_file(release, tmp_path)
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        ("rounded", ("21", "1.23", "2020-01-02", "b2", "F", "6")),
-        ("mean", ("21.333333333333332", "1.2333333333333334", "2020-01-02", "b2", "F", "6")),
+        ("rounded", ("21", "1.23", "2020-01-02", "b1 to b3", "*", "6")),
+        ("mean", ("21.333333333333332", "1.2333333333333334", "2020-01-02", "b1 to b3", "*", "6")),
         ("range", ("[20, 24]", "[1.10, 1.50]", "[2020-01-01, 2020-01-04]", "b1 to b3", "*", "*")),
     ],
 )
@@ -231,7 +231,7 @@ def test_the_report_is_offline_escaped_and_states_its_limits(release):
     summary = release(DATA.replace("flag", name), SPEC, "--json").json
     page = Path("out/evidence/report.html").read_text()
 
-    assert summary["sha256"] in page and "they single out 90 rows (100.0%)" in page
+    assert summary["sha256"] in page and "those single out 90 rows (100.0%)" in page
     assert "&lt;img src=x" in page
     assert not re.search(r"<(img|script|link)|https?:", page)
 
