@@ -95,7 +95,7 @@ def test_a_serverless_cluster_is_used_if_it_keeps_snapshots_and_refused_if_not(d
             cohortveil.release(data, SPEC, tmp_path / "refused", engine="spark")
         with pytest.raises(cohortveil.BadInput, match="workers cannot reach it"):
             require_reach(running.spark, tmp_path / "elsewhere")
-        monkeypatch.setattr("cohortveil.spark.cluster.__version__", "0.0.1")
+        monkeypatch.setattr("cohortveil.spark.cluster.VERSION", "0.0.1")
         with pytest.raises(cohortveil.BadInput, match=f"workers have cohortveil {cohortveil.__version__}"):
             cohortveil.assess(data, SPEC, engine="spark")
     assert not list(tmp_path.glob("*refused*"))

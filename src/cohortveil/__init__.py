@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from cohortveil.core.version import VERSION
+
+__version__ = VERSION
 
 if TYPE_CHECKING:
     from cohortveil.core.answers import Answer

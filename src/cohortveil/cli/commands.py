@@ -9,11 +9,12 @@ import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.progress import progress_bar
 from cohortveil.core.engine import Engine
+from cohortveil.core.version import VERSION
 
 app = App(
     name="cohortveil",
     help="Share patient tables safely: see who can be singled out, release with the least damage, check the file.",
-    version=cohortveil.__version__,
+    version=VERSION,
     default_parameter=Parameter(negative=(), show_default=False),
     suppress_keyboard_interrupt=False,
 )

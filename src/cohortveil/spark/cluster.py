@@ -12,8 +12,8 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from cohortveil import __version__
 from cohortveil.core.errors import CannotRun
+from cohortveil.core.version import VERSION
 
 FAILURES = (Py4JError, PySparkException, ConnectionError)
 
@@ -28,9 +28,10 @@ def require_workers(spark: SparkSession) -> None:
     """They must run this version of cohortveil, under a Spark that can send each part where it is told."""
 
     def version() -> str:
+        import cohortveil.core.version
         import cohortveil.spark.tasks
 
-        return cohortveil.__version__
+        return cohortveil.core.version.VERSION
 
     try:
         found = _on_a_worker(spark, version)
@@ -39,12 +40,12 @@ def require_workers(spark: SparkSession) -> None:
         problem = f"its workers cannot run cohortveil ({_cause_of(error)})."
     else:
         problem = f"its workers have cohortveil {found}."
-    if found != __version__:
+    if found != VERSION:
         raise CannotRun(
             problem,
             where=_WHERE,
             remedy=f"Give each worker Python {sys.version_info.major}.{sys.version_info.minor} with cohortveil "
-            f'{__version__} and its "spark" extra, and set PYSPARK_PYTHON to that Python\'s path on the workers.',
+            f'{VERSION} and its "spark" extra, and set PYSPARK_PYTHON to that Python\'s path on the workers.',
         )
     if cause := _refusal(lambda: spark.range(1).repartitionById(1, F.lit(0)).schema):
         raise CannotRun(f"the cluster lacks repartitionById ({cause}).", where=_WHERE, remedy="Use Spark 4.1 or later.")

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from typing import Any
 
-import cohortveil
 from cohortveil.check.manifest import make_manifest
 from cohortveil.core.comparison import ORIGINAL, Comparison
 from cohortveil.core.errors import CohortveilError
@@ -12,6 +11,7 @@ from cohortveil.core.files import PathLike
 from cohortveil.core.layout import COMPARISON, COMPARISON_MANIFEST, COMPARISON_REPORT, FIRST, RECOMMENDED, SEED
 from cohortveil.core.progress import announce
 from cohortveil.core.spec import with_full_paths
+from cohortveil.core.version import VERSION
 from cohortveil.report.comparison_findings import findings
 from cohortveil.study.comparing import cohort, tally
 from cohortveil.study.comparing.grid import Setting, settings_to_try
@@ -115,5 +115,5 @@ def _write(found: Comparison, to: Destination, seed: int | None) -> Comparison:
             folder.write(RECOMMENDED, found.spec.encode())
         if seed is not None:
             folder.write(SEED, f"{seed}\n".encode())
-        folder.write(COMPARISON_MANIFEST, make_manifest(folder.path, {"cohortveil": cohortveil.__version__}))
+        folder.write(COMPARISON_MANIFEST, make_manifest(folder.path, {"cohortveil": VERSION}))
     return replace(found, notes=(*found.notes, *folder.notes))

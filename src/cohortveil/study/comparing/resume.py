@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-import cohortveil
 from cohortveil.core.blocks import sha256
 from cohortveil.core.files import writing
+from cohortveil.core.version import VERSION
 from cohortveil.table.table import Table
 from cohortveil.table.write import to_csv
 
@@ -35,7 +35,7 @@ class Store:
             target.parent.mkdir(parents=True, exist_ok=True)
             folder.mkdir(0o700, exist_ok=True)
         files = [hierarchy.file for hierarchy in table.hierarchies.values()]
-        digest = hashlib.sha256(repr((cohortveil.__version__, table.spec.to_toml(), files, choices)).encode())
+        digest = hashlib.sha256(repr((VERSION, table.spec.to_toml(), files, choices)).encode())
         digest.update(sha256(to_csv(table.cells)).encode())
         return cls(folder, digest.hexdigest())
 

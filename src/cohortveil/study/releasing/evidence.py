@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-import cohortveil
 from cohortveil.check.manifest import hashes_under, make_manifest
 from cohortveil.core.layout import DICTIONARY, MANIFEST, PEOPLE, REPORT, SEED, SPEC, SUMMARY
 from cohortveil.core.progress import announce
 from cohortveil.core.results import Summary
 from cohortveil.core.spec import Spec
 from cohortveil.core.store import Cells
+from cohortveil.core.version import VERSION
 from cohortveil.methods import method_of
 from cohortveil.report.dictionary import Described, dictionary
 from cohortveil.study.folder import Folder
@@ -50,7 +50,7 @@ def write_evidence(
         **inputs,
         "seeded": summary.seeded,
         "software": {
-            "cohortveil": cohortveil.__version__,
+            "cohortveil": VERSION,
             "python": platform.python_version(),
             "numpy": np.__version__,
             "polars": pl.__version__,

@@ -1,0 +1,3 @@
+"""The version of cohortveil, which its evidence records."""
+
+VERSION = "0.1.0"
