@@ -33,10 +33,10 @@ def continuous(bench: Bench) -> None:
 
 def casc(bench: Bench) -> None:
     heading("The CASC files", "File", "k", "sdcMicro", "`mdav`", "`balanced`", "`best`", "Seconds at `best`")
-    for name, keep in {"census": [], "tarragona": [], "eia": ["UTILNAME", "STATE", "YEAR", "MONTH"]}.items():
+    for name, left_out in {"census": [], "tarragona": [], "eia": ["UTILNAME", "STATE", "YEAR", "MONTH"]}.items():
         data = SHARED / f"data/casc/{name}.csv"
-        numbers = [column for column in data.read_text().partition("\n")[0].split(",") if column not in keep]
-        spec = {"roles": {"quasi": numbers, "keep": keep}, "method": {"values": "mean"}}
+        numbers = [column for column in data.read_text().partition("\n")[0].split(",") if column not in left_out]
+        spec = {"roles": {"quasi": numbers, "identifier": left_out}, "method": {"values": "mean"}}
         for k in (3, 5, 10):
             methods = ({"name": "mdav"}, {"effort": "balanced"}, {"effort": "best"})
             runs = [bench.ours(data, spec, {"k": k}, **method) for method in methods]

@@ -120,8 +120,8 @@ def distance(cells, everyone, ordered):
     return max(blanks, sum(map(abs, accumulate(gaps))) / (len(overall) - 1))
 
 
-def class_passes(group, everyone, privacy, sensitive, person=None):
-    """Columns named cost and flag are numbers, and in flag only 1 discloses."""
+def class_passes(group, everyone, privacy, sensitive, person=None, original=None):
+    """Columns named cost and flag are numbers, and in flag only 1 discloses if it is on a quarter of the rows or fewer."""
     if len({row[person] for row in group} if person else group) < privacy["k"]:
         return False
     for name in sensitive:
@@ -132,11 +132,13 @@ def class_passes(group, everyone, privacy, sensitive, person=None):
         counts, l = sorted(known.values(), reverse=True), privacy.get("l", 1)
         if not known:
             continue
+        flags = [row[name] for row in original or everyone if row[name]]
+        harmless = name == "flag" and "1" not in known and 4 * flags.count("1") <= len(flags)
         entropy = -sum(count / sum(counts) * math.log(count / sum(counts)) for count in counts)
         if (
             (math.exp(entropy) if privacy.get("l_kind") == "entropy" else len(counts)) < l - 1e-9
             or ("c" in privacy and counts[0] >= privacy["c"] * sum(counts[l - 1 :]))
-            or (privacy.get("no_homogeneity") and len(known) == 1 and (name != "flag" or "1" in known))
+            or (privacy.get("no_homogeneity") and len(known) == 1 and not harmless)
             or ("e" in privacy and number and len(known) < privacy["k"])
             or ("e" in privacy and number and max(map(float, known)) - min(map(float, known)) < privacy["e"])
         ):

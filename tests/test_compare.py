@@ -166,7 +166,7 @@ def test_no_person_is_on_both_sides_of_a_split(monkeypatch, protocol):
     frame, sides, given = patients(), [], []
     trial, draft = Researcher.trial, made.draft
     monkeypatch.setattr(Researcher, "trial", lambda self, *a: sides.append(a[:2]) or trial(self, *a))
-    monkeypatch.setattr(made, "draft", lambda part, *a: given.append(part) or draft(part, *a))
+    monkeypatch.setattr(made, "draft", lambda part, *a, **k: given.append(part) or draft(part, *a, **k))
     cohortveil.compare(frame, spec_of(protocol=protocol, splits=3, match_on=["sex"], without_vulnerable="all"))
 
     people = [[set(frame["who"].gather(side.origin)) for side in pair] for pair in sides]
@@ -210,7 +210,8 @@ def test_a_release_that_destroys_the_only_predictive_column_is_worse(tmp_path):
 
 def test_the_vulnerable_are_tested_for_the_outcome_against_the_rest():
     frame = patients(3000).with_columns(died=((pl.col("age") - 60).abs() > 15) | (pl.col("pulse") == 60))
-    rate = cohortveil.compare(frame, spec_of(splits=2)).outcome_rates[0]
+    spec = spec_of(splits=2) | {"columns": {"died": {"contains": "nothing-identifying"}}}
+    rate = cohortveil.compare(frame, spec).outcome_rates[0]
     exposed = frame.select(pl.col("who").n_unique().over("age", "sex") < 20).to_series()
     assert (rate.vulnerable_to, rate.rows) == ("0.05", exposed.sum())
     assert (rate.rate, rate.rate_of_rest) == pytest.approx(

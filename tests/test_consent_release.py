@@ -244,9 +244,10 @@ def spec_for(method, consent):
     }
     quick = {"cluster": {"effort": "fast"}, "mo-obam": {"particles": 6, "iterations": 4, "clusters": 12}}
     private = "epsilon" in needed
+    vouched = {name: {"contains": "nothing-identifying"} for name in ("place", "flag")}
     return {
         "roles": {"person": "who", "identifier": ["row"], "quasi": QUASI, "sensitive": ["dx"], "keep": ["*"]},
-        "columns": public if private else {},
+        "columns": public if private else vouched,
         "privacy": {key: amount for key, amount in amounts.items() if key in needed},
         "method": {"name": method.name, **quick.get(method.name, {})},
         "consent": consent,

@@ -47,7 +47,7 @@ def score_of(rows, levels, privacy, sensitive, metric):
     lost = []
     while True:
         released = [row for group in groups for row in group]
-        failing = [group for group in groups if not class_passes(group, released, privacy, sensitive, "who")]
+        failing = [group for group in groups if not class_passes(group, released, privacy, sensitive, "who", rows)]
         if not failing:
             break
         lost += [row for group in failing for row in group]

@@ -124,6 +124,7 @@ def test_a_release_made_out_of_core_is_the_one_made_in_memory(method, shape, tmp
     frame.write_csv(data := tmp_path / "t.csv")
     spec = cohort_spec({"l": 2, "max_suppression": 0.05}, ("dx", "cost"), name=method)
     spec["task"], spec["roles"]["keep"] = {"target": "flag"}, ["remark", "*"]
+    spec["columns"] = {"remark": {"contains": "nothing-identifying"}}
     held = cohortveil.release(data, spec, tmp_path / "held", seed=1, report=False)
     as_if_large()
     stored = cohortveil.release(data, spec, tmp_path / "stored", seed=1, report=False)

@@ -288,7 +288,7 @@ def test_a_column_that_one_table_protects_is_not_given_away_by_another(linked, t
     def renamed(name, keep):
         hospital(tmp_path)
         (tmp_path / "codes.csv").write_text((tmp_path / "codes.csv").read_text().replace("tag", name))
-        return linked(SPEC.replace('["tag"]', f'["{keep}"]'), "--force")
+        return linked(SPEC.replace('["tag"]', f'["{keep}"]').replace("tag.contains", f"{name}.contains"), "--force")
 
     assert renamed("Stay", "Stay").status == renamed("age", "*").status == 2
     assert '"codes" has "age" as written' in renamed("age", "age").out

@@ -178,8 +178,8 @@ def test_one_persons_consent_moves_only_herself(partial):
 def test_a_query_warns_of_unmatched_refusals_whether_or_not_there_is_one():
     settings = spec(consent=consent("x,research,deny,"))
     absent, present = (ask(file(ROWS + extra), settings).limits for extra in ("", "x,F,a\n"))
-    assert absent == present and any("misspelt" in limit for limit in absent)
-    assert not any("misspelt" in limit for limit in ask("data.csv", spec()).limits)
+    assert absent == present and any("matches nobody" in limit for limit in absent)
+    assert not any("matches nobody" in limit for limit in ask("data.csv", spec()).limits)
 
 
 def test_consent_types_no_cell_of_a_query():

@@ -19,8 +19,12 @@ def changed(path, privacy=None, **method):
 
 
 def casc_loss(shared, name, k, /, **method):
-    keep = ["UTILNAME", "STATE", "YEAR", "MONTH"] if name == "eia" else []
-    spec = {"roles": {"quasi": ["*"], "keep": keep}, "privacy": {"k": k}, "method": {"values": "mean", **method}}
+    left_out = ["UTILNAME", "STATE", "YEAR", "MONTH"] if name == "eia" else []
+    spec = {
+        "roles": {"quasi": ["*"], "identifier": left_out},
+        "privacy": {"k": k},
+        "method": {"values": "mean", **method},
+    }
     return 100 * cohortveil.anonymize(shared / f"data/casc/{name}.csv", spec).loss
 
 

@@ -97,7 +97,7 @@ def test_one_leftover_row_does_not_hide_a_whole_large_class():
 
 
 def test_plain_noise_claims_nothing_and_no_seed_fixes_it(release):
-    frame = pl.DataFrame({"x": np.arange(4000), "row": np.arange(4000)})
+    frame = pl.DataFrame({"x": np.arange(4000), "row": np.random.default_rng(0).permutation(4000)})
     spec = {"roles": {"quasi": ["x"], "keep": ["row"]}, "method": {"name": "noise", "scale": 0.1}}
     first, second = (cohortveil.anonymize(frame, spec, seed=1) for _ in range(2))
 
@@ -118,7 +118,8 @@ VISITS = "who,visit,age,dx,came,left,cost\n" + "".join(
     f"{1001 + at // 2},v{at},{age},{dx},2020-03-{at + 1:02d},2020-03-{at + 9:02d},{10 * at}\n"
     for at, (age, dx) in enumerate(zip([30, 60, 30, 60, 30, 30, 60, 60], "aaaabbcc", strict=True))
 )
-ROLES = 'roles = {person = "who", identifier = ["visit"], quasi = ["age"], keep = ["*"]}\nprivacy.k = 2\n'
+ROLES = 'roles = {person = "who", identifier = ["visit"], quasi = ["age"], keep = ["came", "left", "*"]}\n'
+ROLES += "privacy.k = 2\n"
 LINKED = ROLES + "privacy.allow_linked_rows = true\n"
 
 

@@ -138,7 +138,7 @@ def test_an_undecided_column_is_released_only_by_name(served, tmp_path):
     assert served.state()["undecided"] == ["admitted"] and "admitted" not in released()
     served.run("load", {"s.toml": f"{ROLES}[privacy]\nk = 3"}, spec="s.toml")
     assert "admitted" not in released()
-    assert served.post("role", columns=["admitted"], role="keep")["undecided"] == []
+    assert served.post("role", columns=["admitted"], role="keep")["undecided"] == ["postcode"]
     assert "admitted" in released()
     state = served.post("role", columns=["admitted"], role="keep", action="shift")
     assert state["spec"]["columns"]["admitted"]["action"] == "shift" and "admitted" in released()
@@ -148,7 +148,7 @@ def test_an_undecided_column_is_released_only_by_name(served, tmp_path):
 def test_no_pattern_releases_a_doubtful_column(served, tmp_path, role):
     spec = f'[roles]\nquasi = ["sex"]\n{role} = ["*"]\n[privacy]\nk = 3'
     undecided = served.run("load", {"s.toml": spec}, spec="s.toml")["undecided"]
-    assert undecided == ["visit_id", "patient_id", "name", "phone", "admitted"]
+    assert undecided == ["visit_id", "patient_id", "name", "phone", "postcode", "admitted"]
     served.run("release")
     served.unzip("share", tmp_path)
     assert not set(undecided) & set(read_rows(tmp_path / "share/data.csv")[0])

@@ -15,8 +15,8 @@ _ROWS_FOR_A_WARNING = 300
 _ROWS_FOR_A_SHAPE = 500
 
 
-def refuse_identifiers_kept_by_glob(table: Table, indirect: Collection[str] = ()) -> None:
-    """A column with an `action` or `contains` has been looked at, like one that is kept by name.
+def find_identifiers_kept_by_glob(table: Table, indirect: Collection[str]) -> dict[str, str]:
+    """What each looks like. A column with an `action` or `contains` has been looked at, like one that is kept by name.
 
     The `indirect` columns, whose true values go out, may not hold dates, postcodes or small places either.
     """
@@ -34,10 +34,16 @@ def refuse_identifiers_kept_by_glob(table: Table, indirect: Collection[str] = ()
         return "dates" if spec.column(name).kind == "date" else indirect_identifier(Profile.of(some, variable))
 
     kinds = parallel_map(recognize, names, table.rows)
-    if found := [f'"{name}" looks like {kind}' for name, kind in zip(names, kinds, strict=True) if kind]:
+    return {name: kind for name, kind in zip(names, kinds, strict=True) if kind}
+
+
+def refuse_identifiers_kept_by_glob(table: Table, indirect: Collection[str] = ()) -> None:
+    if found := [
+        f'"{name}" looks like {kind}' for name, kind in find_identifiers_kept_by_glob(table, indirect).items()
+    ]:
         raise BadInput(
             f"a pattern would release what may identify a patient: {'; '.join(found)}.",
-            where=locate(spec, "roles"),
+            where=locate(table.spec, "roles"),
             remedy="List each under identifier to leave it out or, if it is safe to share, by name under its role. "
             "Dates and places may also go under quasi.",
         )

@@ -1,6 +1,7 @@
 """`assess`, `release` and `verify` on Spark."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from cohortveil.report.dictionary import Described
 from cohortveil.spark import check, outline, risk
 from cohortveil.spark.after import assess_release, sensitive_among
 from cohortveil.spark.recode import METHODS, recode
-from cohortveil.spark.screening import screened
+from cohortveil.spark.screening import screened, twin_notes
 from cohortveil.spark.session import job
 from cohortveil.spark.write import write_rows
 from cohortveil.study.folder import Destination, Folder, building
@@ -44,7 +45,8 @@ def assess(data: Any, spec: Spec, master: str | None) -> Assessment:
         table = outline.read_table(running, data, spec)
         require_distances(table.outline.table)
         announce("Measuring risk")
-        return risk.assess_table(*risk.with_bands(table))
+        found = risk.assess_table(*risk.with_bands(table))
+        return replace(found, notes=(*found.notes, *twin_notes(table)))
 
 
 def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bool, master: str | None) -> Release:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import cohortveil
-from cohortveil.consent.fhir import SUFFIXES
+from cohortveil.clinical.screening import find_identifiers_kept_by_glob
+from cohortveil.consent.fhir.files import SUFFIXES
 from cohortveil.consent.model import ConsentFile
 from cohortveil.core.errors import BadInput
 from cohortveil.core.results import SMALL_GROUP
@@ -76,7 +77,8 @@ def _load(order: Order) -> Json:
     proposal = cohortveil.init(Text(table.cells, replace(table.source, path=None)))
     # A pattern such as keep = ["*"] is nobody's decision on a doubtful column.
     by_pattern = {*table.kept_by_glob, *table.sensitive_by_glob}
-    doubtful = [column.name for column in proposal.columns if column.role in ("identifier", "person")]
+    refused = find_identifiers_kept_by_glob(table, by_pattern)
+    doubtful = [c.name for c in proposal.columns if c.role in ("identifier", "person") or c.name in refused]
     seen_to = {name for name, column in spec.columns.items() if column.action or column.contains}
     undecided = [name for name in doubtful if name in by_pattern - seen_to]
     return {
