@@ -21,7 +21,8 @@ UNIT = (
 _CATEGORY = re.compile(
     r"(\b(sex|gender|race|ethnic\w*|marital|religion|language|occupation|job|nationality|country|state|county|region"
     r"|district|city|ward|unit|site|cent(er|re)|hospital|clinic|facility|department|dept|specialty|provider|insurance"
-    r"|payer|type|status|category|group|arm|stage|source|disposition|geschlecht|sexo|sexe)|gendr|reth)"
+    r"|payer|type|status|category|group|arm|stage|source|disposition|geschlecht|sexo|sexe|drg|mdc|cpt|snomed|npi"
+    r"|isco|physician|surgeon|doctor|practice|tract|municipality|province|plz|postleitzahl|cep)|gendr|reth)"
     r"( (cd|cat|grp|no|nr|num|number|at birth))?$"
 )
 _DATE = r"date|\b(dob|dod|dt|born|birth|birthday|admitted|discharged|died|datum)\b"
@@ -48,9 +49,10 @@ def _names(name: str, variable: Variable | None) -> Sequence[str]:
 
 
 def are_periods(values: Floats) -> bool:
-    """A year and its quarter, month, week or day, as 202312. Its mean with 202401 is no month."""
-    return any(
-        np.isin(values // scale, range(1900, 2100)).all() and np.isin(values % scale, range(1, last + 1)).all()
+    """A year and its quarter, month, week or day, as 202312. Its mean with 202401 is no month. Weeks may start at 0."""
+    return bool((values % 100).any()) and any(
+        np.isin(values // scale, range(1900, 2100)).all()
+        and np.isin(values % scale, range(scale != 100, last + 1)).all()
         for scale, last in ((10, 4), (100, 53), (1000, 366))
     )
 
