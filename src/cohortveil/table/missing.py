@@ -21,6 +21,7 @@ _LONG = [
 _NEGATIVE = [-1, -7, -8, -9, *(-code for code in (*_SHORT, *_LONG))]
 _NO_ANSWER = re.compile(r"(?i)missing|refus|unknown|(don.?t|do not|not) know|no answer|not (asked|stated|applicable)")
 _SIGNED = r"dy$|\b(day|change|diff|difference|delta|offset|excess|balance|temp|temperature|z)\b"
+BODY_SIZE = r"^((body|birth|patient|admission) )?(weight|wt|height|ht|bmi)( (in )?(kg|g|lbs?|cm|m|in|kg m))?$"
 _OLDEST, _IMPOSSIBLE_AGE = 125, 150
 _EARLY_DAYS = [
     "1582-10-14",
@@ -36,7 +37,7 @@ _EARLY_DAYS = [
 ]
 _DAYS_OF_NO_ONE = [*_EARLY_DAYS, "1901-01-01", "1904-01-01", "2099-01-01", "2099-12-31", "2100-01-01", "2100-12-31"]
 _EPOCHS = ["1960-01-01", "1969-12-31", "1970-01-01"]
-_YEAR = 366
+_YEAR, _YEARS_APART = 366, 15
 
 
 def find_placeholder(column: Column, settings: ColumnSpec, variable: Variable | None) -> int | None:
@@ -88,6 +89,11 @@ def _among_numbers(values: Floats, rows: Ints, doubted: Bools, name: str) -> Boo
         lives = (values >= 0) & (values <= _OLDEST)
         ends = 2 * rows[lives].sum() > rows.sum() and values[values > _OLDEST].min(initial=np.inf) >= _IMPOSSIBLE_AGE
         found |= (values >= max(_IMPOSSIBLE_AGE, 1.5 * values[lives].max(initial=0))) & ends & ~(long & ~found)
+    if re.search(BODY_SIZE, name):
+        found |= values == 0
+    years = values[(values > 1900) & (values < 2100)]
+    if len(years) and re.search(r"\b(year|yr|yob)\b|year$", name) and np.isin(values, [*years, 0, 1900, 9999]).all():
+        found |= (values < years.min() - _YEARS_APART) | (values == 9999)
     return found & doubted
 
 

@@ -73,7 +73,7 @@ def named_as_dates(name: str) -> bool:
 def are_serials(values: Floats, name: str, dated: bool = False) -> bool:
     """Days since 1900. Where nothing else suggests dates, only whole days from 1950 to 2040 do."""
     if dated or named_as_dates(name):
-        return bool(((values >= 1) & (values <= _YEAR_2100)).all() and (values > _LATEST_YEAR).any())
+        return bool(((values >= 1) & (values <= _YEAR_2100)).all() and (values[values != 9999] > _LATEST_YEAR).any())
     whole = named_as_event(name) or not (values % 1).any()
     return bool(len(values) and whole and ((values >= _YEAR_1950) & (values <= _YEAR_2040)).all())
 
