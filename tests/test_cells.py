@@ -205,3 +205,9 @@ def test_a_year_that_could_be_in_either_century_stops(name, ago):
 )
 def test_a_zone_never_moves_a_patients_day(cell, spelling):
     assert column([cell], format=spelling).text()[0] == "2020-03-01 23:30:00"
+
+
+def test_metres_among_centimetres_have_no_mean():
+    with pytest.raises(BadInput, match=r"row 2 .*another unit"):
+        column([150, 182, 1.75, 168], "height")
+    assert column([3.1, 24, 80, 190], "weight").kind == "number"

@@ -11,11 +11,13 @@ from cohortveil.core.errors import BadInput
 from cohortveil.core.spec import ColumnSpec
 from cohortveil.core.store import Cells
 from cohortveil.table.column import Column
-from cohortveil.table.missing import find_placeholder
+from cohortveil.table.kinds import spaced_name
+from cohortveil.table.missing import BODY_SIZE, find_placeholder
 from cohortveil.table.quantities import UNIT
 from cohortveil.table.source import Source
 
 _TINIEST = 1e-100  # Its square must still be a float.
+_UNITS_APART = 20
 
 
 def check_quasi(column: Column, settings: ColumnSpec, source: Source) -> None:
@@ -33,6 +35,7 @@ def check_quasi(column: Column, settings: ColumnSpec, source: Source) -> None:
 def require_one_unit(quasi: Iterable[Column], cells: Cells, source: Source) -> None:
     """Numbers whose unit is in a column of its own, as AGE's is in AGEU, have a mean only if it is one unit."""
     for column in (column for column in quasi if column.kind == "number"):
+        _refuse_two_scales(column, source)
         beside = cells.columns[cells.columns.index(column.name) + 1 :][:1]
         for name in cells.columns:
             stem = rf"(?:{re.escape(column.name)}){'?' * (name in beside)}"
@@ -42,6 +45,18 @@ def require_one_unit(quasi: Iterable[Column], cells: Cells, source: Source) -> N
                     where=source.locate(column.name),
                     remedy='Convert them to one unit, or give the column type = "category".',
                 )
+
+
+def _refuse_two_scales(column: Column, source: Source) -> None:
+    """Metres among centimetres, or kilograms among grams, leave a gap that no body sizes do."""
+    sizes = column.values[column.values > 0]
+    if re.search(BODY_SIZE, spaced_name(column.name)) and len(gap := sizes[:-1][sizes[1:] > _UNITS_APART * sizes[:-1]]):
+        low, high = (column.numbers > 0) & (column.numbers <= gap[0]), column.numbers > gap[0]
+        raise BadInput(
+            "this value is so far from the rest that it may be in another unit, so the numbers have no mean.",
+            where=source.locate(column.name, int(min(low, high, key=np.sum).argmax())),
+            remedy='Convert them to one unit, or give the column type = "category".',
+        )
 
 
 def _mixes_units(column: Column, units: pl.Series) -> bool:
