@@ -164,3 +164,8 @@ def test_a_heading_or_a_bare_sum_among_the_rows_stops(saved, lines):
     with pytest.raises(BadInput, match="a heading or a sum"):
         rows(saved(HEADER, *lines))
     assert rows(saved(HEADER, *lines), subtotals=False) == lines
+
+
+def test_a_tumours_stage_is_no_count():
+    frame = pl.DataFrame({"Sex": list("FFFFMMMM"), "T": [1, 2, 3, 4] * 2, "N": [0, 2, 1, 3, 0, 0, 2, 1]})
+    assert cohortveil.init(frame).rows == 8

@@ -54,6 +54,8 @@ def _column_of_counts(text: Text) -> str | None:
         [name for name, words in names.items() if pattern.fullmatch(words)]
         for pattern in (_OF_PEOPLE, _OF_ANYTHING, _CATEGORY)
     )
+    if "t" in names.values():  # Beside T, N is a tumour's stage.
+        people = [name for name in people if names[name] != "n"]
     groups = [name for name, words in names.items() if re.search(_GROUP, words)]
     persons = [name for name, words in names.items() if re.search(_ONE_PERSON, words)]
     if len(names) > MOST_COLUMNS or not (people or (not persons and (things or crossed[1:] or groups))):
