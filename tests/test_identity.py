@@ -101,6 +101,7 @@ def test_an_identifier_that_is_not_the_person_follows_the_same_rule(action):
         (["5", "123457000000", "123458000000"], "rounded"),
         (["5", *(f"40001234123412{digit}00" for digit in range(5))], "rounded"),
         (["12034", "12-034"], "one person or two"),
+        (["1234", "MRN-001234"], "one person or two"),
         (["1234", "1.234"], "one person or two"),
         (["5", '""'], "blank"),
     ],

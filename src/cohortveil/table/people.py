@@ -48,8 +48,8 @@ def refuse_rounded(ids: pl.Series, source: Source) -> None:
 
 
 def joined_keys(ids: pl.Series, keys: pl.Series) -> pl.Series:
-    """For an id with a separator between digits, the key that it would have with none. Null for the others."""
-    joined = keys.clear(len(keys))
+    """The key that an id would have with no prefix such as MRN, or no separator between digits. Null for the others."""
+    joined = keys.str.extract(r"^(?:mrn|id|pid|pt|pat|patient)(\d+)$")
     if len(parted := keys.str.contains(r"\d[-.]\d").arg_true()):
         bare = ids.gather(parted).str.replace_all(r"(\d)[\W_]+", "$1")
         joined = joined.scatter(parted, person_keys(bare))
@@ -59,9 +59,9 @@ def joined_keys(ids: pl.Series, keys: pl.Series) -> pl.Series:
 def regrouped_ids(rows: int, where: str) -> BadInput:
     """12-345 beside 12345 may be one person or two, and either guess can do harm."""
     return BadInput(
-        f"this id is also written with no separator (rows like it: {rows:,}), so it may be one person or two.",
+        f"this id also stands with no separator or prefix (rows like it: {rows:,}), so it may be one person or two.",
         where=where,
-        remedy="Spell each person's id in one way or, if they are two people, give one kind of id a prefix.",
+        remedy="Spell each person's id in one way or, if they are two people, start one kind of id with a letter.",
     )
 
 
