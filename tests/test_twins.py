@@ -273,3 +273,10 @@ def test_a_glob_keeps_no_date_postcode_or_small_place(name, column, kind):
     if kind:
         with pytest.raises(BadInput, match=f'"{name}" looks like {kind}'):
             cohortveil.anonymize(frame, spec_of(names=["*"], roles=roles))
+
+
+@pytest.mark.parametrize(
+    "column", [pl.format("0{}Y", AGE.cast(int)), pl.format("{} lb", (col("weight") * 2.2).round())]
+)
+def test_a_unit_hides_no_number_in_a_small_table(column):
+    assert notes(built(column, people=30), spec_of())

@@ -26,6 +26,7 @@ _ROWS_FOR_PEOPLE = 200_000
 _MOSTLY = 0.8
 _CELLS_FOR_A_DATE = 30
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_WITH_UNIT = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-zA-Z%][a-zA-Z ./]*)")
 _DATE = re.compile(rf"{LOOKS_LIKE_DATE}|^((19|20)\d\d[01]\d[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d)$")
 
 
@@ -47,7 +48,7 @@ class Sampled:
         trimmed = (cell.strip() for cell in places)
         written = ["" if cell.lower() in NUMBER_BLANKS or cell in settings.missing else cell for cell in trimmed]
         days = _read_days(name, written, settings, source)
-        values = np.array(list(map(read_number, written))) if days is None else days
+        values = np.array(list(map(read_number, _without_unit(written)))) if days is None else days
         return cls(name, [cell.lower() for cell in written], values, at, dated=days is not None)
 
     @cached_property
@@ -90,6 +91,13 @@ def read_number(cell: str) -> float:
     """NaN for any other text, and for a number so long that a float would merge it with the next."""
     number = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else np.nan
     return number if abs(number) < 2**53 else np.nan
+
+
+def _without_unit(cells: list[str]) -> list[str]:
+    """`045Y` and `70 kg` are numbers, if all the cells have that unit."""
+    found = [_WITH_UNIT.fullmatch(cell) for cell in cells]
+    units = {match and match[2].lower() for match, cell in zip(found, cells, strict=True) if cell}
+    return [match[1] if match else "" for match in found] if len(units) == 1 and None not in units else cells
 
 
 def _read_days(name: str, cells: list[str], settings: ColumnSpec, source: Source) -> Floats | None:
