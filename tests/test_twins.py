@@ -88,6 +88,7 @@ TWINS = {
     "a wider place": ("county", col("county").is_in(["a", "d", "e"])),
     "the person": ("id", col("id").str.to_lowercase()),
     "the person's number": ("id", col("id").str.slice(7)),
+    "the person's last four digits": ("id", col("id").str.tail(4)),
     "the person in a path": ("id", pl.format("scans/00{}_t1.dcm", col("id").str.slice(7))),
     "a name in capitals": ("name", col("name").str.to_uppercase().str.split(" ").list.reverse().list.join(", ")),
     "a surname": ("name", col("name").str.split(" ").list.last()),

@@ -115,7 +115,8 @@ def _holds(pairs: list[tuple[list[str], str]], dated: bool, as_varied: bool, dou
             text = pairs[at - shift][1]
             found = [word for word in words if word in text]
             part = as_varied and not dated and len(words) <= _MOST_PARTS and len("".join(found)) >= _SHORTEST_PART
-            yield part or len(found) == len(words)
+            end = not dated and len(text) >= _SHORTEST_PART and text.isdigit() and any(w.endswith(text) for w in words)
+            yield part or end or len(found) == len(words)
 
     if (same := sum(matches(0))) < _SOME * len(pairs):
         return False
