@@ -51,6 +51,10 @@ class Sampled:
         values = np.array(list(map(read_number, _without_unit(written)))) if days is None else days
         return cls(name, [cell.lower() for cell in written], values, at, dated=days is not None)
 
+    def presence(self) -> "Sampled":
+        """Only whether each person has a value."""
+        return Sampled(self.name, ["0", "1"], np.arange(2.0), self.filled.astype(np.int64))
+
     @cached_property
     def numbers(self) -> Floats:
         return self.values[self.at]

@@ -178,6 +178,10 @@ def _find_functions(
 ) -> dependence.Pairs:
     yield from dependence.find_in_step(quasi, shown, doubt)
     yield from dependence.find_recodings(quasi, shown)
+    # A question that only women are asked gives the sex, whatever they answer.
+    asked = [column.presence() for column in shown if column.name not in sensitive and not column.filled.all()]
+    labelled = [column for column in quasi if column.distinct <= dependence.FEW_LABELS]
+    yield from dependence.find_functions(labelled, asked, doubt)
     quasi = [*quasi, *(part for column in quasi if column.dated for part in _calendar_parts(column))]
     # People with one birth date may be twins or one patient, and a finding that a small class shares is for l to judge.
     for findings, most in ((False, np.inf), (True, _MANY_VALUES)):
