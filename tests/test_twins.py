@@ -283,3 +283,14 @@ def test_a_glob_keeps_no_date_postcode_or_small_place(name, column, kind):
 )
 def test_a_unit_hides_no_number_in_a_small_table(column):
     assert notes(built(column, people=30), spec_of())
+
+
+def test_a_mask_on_an_identifier_may_not_show_a_quasi_identifier():
+    frame = built(pl.format("{}-{}", col("born").dt.to_string("%y%m%d"), col("ssn").str.tail(4)))
+
+    def masked(**shown):
+        return spec_of("identifier", ["x", *ROLES["identifier"]], columns={"x": {"action": "mask", **shown}})
+
+    with pytest.raises(BadInput, match=r'(?s)"x" gives back the quasi-identifier "born".*show less'):
+        cohortveil.anonymize(frame, masked(show_first=6))
+    assert notes(frame, masked(show_last=4)) == []

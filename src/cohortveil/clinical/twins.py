@@ -68,6 +68,7 @@ class Exposure:
             for name in (*roles.keep, *roles.sensitive)
             if not (spec.column(name).contains or spec.column(name).action == "shift" or name in noised)
         ]
+        shown += [name for name in withheld if withheld[name] == "masked" and name not in roles.keep]
         blurred = roles.quasi if kind == "k-anonymity" else ()
         if kind == "noise":
             blurred = noised or tuple(c.name for c in table.quasi if c.ordered and not spec.column(c.name).truthful)
@@ -85,10 +86,13 @@ class Exposure:
 def refuse_twins(twins: Sequence[Twin], spec: Spec) -> None:
     if twins:
         more = f"; and {len(twins) - _MOST_NAMED:,} more columns do likewise" if len(twins) > _MOST_NAMED else ""
+        masked = [twin.column for twin in twins if spec.column(twin.column).action == "mask"]
         raise BadInput(
             f"the release would give back what it protects: {'; '.join(map(str, twins[:_MOST_NAMED]))}{more}.",
             where=locate(spec, "roles"),
-            remedy=f'List "{twins[0].column}"{" and the like" if twins[1:] else ""} under identifier to leave it out, '
+            remedy=f'Have the mask of "{masked[0]}" show less, or list the column under identifier with no action.'
+            if masked
+            else f'List "{twins[0].column}"{" and the like" if twins[1:] else ""} under identifier to leave it out, '
             'or under quasi to protect it too. If you judge it safe, give it contains = "nothing-identifying".',
         )
 
@@ -161,13 +165,15 @@ def _compare(exposure: Exposure, rows: Ints, other: Exposure, theirs: Ints) -> I
     withheld = [column for column in _read(other.table, list(other.withheld), theirs) if column.distinct > 2]
     doubt = log(_ODDS * max(len(shown) * (len(quasi) + len(withheld)), 1))
     protected = [*quasi, *withheld]
+    roles = exposure.table.spec.roles
+    valued = {*roles.keep, *roles.sensitive}  # A masked identifier is meant to show a part of one.
     copies = chain(copying.find_copies(protected, shown, doubt), copying.find_embedded(protected, shown, doubt))
     for original, copy in copies:
         if original not in withheld:
             yield Twin(copy.name, original.name, "gives back the quasi-identifier")
-        elif not (exposure is other and copy.name == original.name):
+        elif copy.name in valued and not (exposure is other and copy.name == original.name):
             yield Twin(copy.name, original.name, f"holds the values of the {other.withheld[original.name]} column")
-    for original, twin in _find_functions(quasi, shown, exposure.table.spec.roles.sensitive, doubt):
+    for original, twin in _find_functions(quasi, shown, roles.sensitive, doubt):
         yield Twin(twin.name, original.name, "gives back the quasi-identifier")
     for original, twin, date in dependence.find_in_step_by_date(quasi, shown, doubt):
         yield Twin(twin.name, original.name, f'with "{date.name}" gives back the quasi-identifier')
