@@ -86,6 +86,7 @@ def test_the_list_of_small_areas_can_be_replaced():
         ("x", ["2017-08-23", "9999-12-31"], "not a date"),
         ("x", ["2017-08-23 CANARY"], "not a date"),
         ("birth_month", ["3"], "parts of dates"),
+        ("diagnosis", ["flu", "gout", "fall, age 97"], "age over 89"),
         ("x", ["02139", "10027", "XXXXX"], "ZIP"),
         ("x", ["pain"] * 40 + ["CANARY drove him from Boston"], "free text"),
         ("x", ["(617)555-1075"], "telephone"),

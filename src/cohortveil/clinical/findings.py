@@ -58,6 +58,7 @@ _TIMES = (
     r"|^(q[1-4]|h[12]|wk?\d\d?|\d\d?[-/]\d\d?)$|\b(week|quarter|day|month) ?\d|\b(19|20)\d\d(\b|[qwmh]\d)"
     r"|\b(9\d|1[01]\d) ?(y|yo|yrs?|years?)\b"
 )
+_GREAT_AGE = r"(?i)\baged?[ :]*(9\d|1[01]\d)\b|\b(9\d|1[01]\d)[- ]?(yo|y/o|yrs?|years?)\b"
 _SMALL_CODE, _LISTED_CODE, _LONGEST_STAY, _LARGEST_MEASUREMENT = 9, 999, 999, 9999
 _YEARS = r"^(19|20)\d\d([01]\d|\.\d+)?$"
 
@@ -76,6 +77,8 @@ def doubt_finding(filled: pl.Series, settings: ColumnSpec) -> str | None:
     labels, numbers = values.filter(numbers.is_null()), numbers.drop_nulls().abs()
     if "icd" not in words and labels.str.contains(_TIMES).sum() > len(labels) / 2:
         return "has labels that look like parts of dates, or ages"
+    if labels.str.contains(_GREAT_AGE).any():
+        return "has a label that gives an age over 89"
     if values.str.contains(_YEARS).sum() > max(len(numbers) / 2, 1) and "amount" not in kinds:
         return "has numbers that look like years"
     if "amount" in kinds or "code" in kinds:
