@@ -42,6 +42,9 @@ def test_the_mean_of_two_dates_lies_between_them():
     [
         ("month", [202311, 202312, 202401, 202402]),
         ("week", [202351, 202352, 202401, 202402]),
+        ("week", [202251, 202252, 202300, 202301]),
+        ("DRG", [291, 392, 470, 871]),
+        ("PLZ", [10115, 20095, 50667, 80331]),
         ("arrival_time", [1350, 1359, 1402, 1410]),
         ("site", [101, 105, 230, 9]),
     ],
@@ -117,6 +120,10 @@ def test_numbers_in_several_units_have_no_mean():
         ("age", [0, 34, 81], -1),
         ("age", [34, 81, 89], 300),
         ("x", [18.5, 22.1, 31], -9),
+        ("Weight (kg)", [55, 70, 110], 0),
+        ("birth_year", [1941, 1965, 1990], 0),
+        ("birth_year", [1941, 1965, 1990], 1900),
+        ("birth_year", [1941, 1965, 1990], 9999),
         ("x", [0, 3, 120], -99),
         ("x", [1, 4, 12], 88),
         ("x", [1, 4, 12], 98),
@@ -143,6 +150,8 @@ def test_a_code_for_missing_stops_until_the_spec_says_what_it_is(role, name, cel
         ("age", [61, 88, 97, 99, 104]),
         ("age_months", [3, 40, 90, 200]),
         ("pulse", [60, 72, 99]),
+        ("weight_loss", [0, 4, 12]),
+        ("birth_year", [1900, 1904, 1950]),
         ("x", [-1, 0, 1, 2]),
         ("x", [-12, -9, -1, 4, 30]),
         ("visit_count", [0, 1, 2, 9]),
@@ -196,3 +205,9 @@ def test_a_year_that_could_be_in_either_century_stops(name, ago):
 )
 def test_a_zone_never_moves_a_patients_day(cell, spelling):
     assert column([cell], format=spelling).text()[0] == "2020-03-01 23:30:00"
+
+
+def test_metres_among_centimetres_have_no_mean():
+    with pytest.raises(BadInput, match=r"row 2 .*another unit"):
+        column([150, 182, 1.75, 168], "height")
+    assert column([3.1, 24, 80, 190], "weight").kind == "number"

@@ -83,11 +83,13 @@ TWINS = {
     "a code with slips": ("race", sometimes(0.02, 1, col("race").replace_strict(RACES))),
     "a dummy": ("race", col("race") == "other"),
     "a tick": ("sex", pl.when(col("sex") == "F").then(pl.lit("x"))),
+    "asked of one sex only": ("sex", pl.when(col("sex") == "F").then((4 * col("luck")).cast(int))),
     "a title": ("sex", pl.when(col("sex") == "M").then(pl.lit("Mr")).otherwise(sometimes(0.5, 1, 2).cast(str))),
     "a finer place": ("county", pl.format("{}{}", (7 * col("luck")).cast(int), col("county"))),
     "a wider place": ("county", col("county").is_in(["a", "d", "e"])),
     "the person": ("id", col("id").str.to_lowercase()),
     "the person's number": ("id", col("id").str.slice(7)),
+    "the person's last four digits": ("id", col("id").str.tail(4)),
     "the person in a path": ("id", pl.format("scans/00{}_t1.dcm", col("id").str.slice(7))),
     "a name in capitals": ("name", col("name").str.to_uppercase().str.split(" ").list.reverse().list.join(", ")),
     "a surname": ("name", col("name").str.split(" ").list.last()),
@@ -101,6 +103,7 @@ OTHERS = {
     "a close correlate": col("weight") + 7 * col("noise"),
     "a likelier flag": sometimes(0.75, col("sex") == "F", col("noise") > 0),
     "a rare finding in one sex": pl.when(col("sex") == "M", col("luck") < 0.3).then(1).otherwise(0),
+    "measured in some men": pl.when(col("sex") == "M", col("luck") < 0.5).then(col("noise")),
     "a constant": pl.lit("a"),
     "nearly a constant": col("luck").rank() <= 2,
     "empty": pl.lit(None, pl.String),
@@ -273,3 +276,21 @@ def test_a_glob_keeps_no_date_postcode_or_small_place(name, column, kind):
     if kind:
         with pytest.raises(BadInput, match=f'"{name}" looks like {kind}'):
             cohortveil.anonymize(frame, spec_of(names=["*"], roles=roles))
+
+
+@pytest.mark.parametrize(
+    "column", [pl.format("0{}Y", AGE.cast(int)), pl.format("{} lb", (col("weight") * 2.2).round())]
+)
+def test_a_unit_hides_no_number_in_a_small_table(column):
+    assert notes(built(column, people=30), spec_of())
+
+
+def test_a_mask_on_an_identifier_may_not_show_a_quasi_identifier():
+    frame = built(pl.format("{}-{}", col("born").dt.to_string("%y%m%d"), col("ssn").str.tail(4)))
+
+    def masked(**shown):
+        return spec_of("identifier", ["x", *ROLES["identifier"]], columns={"x": {"action": "mask", **shown}})
+
+    with pytest.raises(BadInput, match=r'(?s)"x" gives back the quasi-identifier "born".*show less'):
+        cohortveil.anonymize(frame, masked(show_first=6))
+    assert notes(frame, masked(show_last=4)) == []

@@ -21,7 +21,8 @@ UNIT = (
 _CATEGORY = re.compile(
     r"(\b(sex|gender|race|ethnic\w*|marital|religion|language|occupation|job|nationality|country|state|county|region"
     r"|district|city|ward|unit|site|cent(er|re)|hospital|clinic|facility|department|dept|specialty|provider|insurance"
-    r"|payer|type|status|category|group|arm|stage|source|disposition|geschlecht|sexo|sexe)|gendr|reth)"
+    r"|payer|type|status|category|group|arm|stage|source|disposition|geschlecht|sexo|sexe|drg|mdc|cpt|snomed|npi"
+    r"|isco|physician|surgeon|doctor|practice|tract|municipality|province|plz|postleitzahl|cep)|gendr|reth)"
     r"( (cd|cat|grp|no|nr|num|number|at birth))?$"
 )
 _DATE = r"date|\b(dob|dod|dt|born|birth|birthday|admitted|discharged|died|datum)\b"
@@ -48,9 +49,10 @@ def _names(name: str, variable: Variable | None) -> Sequence[str]:
 
 
 def are_periods(values: Floats) -> bool:
-    """A year and its quarter, month, week or day, as 202312. Its mean with 202401 is no month."""
-    return any(
-        np.isin(values // scale, range(1900, 2100)).all() and np.isin(values % scale, range(1, last + 1)).all()
+    """A year and its quarter, month, week or day, as 202312. Its mean with 202401 is no month. Weeks may start at 0."""
+    return bool((values % 100).any()) and any(
+        np.isin(values // scale, range(1900, 2100)).all()
+        and np.isin(values % scale, range(scale != 100, last + 1)).all()
         for scale, last in ((10, 4), (100, 53), (1000, 366))
     )
 
@@ -71,7 +73,7 @@ def named_as_dates(name: str) -> bool:
 def are_serials(values: Floats, name: str, dated: bool = False) -> bool:
     """Days since 1900. Where nothing else suggests dates, only whole days from 1950 to 2040 do."""
     if dated or named_as_dates(name):
-        return bool(((values >= 1) & (values <= _YEAR_2100)).all() and (values > _LATEST_YEAR).any())
+        return bool(((values >= 1) & (values <= _YEAR_2100)).all() and (values[values != 9999] > _LATEST_YEAR).any())
     whole = named_as_event(name) or not (values % 1).any()
     return bool(len(values) and whole and ((values >= _YEAR_1950) & (values <= _YEAR_2040)).all())
 
