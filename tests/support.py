@@ -121,7 +121,7 @@ def distance(cells, everyone, ordered):
 
 
 def class_passes(group, everyone, privacy, sensitive, person=None, original=None):
-    """Columns named cost and flag are numbers, and in flag only 1 discloses if it is on a quarter of the rows or fewer."""
+    """Columns named cost and flag are numbers, and 0 discloses nothing where a quarter of flag or less is 1."""
     if len({row[person] for row in group} if person else group) < privacy["k"]:
         return False
     for name in sensitive:

@@ -223,3 +223,23 @@ def test_of_a_rare_flag_only_1_is_protected_and_the_verdict_says_so(tmp_path):
 def test_a_table_in_which_all_share_a_common_value_cannot_meet_the_rule():
     with pytest.raises(RuleNotMet, match="one value throughout"):
         cohortveil.anonymize(*flags(10, 0))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "HIV+|HIV +",
+        "<20|< 20",
+        "HIV/AIDS|HIV / AIDS",
+        "HIV;HCV|HCV; HIV",
+        "HIV, stage 1|HIV stage 1",
+        "H.I.V.|HIV",
+        "Flu*|flu",
+    ],
+)
+def test_spacing_and_punctuation_make_no_new_value(pair):
+    assert len(set(value_keys(pair.split("|")).values())) == 1
+
+
+def test_a_mark_after_an_id_makes_no_new_person():
+    assert person_keys(pl.Series(["4001", "4001.", "4001*", "40010"])).to_list() == ["4001"] * 3 + ["40010"]

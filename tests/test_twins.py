@@ -1,6 +1,7 @@
 """A kept or sensitive column that gives back a protected one stops the release, and no other does."""
 
 import tomllib
+from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
@@ -294,3 +295,18 @@ def test_a_mask_on_an_identifier_may_not_show_a_quasi_identifier():
     with pytest.raises(BadInput, match=r'(?s)"x" gives back the quasi-identifier "born".*show less'):
         cohortveil.anonymize(frame, masked(show_first=6))
     assert notes(frame, masked(show_last=4)) == []
+
+
+@pytest.mark.parametrize(("each", "k", "passes"), [(12, 12, True), (12, 13, False), (30, 12, False)])
+def test_among_few_people_a_match_stops_only_a_release_that_it_harms(each, k, passes):
+    frame = pl.DataFrame({"race": list("abc") * each, "code": list("123") * each})
+    spec = {"roles": {"quasi": ["race"], "keep": ["code"]}, "privacy": {"k": k}}
+    with nullcontext() if passes else pytest.raises(cohortveil.BadInput, match="gives back"):
+        assert cohortveil.anonymize(frame, spec).loss == 0
+
+
+def test_among_few_people_the_method_blurs_another_column_instead():
+    sexes = list("FFFFFFMMMM" * 2 + "FFFFFMMMMM")
+    frame = pl.DataFrame({"ward": sorted("abc" * 10), "sex": sexes, "bed": sorted("123" * 10)})
+    release = cohortveil.anonymize(frame, {"roles": {"quasi": ["ward", "sex"], "keep": ["bed"]}, "privacy": {"k": 5}})
+    assert release.data.group_by(pl.all()).len()["len"].min() >= 5

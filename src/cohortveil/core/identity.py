@@ -9,7 +9,7 @@ import polars as pl
 from cohortveil.core.cells import NUMBER_BLANKS, folded
 
 _UNSEEN = r"""[\s\p{C}\x{300}-\x{36f}'"\x{2018}-\x{201d}]"""
-_WRAPPING = r"^[=#]|^(https?://.*/)?patient/|^urn:uuid:|/_history/.*|(\.0+|,00?)+$|[,{}]"
+_WRAPPING = r"^[=#]|^(https?://.*/)?patient/|^urn:uuid:|/_history/.*|(\.0*|,00?|\*)+$|[,{}]"
 # Social security, NHS and CPF numbers and UUIDs have parts of fixed widths, so their separators say nothing.
 _FIXED_PARTS = r"^(\d{3}-\d\d-\d{4}|\d{3}-\d{3}-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})$"
 # Zeros inside a mix of letters and digits are no padding: in hashes of one width, a01b2 is not a1b02.
@@ -28,8 +28,8 @@ _DOTTED_CODE = re.compile(r"([a-z]\d[\da-z]|e?\d{3})\.[\da-z]{1,4}")
 def person_keys(ids: pl.Series) -> pl.Series:
     """The same text for ids that are one person's, whatever table or list each stands in.
 
-    It is blind to letter case, accents, spaces, invisible marks, quotes, commas, a final .0, a FHIR prefix, zeros that
-    pad a number, and separators beside a letter. Those between digits count: 1-23 is not 12-3.
+    It is blind to letter case, accents, spaces, invisible marks, quotes, commas, a final .0 or *, a FHIR prefix, zeros
+    that pad a number, and separators beside a letter. Those between digits count: 1-23 is not 12-3.
     """
     keys = ids.str.to_lowercase()
     if len(odd := keys.str.contains("[^a-z0-9]").arg_true()):
@@ -49,8 +49,9 @@ def _unwrap(ids: pl.Series) -> pl.Series:
 def value_keys(labels: Iterable[str]) -> dict[str, str]:
     """For each of one column's labels, a text that is the same for labels that mean one value.
 
-    It is blind to letter case, accents, spaces and hyphens beside a letter, a final point, the dot of a diagnosis code,
-    and the usual words for yes, no and sex. Signs and numbers count: A+ is not A-, and 250.1 is not 250.10.
+    It is blind to letter case, accents, spaces beside a mark, separators beside a letter, a final point, the dot of a
+    diagnosis code, the order of a list, and the usual words for yes, no and sex.
+    Signs and numbers count: A+ is not A-, and 250.1 is not 250.10.
     """
     keys = {label: _plain(label) for label in labels}
     answers = set(keys.values()) - _UNANSWERED
@@ -69,4 +70,6 @@ def _plain(label: str) -> str:
     if not text.isascii():
         text = re.sub("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff\u2019]", "", unicodedata.normalize("NFD", text))
         text = re.sub("[\u2010-\u2015\u2212]", "-", text)
-    return re.sub(r"(?<=[^\W\d])[-_ ](?=\w)|(?<=\d)[-_ ](?=[^\W\d])|(?<=\w)'|(?<=.)\.$", "", text)
+    text = re.sub(r" ?([+<>=≤≥/;,:()]) ?", r"\1", text)
+    text = re.sub(r"(?<=[^\W\d])[-_ ,.](?=\w)|(?<=\d)[-_ ,](?=[^\W\d])|(?<=\w)'|(?<=.)\.$|(?<=[^\W\d]{3})\*$", "", text)
+    return ";".join(sorted(text.split(";")))

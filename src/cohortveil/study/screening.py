@@ -12,14 +12,24 @@ from cohortveil.core.layout import FIRST
 from cohortveil.core.linked import about_table
 from cohortveil.core.proposal import ProposedColumn
 from cohortveil.core.spec import Spec
-from cohortveil.methods import METHODS
+from cohortveil.groups.loss import written_classes
+from cohortveil.groups.recode import Recoding
+from cohortveil.methods import METHODS, method_of
 from cohortveil.study.linked.rules import refuse_what_a_join_undoes
+from cohortveil.table.codes import rank_labels
 from cohortveil.table.source import Text
 from cohortveil.table.table import Table, read_table
 
+_FEW_PEOPLE = 50
+_SPARED = 1000.0
 
-def screen(tables: Mapping[str, Table], specs: Iterable[Spec]) -> None:
-    """Raises `BadInput` if a release under any of these specs, which differ in rule and method, would give too much."""
+
+def screen(tables: Mapping[str, Table], specs: Iterable[Spec]) -> list[Twin]:
+    """Raises `BadInput` if a release under any of these specs, which differ in rule and method, would give too much.
+
+    Among very few people a match is weak evidence. Such twins are returned, to be judged by the harm that they do.
+    """
+    doubtful = []
     for spec in {(METHODS[spec.method.name].kind, bool(spec.privacy.epsilon)): spec for spec in specs}.values():
         refuse_what_a_join_undoes(tables, spec)
         exposures = _expose(tables, spec)
@@ -28,7 +38,23 @@ def screen(tables: Mapping[str, Table], specs: Iterable[Spec]) -> None:
                 refuse_identifiers_kept_by_glob(exposure.table, indirect=exposure.shown)
         for name, twins in find_twins(exposures).items():
             with about_table(spec, name):
-                refuse_twins(twins, spec)
+                few = not spec.tables and tables[name].people < _FEW_PEOPLE and method_of(spec).kind == "k-anonymity"
+                doubtful += [twin for twin in twins if few and twin.original in exposures[name].blurred]
+                refuse_twins([twin for twin in twins if twin not in doubtful], spec)
+    return doubtful
+
+
+def spare_originals(twins: Sequence[Twin], table: Table) -> Table:
+    """Asks the method to blur other columns first: one that is left as it is cannot be given back."""
+    spared = {twin.original: table.spec.column(twin.original).model_copy(update={"weight": _SPARED}) for twin in twins}
+    return replace(table, spec=table.spec.model_copy(update={"columns": table.spec.columns | spared}))
+
+
+def refuse_harmful(twins: Sequence[Twin], table: Table, recoding: Recoding) -> None:
+    """A twin does harm if it splits a class of the release."""
+    if twins:
+        classes = written_classes(table, recoding)
+        refuse_twins([twin for twin in twins if classes.mixed(rank_labels(table.cells[twin.column])).any()], table.spec)
 
 
 def twin_notes(tables: Mapping[str, Table]) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ from cohortveil.study.linked.reading import read_tables, with_tables
 from cohortveil.study.releasing.parts import Methods, Part, accepted, prepare, recode
 from cohortveil.study.releasing.population import population_files
 from cohortveil.study.releasing.share import resolved, shared_files, with_formats
-from cohortveil.study.screening import screen
+from cohortveil.study.screening import refuse_harmful, screen, spare_originals
 from cohortveil.study.seeds import require_seed
 from cohortveil.table.codes import Ints
 from cohortveil.table.table import Table
@@ -77,11 +77,15 @@ def draft(data: Any, spec: SpecLike, seed: int | None, copies: bool = False, rer
     settings = as_spec(spec)
     settings, methods = accepted(settings if copies else with_formats(settings, ()))
     tables, consent = read_tables(data, settings)
+    doubtful = []
     if not rerun:
         if settings.method.name == "safe-harbor":
             refuse_unknown_columns(tables[FIRST], settings)
-        screen(tables, [settings])
-    return draft_tables(tables, methods, settings, seed, consent)
+        if doubtful := screen(tables, [settings]):
+            tables = {FIRST: spare_originals(doubtful, tables[FIRST])}
+    made = draft_tables(tables, methods, settings, seed, consent)
+    refuse_harmful(doubtful, made.table, made.recoding)
+    return made
 
 
 def draft_tables(
