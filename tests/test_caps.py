@@ -88,6 +88,14 @@ def test_killing_the_command_kills_the_work(tmp_path):
     assert process.communicate() == ("", "")  # The pipes close only once the child has gone too.
 
 
+def test_init_refuses_a_table_that_cannot_fit_before_it_loads_it(inputs, cli, monkeypatch):
+    pl.DataFrame({f"x{n}": [1, 2] * 5000 for n in range(20)}).write_csv(inputs / "data.csv")
+    monkeypatch.setattr("cohortveil.core.memory.HELD", 0)
+    monkeypatch.setattr("cohortveil.core.memory.room", lambda: 2 * 10**6)
+    result = cli("init", str(inputs / "data.csv"))
+    assert (result.status, "Holding the whole table needs" in result.err) == (2, True)
+
+
 @pytest.mark.slow
 def test_work_that_stands_still_at_the_cap_is_ended(tmp_path):
     fate = (

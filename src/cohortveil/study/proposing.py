@@ -13,6 +13,7 @@ from cohortveil.clinical.identifiers import BY_CELL, NAMES
 from cohortveil.clinical.names import COMMON_NAMES
 from cohortveil.clinical.person import find_person, may_be_person
 from cohortveil.clinical.signs import Profile, propose_column
+from cohortveil.core import memory
 from cohortveil.core.cells import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.core.errors import BadInput, quoted
 from cohortveil.core.files import PathLike, local_path, writing
@@ -52,6 +53,7 @@ def init(
     asked = validate(Input, input or {}, "the settings", ("input",))
     announce("Reading the table")
     text = _read(data, asked)
+    memory.require_room(sum(map(text.cells.bytes_of, text.cells.columns)), "", "Holding the whole table")
     announce("Looking at each column")
     columns, notes = _propose(text)
     settings = text.source.input.model_dump(exclude_defaults=True, exclude=_GUESSED_EACH_TIME - asked.model_fields_set)
