@@ -12,7 +12,7 @@ import polars as pl
 import cohortveil
 from cohortveil.attacks.inference import inference
 from cohortveil.attacks.membership import linkability
-from cohortveil.attacks.scene import People, Scene
+from cohortveil.attacks.scenario import People, Scenario
 from cohortveil.attacks.singling import singling_out
 
 folder, plan = Path(sys.argv[1]), json.loads(sys.argv[2])
@@ -26,7 +26,7 @@ roles = {"quasi": known[:1], "keep": known[1:], "sensitive": [plan["secret"]]}
 def attacks(targets: int) -> dict[str, list[float]]:
     table = cohortveil.read(pl.concat([members, control]), {"roles": roles})
     inside, outside = np.split(np.arange(table.rows), [members.height])
-    scene = Scene(
+    scene = Scenario(
         People(table, dict.fromkeys(known, 0), targets, secrets.randbits(63)), released, inside, None, outside
     )
     found = (

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 from harness import DIABETES, compared, heading, line
 
-from cohortveil.clinical.codes import icd9
+from cohortveil.vocabulary.codes import icd9
 
 METHODS, KS = ["mdav", "zheng", "mo-obam"], [5, 10, 15, 20]
 QUASI = ["age", "gender", "race", "time_in_hospital", "number_inpatient", "number_outpatient"]

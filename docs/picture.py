@@ -9,8 +9,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from cohortveil.core.layout import REPORT
-from cohortveil.study.demo import demo
+from cohortveil.folder.layout import REPORT
+from cohortveil.jobs.demo import demo
 
 
 def main() -> None:

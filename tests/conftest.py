@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import SHARED, load_tool
 
 from cohortveil.cli import run
-from cohortveil.core import memory
+from cohortveil.runtime import memory
+
+from helpers.support import SHARED, load_tool
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from cohortveil import Spec
-from cohortveil.core.presets import PRESETS
+from cohortveil.spec.thresholds import PRESETS
 
-ROOT = Path(__file__).parents[1]
+from helpers.support import ROOT
+
 PAGES = ["tutorial", "choosing", "threat-model", "papers", "arx-sdcmicro", "report", "notebooks", "figures"]
 
 

@@ -3,94 +3,84 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cohortveil.core.version import VERSION
+from cohortveil.runtime import VERSION, Result
 
 __version__ = VERSION
 
 if TYPE_CHECKING:
-    from cohortveil.core.answers import Answer
-    from cohortveil.core.attacks import Attacks
-    from cohortveil.core.comparison import Comparison
-    from cohortveil.core.errors import BadInput, CohortveilError, RuleNotMet
-    from cohortveil.core.proposal import Proposal
-    from cohortveil.core.results import Assessment, Verification
-    from cohortveil.core.spec import Spec
-    from cohortveil.study.attacking.attack import attack
-    from cohortveil.study.comparing import compare
-    from cohortveil.study.finished.inference import infer
-    from cohortveil.study.finished.signing import sign
-    from cohortveil.study.finished.verification import verify
-    from cohortveil.study.finished.withdrawal import find_releases
-    from cohortveil.study.inputs import assess, read
-    from cohortveil.study.proposing import init
-    from cohortveil.study.queries import query
-    from cohortveil.study.releasing.released import Release
-    from cohortveil.study.releasing.releases import anonymize, release
-    from cohortveil.study.scores import score_consent
-    from cohortveil.study.transformer import Microaggregator
-    from cohortveil.table.table import Table
-
-__all__ = [
-    "Answer",
-    "Assessment",
-    "Attacks",
-    "BadInput",
-    "CohortveilError",
-    "Comparison",
-    "Microaggregator",
-    "Proposal",
-    "Release",
-    "RuleNotMet",
-    "Spec",
-    "Table",
-    "Verification",
-    "anonymize",
-    "assess",
-    "attack",
-    "compare",
-    "find_releases",
-    "infer",
-    "init",
-    "query",
-    "read",
-    "release",
-    "score_consent",
-    "sign",
-    "verify",
-]
+    from cohortveil.attacks.results import Attacks as Attacks
+    from cohortveil.check.results import Verification as Verification
+    from cohortveil.cohort import Table as Table
+    from cohortveil.comparison.results import Comparison as Comparison
+    from cohortveil.dp.results import Answer as Answer
+    from cohortveil.jobs.assess import assess as assess
+    from cohortveil.jobs.attack import attack as attack
+    from cohortveil.jobs.compare import compare as compare
+    from cohortveil.jobs.consent import score_consent as score_consent
+    from cohortveil.jobs.infer import infer as infer
+    from cohortveil.jobs.init import init as init
+    from cohortveil.jobs.microaggregator import Microaggregator as Microaggregator
+    from cohortveil.jobs.query import query as query
+    from cohortveil.jobs.read import read as read
+    from cohortveil.jobs.release import anonymize as anonymize
+    from cohortveil.jobs.release import release as release
+    from cohortveil.jobs.sign import sign as sign
+    from cohortveil.jobs.verify import verify as verify
+    from cohortveil.jobs.withdrawn import find_releases as find_releases
+    from cohortveil.proposal.results import Proposal as Proposal
+    from cohortveil.releases.release import Release as Release
+    from cohortveil.risk.results import Assessment as Assessment
+    from cohortveil.runtime import BadInput as BadInput
+    from cohortveil.runtime import CohortveilError as CohortveilError
+    from cohortveil.runtime import RuleNotMet as RuleNotMet
+    from cohortveil.spec.spec import Spec as Spec
 
 _HOMES = {
-    "core.answers": ("Answer",),
-    "core.attacks": ("Attacks",),
-    "core.comparison": ("Comparison",),
-    "core.errors": ("BadInput", "CohortveilError", "RuleNotMet"),
-    "core.proposal": ("Proposal",),
-    "core.results": ("Assessment", "Verification"),
-    "core.spec": ("Spec",),
-    "study.attacking.attack": ("attack",),
-    "study.comparing": ("compare",),
-    "study.finished.inference": ("infer",),
-    "study.inputs": ("assess", "read"),
-    "study.queries": ("query",),
-    "study.proposing": ("init",),
-    "study.releasing.released": ("Release",),
-    "study.releasing.releases": ("anonymize", "release"),
-    "study.scores": ("score_consent",),
-    "study.finished.signing": ("sign",),
-    "study.transformer": ("Microaggregator",),
-    "study.finished.verification": ("verify",),
-    "study.finished.withdrawal": ("find_releases",),
-    "table.table": ("Table",),
+    "Attacks": "attacks.results",
+    "Verification": "check.results",
+    "Table": "cohort.table",
+    "Comparison": "comparison.results",
+    "Answer": "dp.results",
+    "assess": "jobs.assess",
+    "attack": "jobs.attack",
+    "compare": "jobs.compare",
+    "score_consent": "jobs.consent",
+    "infer": "jobs.infer",
+    "init": "jobs.init",
+    "Microaggregator": "jobs.microaggregator",
+    "query": "jobs.query",
+    "read": "jobs.read",
+    "anonymize": "jobs.release",
+    "release": "jobs.release",
+    "sign": "jobs.sign",
+    "verify": "jobs.verify",
+    "find_releases": "jobs.withdrawn",
+    "Proposal": "proposal.results",
+    "Release": "releases.release",
+    "Assessment": "risk.results",
+    "BadInput": "runtime.errors",
+    "CohortveilError": "runtime.errors",
+    "RuleNotMet": "runtime.errors",
+    "Spec": "spec.spec",
 }
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     """Names load on first use, so that `--help` imports none of the heavy libraries."""
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"cohortveil.{home}"), name)
-    raise AttributeError(f"module 'cohortveil' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cohortveil' has no attribute {name!r}")
+    return getattr(import_module(f"cohortveil.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def _display(result: Result) -> str | None:
+    from cohortveil.report.notebook import render
+
+    return render(result)
+
+
+Result.display = _display

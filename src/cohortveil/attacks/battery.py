@@ -1,4 +1,4 @@
-"""Runs every attack that applies, and says why the others do not."""
+"""Runs every attack that applies, and says why the others do not. An attack has its function's name."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -8,17 +8,16 @@ from typing import TypeVar
 import numpy as np
 
 from cohortveil.attacks import inference, intersection, linkage, membership
-from cohortveil.attacks.scene import DoesNotApply, Scene
+from cohortveil.attacks.results import Attack, NotRun
+from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.sequences import sequences
 from cohortveil.attacks.singling import singling_out
-from cohortveil.core.attacks import Attack, NotRun
-from cohortveil.core.errors import CohortveilError
-from cohortveil.core.progress import announce
-from cohortveil.table.codes import Ints
+from cohortveil.cohort import Ints
+from cohortveil.runtime import CohortveilError, announce
 
 T = TypeVar("T")
 
-Anonymize = Callable[[Ints], Scene]
+Anonymize = Callable[[Ints], Scenario]
 """Runs the release's method on these rows of the people."""
 
 
@@ -38,25 +37,25 @@ class Battery:
     def run(self, name: str, attack: Callable[[], Attack]) -> None:
         self.attacks.extend(self.attempt(name, lambda: [attack()]))
 
-    def on_rows(self, scene: Scene, outside: linkage.Outside | None) -> None:
+    def on_rows(self, scenario: Scenario, outside: linkage.Outside | None) -> None:
         """The attacks that need no control people, on the released file itself."""
         for attack in (linkage.linkage, linkage.linkage_kept, linkage.extremes, sequences):
-            self.run(attack.__name__, partial(attack, scene))
+            self.run(attack.__name__, partial(attack, scenario))
         if outside:
-            self.run("linkage_outside", partial(linkage.linkage_outside, scene, outside))
+            self.run("linkage_outside", partial(linkage.linkage_outside, scenario, outside))
 
-    def with_control(self, scene: Scene, anonymize: Anonymize) -> None:
+    def with_control(self, scenario: Scenario, anonymize: Anonymize) -> None:
         """On the released file where there are control people, and else on a rerun."""
-        rerun = cache(partial(_rerun, scene, anonymize))
+        rerun = cache(partial(_rerun, scenario, anonymize))
 
-        def staged(least: int = 1) -> Scene:
-            enough = len(np.unique(scene.people.table.person[scene.outsiders])) >= least
-            if isinstance(found := scene if enough else rerun(), str):
+        def staged(least: int = 1) -> Scenario:
+            enough = len(np.unique(scenario.people.table.person[scenario.outsiders])) >= least
+            if isinstance(found := scenario if enough else rerun(), str):
                 raise DoesNotApply(found)
             return found
 
         # With fewer controls than members, the same condition would fit one person less often among them.
-        members = len(np.unique(scene.people.table.person[scene.members]))
+        members = len(np.unique(scenario.people.table.person[scenario.members]))
         self.run("singling_out", lambda: singling_out(staged(members)))
         for attack in (membership.linkability, membership.membership, membership.membership_kept):
             self.run(attack.__name__, lambda attack=attack: attack(staged()))  # type: ignore[misc]
@@ -65,29 +64,30 @@ class Battery:
         for guess in (inference.homogeneity, inference.skewness, inference.similarity):
             self.run(guess.__name__, lambda guess=guess: guess(staged()))  # type: ignore[misc]
 
-    def _inferences(self, staged: Callable[[], Scene], name: str) -> Iterator[Attack]:
-        scene = staged()
-        secrets = inference.secrets_of(scene)
-        names = scene.known if name == "inference" else linkage.with_kept(scene)
+    def _inferences(self, staged: Callable[[], Scenario], name: str) -> Iterator[Attack]:
+        scenario = staged()
+        secrets = inference.secrets_of(scenario)
+        names = scenario.known if name == "inference" else linkage.with_kept(scenario)
+        attack = partial(inference.inference, scenario, name, names)
         for secret in secrets:
-            yield from self.attempt(name, lambda at=secret.name: [inference.inference(scene, name, names, at)])  # type: ignore[misc]
+            yield from self.attempt(name, lambda at=secret.name: [attack(at)])  # type: ignore[misc]
 
-    def together(self, scene: Scene, read: Callable[[], intersection.Earlier]) -> None:
+    def together(self, scenario: Scenario, read: Callable[[], intersection.Earlier]) -> None:
         for earlier in self.attempt("intersection", lambda: [read()]):
             for attack in (intersection.intersection, intersection.join):
-                self.run(attack.__name__, partial(attack, scene, earlier))
+                self.run(attack.__name__, partial(attack, scenario, earlier))
 
 
-def _rerun(scene: Scene, anonymize: Anonymize) -> Scene | str:
+def _rerun(scenario: Scenario, anonymize: Anonymize) -> Scenario | str:
     """The method's release of half of the members, or why there is none."""
-    person = scene.people.table.person[scene.members]
-    everyone = scene.people.chance("halves").permutation(np.unique(person))
+    person = scenario.people.table.person[scenario.members]
+    everyone = scenario.people.rng("halves").permutation(np.unique(person))
     inside = np.isin(person, everyone[: len(everyone) // 2])
     advice = "Give --control a file of other patients, as many as the release has."
     if not inside.any():
         return f"One person cannot be split into members and a control. {advice}"
     announce("Running the method again on half of the people")
     try:
-        return replace(anonymize(scene.members[inside]), outsiders=scene.members[~inside], rerun=True)
+        return replace(anonymize(scenario.members[inside]), outsiders=scenario.members[~inside], rerun=True)
     except CohortveilError as error:
         return f"It needs a control, and the method fails on half of the people ({error.problem.rstrip('.')}). {advice}"

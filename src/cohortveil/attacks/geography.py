@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from cohortveil.attacks.public import Public
-from cohortveil.attacks.rates import rates, wilson
-from cohortveil.attacks.scene import Scene
-from cohortveil.core.attacks import ChiSquare, Facility, Geography, GroupShare, Located, Rates
-from cohortveil.core.errors import BadInput, quoted, suggest
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.store import Cells
-from cohortveil.groups.partition import Groups
-from cohortveil.table.codes import Bools, Floats, Ints, rank_labels, row_with_each
-from cohortveil.table.people import count_people
+from cohortveil.attacks.rates import estimate_rates, wilson
+from cohortveil.attacks.results import ChiSquare, Facility, Geography, GroupShare, Located, Rates
+from cohortveil.attacks.scenario import Scenario
+from cohortveil.cohort import Bools, Floats, Ints, rank_labels, row_with_each
+from cohortveil.cohort.people import count_people
+from cohortveil.grouping import Groups
+from cohortveil.runtime import BadInput, quoted, suggest
+from cohortveil.storage.cells import Cells
+from cohortveil.text.mask import SMALL_GROUP
 
 _AREAS_SHOWN = 3
 _LEAST_EXPECTED = 5
@@ -38,12 +38,12 @@ class _Patients:
         return count_people(labels[rows], self.person[rows], length)
 
 
-def geography(scene: Scene, public: Public) -> Geography:
-    cohort, table = public.cohort, scene.people.table
-    original = table.cells.take(scene.members)
+def locate_patients(scenario: Scenario, public: Public) -> Geography:
+    cohort, table = public.cohort, scenario.people.table
+    original = table.cells.take(scenario.members)
     area = _positions(original[cohort.area], public.areas) if cohort.area else None
-    before = _patients(original, table.person[scene.members], area, public)
-    after = _released(scene, before, public)
+    before = _patients(original, table.person[scenario.members], area, public)
+    after = _released(scenario, before, public)
     # A public group that the table has no word for, as Hispanic where that is another column, is not zero people.
     used = np.isin(np.arange(len(public.groups)), before.group) | np.isin(public.groups, list(cohort.labels.values()))
     used &= public.population.sum(axis=0) > 0
@@ -131,17 +131,17 @@ def _patients(cells: Cells | pl.DataFrame, person: Ints, area: Ints | None, publ
     )
 
 
-def _released(scene: Scene, before: _Patients, public: Public) -> _Patients:
+def _released(scenario: Scenario, before: _Patients, public: Public) -> _Patients:
     """A released row's true area is that of the row it came from, or else that of the facility it names."""
-    rows, area = scene.released.height, None
-    if scene.source is not None:
-        area = None if before.area is None else before.area[np.searchsorted(scene.members, scene.source)]
-        return _patients(scene.released, scene.owner, area, public)
+    rows, area = scenario.released.height, None
+    if scenario.source is not None:
+        area = None if before.area is None else before.area[np.searchsorted(scenario.members, scenario.source)]
+        return _patients(scenario.released, scenario.owner, area, public)
     name = public.cohort.facility
-    if before.area is not None and before.facility is not None and name in scene.released.columns:
+    if before.area is not None and before.facility is not None and name in scenario.released.columns:
         lies_in = dict(zip(before.facility, before.area.tolist(), strict=True))
-        area = scene.released[str(name)].replace_strict(lies_in, default=-1, return_dtype=pl.Int64).to_numpy()
-    return _patients(scene.released, np.arange(rows), area, public)
+        area = scenario.released[str(name)].replace_strict(lies_in, default=-1, return_dtype=pl.Int64).to_numpy()
+    return _patients(scenario.released, np.arange(rows), area, public)
 
 
 def _subgroup(patients: _Patients, public: Public) -> int:
@@ -206,7 +206,11 @@ def _locate(patients: _Patients, public: Public, used: Bools, subgroup: int) -> 
         for at in busiest
     )
     scored, populous = large & (truth >= 0), public.population[:, used].sum(axis=1).argmax()
-    first = Rates(**rates(ranking[scored, 0] == truth[scored], truth[scored] == populous)) if scored.any() else None
+    first = (
+        Rates(**estimate_rates(ranking[scored, 0] == truth[scored], truth[scored] == populous))
+        if scored.any()
+        else None
+    )
     return Located(groups, resemblance, facilities, first)
 
 

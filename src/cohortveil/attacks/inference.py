@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from cohortveil.attacks.nearest import Nearest, rows_of
-from cohortveil.attacks.scene import DoesNotApply, Scene
+from cohortveil.attacks.results import Attack
+from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.traits import Trait
-from cohortveil.core.attacks import Attack
-from cohortveil.groups.rule import disclosing
-from cohortveil.table.codes import Bools, Floats, Ints, combine
+from cohortveil.cohort import Bools, Floats, Ints, combine
+from cohortveil.grouping.rule import disclosing
 
 _WITHIN = 0.05
 _SKEWED = 2.0
@@ -23,12 +23,12 @@ Counts = tuple[Ints, Ints]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Secret:
-    scene: Scene
+    scenario: Scenario
     name: str
 
     @property
     def trait(self) -> Trait:
-        return self.scene.traits[self.name]
+        return self.scenario.traits[self.name]
 
     @cached_property
     def seen(self) -> Ints:
@@ -43,14 +43,14 @@ class Secret:
     @cached_property
     def telling(self) -> Bools:
         """Which codes count as disclosure."""
-        return disclosing(self.scene.people.table, self.trait.column)
+        return disclosing(self.scenario.people.table, self.trait.column)
 
     def counts(self, found: Nearest) -> list[Counts]:
         """For each target, what her crowd shows."""
 
         def count(rows: Ints) -> Counts:
-            if self.scene.split:
-                rows = rows_of(self.scene.groups, np.unique(self.scene.groups.labels[rows]))
+            if self.scenario.split:
+                rows = rows_of(self.scenario.groups, np.unique(self.scenario.groups.labels[rows]))
             codes = self.seen[rows]
             codes = codes[codes >= 0]
             return (codes, np.ones(len(codes), np.int64)) if len(codes) < 2 else np.unique(codes, return_counts=True)
@@ -66,19 +66,19 @@ class Secret:
         return right & (guesses >= 0)
 
 
-def inference(scene: Scene, name: str, names: Sequence[str], secret: str) -> Attack:
+def inference(scenario: Scenario, name: str, names: Sequence[str], secret: str) -> Attack:
     """Guesses the commonest value among the nearest rows."""
-    hidden, rows = Secret(scene, secret), scene.trial
-    crowds = hidden.counts(scene.near_trial(names))
+    hidden, rows = Secret(scenario, secret), scenario.trial
+    crowds = hidden.counts(scenario.near_trial(names))
     guesses = np.array([codes[counts.argmax()] if len(codes) else -1 for codes, counts in crowds])
     column = hidden.trait.column
     scores = np.where(column.packed[rows] == column.blank, np.nan, hidden.right(guesses, rows))
-    return scene.tried(name, scene.knowing(names), scores, secret)
+    return scenario.tried(name, scenario.knowing(names), scores, secret)
 
 
-def homogeneity(scene: Scene) -> Attack:
+def homogeneity(scenario: Scenario) -> Attack:
     return _any_secret(
-        scene, "homogeneity", secrets_of(scene), lambda secret, crowds: only_value(secret, crowds, scene.trial)
+        scenario, "homogeneity", secrets_of(scenario), lambda secret, crowds: only_value(secret, crowds, scenario.trial)
     )
 
 
@@ -88,7 +88,7 @@ def only_value(secret: Secret, crowds: Sequence[Counts], rows: Ints) -> Bools:
     return secret.right(guesses, rows) & secret.telling[guesses]
 
 
-def skewness(scene: Scene) -> Attack:
+def skewness(scenario: Scenario) -> Attack:
     """Of the disclosing values at least twice as common in the crowd as in the file, names the crowd's commonest."""
 
     def learn(secret: Secret, crowds: Sequence[Counts]) -> Bools:
@@ -99,43 +99,43 @@ def skewness(scene: Scene) -> Attack:
             skewed = secret.telling[codes] & (counts >= _SKEWED * overall[codes] * counts.sum())
             if skewed.any():
                 guesses[target] = codes[(counts * skewed).argmax()]
-        return secret.right(guesses, scene.trial)
+        return secret.right(guesses, scenario.trial)
 
-    return _any_secret(scene, "skewness", secrets_of(scene), learn)
+    return _any_secret(scenario, "skewness", secrets_of(scenario), learn)
 
 
-def similarity(scene: Scene) -> Attack:
+def similarity(scenario: Scenario) -> Attack:
     """The crowd's values differ, but share a parent in the hierarchy or span at most a tenth of the column's range."""
-    hierarchies = scene.people.table.hierarchies
+    hierarchies = scenario.people.table.hierarchies
 
     def parents(secret: Secret) -> Ints | None:
-        ladder = hierarchies.get(secret.name)
-        return combine([ladder.nodes[1, ladder.leaf]]) if ladder and ladder.height > 1 else None
+        hierarchy = hierarchies.get(secret.name)
+        return combine([hierarchy.nodes[1, hierarchy.leaf]]) if hierarchy and hierarchy.height > 1 else None
 
     def learn(secret: Secret, crowds: Sequence[Counts]) -> Bools:
         parent = parents(secret)
         places: Floats | Ints = secret.trait.scale.points if parent is None else parent
-        truth = places[secret.trait.column.packed[scene.trial]]
+        truth = places[secret.trait.column.packed[scenario.trial]]
         low, high = np.array(
             [(places[c].min(), places[c].max()) if len(c) > 1 else (-np.inf, np.inf) for c, _ in crowds]
         ).T
         return (high - low <= _SIMILAR) & (low <= truth) & (truth <= high)
 
-    alike = [secret for secret in secrets_of(scene) if secret.trait.column.ordered or parents(secret) is not None]
+    alike = [secret for secret in secrets_of(scenario) if secret.trait.column.ordered or parents(secret) is not None]
     if not alike:
         raise DoesNotApply("No sensitive column has an order or a hierarchy that says which values are alike.")
-    return _any_secret(scene, "similarity", alike, learn)
+    return _any_secret(scenario, "similarity", alike, learn)
 
 
-def secrets_of(scene: Scene) -> list[Secret]:
-    if not scene.secrets:
+def secrets_of(scenario: Scenario) -> list[Secret]:
+    if not scenario.secrets:
         raise DoesNotApply("The release has no sensitive column that the attacker does not already know.")
-    return [Secret(scene, name) for name in scene.secrets]
+    return [Secret(scenario, name) for name in scenario.secrets]
 
 
 def _any_secret(
-    scene: Scene, name: str, secrets: Sequence[Secret], learn: Callable[[Secret, Sequence[Counts]], Bools]
+    scenario: Scenario, name: str, secrets: Sequence[Secret], learn: Callable[[Secret, Sequence[Counts]], Bools]
 ) -> Attack:
-    found = scene.near_trial(scene.known)
+    found = scenario.near_trial(scenario.known)
     learnt = np.any([learn(secret, secret.counts(found)) for secret in secrets], axis=0)
-    return scene.tried(name, scene.knowing(scene.known), learnt * 1.0)
+    return scenario.tried(name, scenario.knowing(scenario.known), learnt * 1.0)

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from cohortveil.attacks.inference import Secret, only_value
-from cohortveil.attacks.rates import by_band, rates
-from cohortveil.attacks.scene import DoesNotApply, Scene
-from cohortveil.core.attacks import Attack
-from cohortveil.core.errors import quoted
-from cohortveil.table.codes import Ints, combine, rank_labels
+from cohortveil.attacks.rates import by_band, estimate_rates
+from cohortveil.attacks.results import Attack
+from cohortveil.attacks.scenario import DoesNotApply, Scenario
+from cohortveil.cohort import Ints, combine, rank_labels
+from cohortveil.runtime import quoted
 
 _MOSTLY = 0.5
 
@@ -22,25 +22,25 @@ class Earlier:
     """Another release, read by its own spec against the same rows."""
 
     name: str
-    scene: Scene
+    scenario: Scenario
     """Its `members` are the rows of people who are in both, or all rows where that cannot be told."""
     owner: Ints | None
     """Whose each of its released rows is, with -1 for a stranger; None where that cannot be told."""
 
 
-def intersection(scene: Scene, earlier: Earlier) -> Attack:
+def intersection(scenario: Scenario, earlier: Earlier) -> Attack:
     """Keeps the sensitive values that the target's crowds in both releases have."""
-    other = earlier.scene
-    names = [name for name in scene.secrets if name in other.traits and name not in other.known]
+    other = earlier.scenario
+    names = [name for name in scenario.secrets if name in other.traits and name not in other.known]
     if not names or not other.known:
         raise DoesNotApply(
             f"{earlier.name} has no sensitive column, or no quasi-identifier, that this release's table has."
         )
-    rows = scene.people.draw(other.members, "intersection")
-    here, there = scene.near(rows, scene.known), other.near(rows, other.known)
+    rows = scenario.people.draw(other.members, "intersection")
+    here, there = scenario.near(rows, scenario.known), other.near(rows, other.known)
     learnt = np.zeros((3, len(rows)), bool)
     for name in names:
-        secret, theirs = Secret(scene, name), Secret(other, name)
+        secret, theirs = Secret(scenario, name), Secret(other, name)
         # The two specs may type the column differently, so codes are matched through the rows that have them.
         as_ours = np.zeros(len(theirs.trait.column.values), np.int64)
         as_ours[theirs.trait.column.codes] = secret.trait.column.codes
@@ -52,49 +52,49 @@ def intersection(scene: Scene, earlier: Earlier) -> Attack:
     alone = learnt[1] | learnt[2]
     together = learnt[0] | alone
     # With noise, a lone value can be right by luck.
-    sound = all(each.people.table.spec.privacy.k or each.split for each in (scene, other)) and (
-        scene.split or set(names) <= scene.true
+    sound = all(each.people.table.plan.privacy.k or each.split for each in (scenario, other)) and (
+        scenario.split or set(names) <= scenario.true
     )
-    known = list(dict.fromkeys([*scene.known, *other.known]))
+    known = list(dict.fromkeys([*scenario.known, *other.known]))
     return Attack(
-        **rates(together, alone, nested=sound),
+        **estimate_rates(together, alone, nested=sound),
         name="intersection",
         secret=None,
-        knows=f"{scene.knowing(known)}, and that the target is in both releases",
+        knows=f"{scenario.knowing(known)}, and that the target is in both releases",
         control_is="The control is the same people, attacked with each release by itself.",
         earlier=earlier.name,
-        subgroups=tuple(by_band(scene.people.bands, rows, together, alone)),
+        subgroups=tuple(by_band(scenario.people.bands, rows, together, alone)),
     )
 
 
-def join(scene: Scene, earlier: Earlier) -> Attack:
+def join(scenario: Scenario, earlier: Earlier) -> Attack:
     """Joins the two files on what both release as it was, or by a pseudonym under one key."""
-    spec, theirs, here, there = (
-        scene.people.table.spec,
-        earlier.scene.people.table.spec,
-        scene.released,
-        earlier.scene.released,
+    plan, theirs, here, there = (
+        scenario.people.table.plan,
+        earlier.scenario.people.table.plan,
+        scenario.released,
+        earlier.scenario.released,
     )
-    sensitive = () if scene.split or earlier.scene.split else spec.roles.sensitive
+    sensitive = () if scenario.split or earlier.scenario.split else plan.roles.sensitive
     steady = [
         name
-        for name in (*spec.roles.keep, *sensitive, *spec.released_identifiers)
+        for name in (*plan.roles.keep, *sensitive, *plan.released_identifiers)
         if name in here.columns
         and name in there.columns
         and name not in theirs.roles.quasi
-        and spec.column(name).action == theirs.column(name).action
+        and plan.column(name).action == theirs.column(name).action
         and here[name].is_in(there[name].filter(there[name] != "").implode()).any()
     ]
     if not steady:
         raise DoesNotApply(f"No kept or sensitive column, and no pseudonym, is shared with {earlier.name}.")
     if earlier.owner is None:
         raise DoesNotApply(f"It cannot be told which rows of {earlier.name} belong to this release's people.")
-    person = scene.people.table.person
-    rows = scene.people.draw(scene.origin[np.isin(scene.owner, earlier.owner)], "join")
+    person = scenario.people.table.person
+    rows = scenario.people.draw(scenario.origin[np.isin(scenario.owner, earlier.owner)], "join")
     if not len(rows):
         raise DoesNotApply(f"Nobody has a released row both here and in {earlier.name}.")
     place = np.zeros(len(person), np.int64)
-    place[scene.origin] = np.arange(here.height)
+    place[scenario.origin] = np.arange(here.height)
     codes = {name: rank_labels(pl.concat([here[name], there[name]])) for name in steady}
     owners = earlier.owner.tolist()
 
@@ -109,9 +109,9 @@ def join(scene: Scene, earlier: Earlier) -> Attack:
     alone = {name: holders([name]) for name in steady}
     lasting = [name for name in steady if np.mean([who in found for who, found in alone[name]]) >= _MOSTLY]
     # A pseudonym joins a person's different visits too, where all columns together would not.
-    tries = [alone[name] for name in steady if name in lasting or name in spec.released_identifiers]
+    tries = [alone[name] for name in steady if name in lasting or name in plan.released_identifiers]
     tries += [holders(names) for names in (steady, lasting) if names]
     joined = np.any([[found == {who} for who, found in each] for each in tries], axis=0)
-    return scene.found_rows(
+    return scenario.found_rows(
         "join", f"nothing but both releases, which share {quoted(steady)}", rows, joined, earlier=earlier.name
     )

@@ -5,27 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from cohortveil.attacks.linkage import with_kept
-from cohortveil.attacks.scene import DoesNotApply, Scene
-from cohortveil.core.attacks import Attack
-from cohortveil.table.codes import Floats
+from cohortveil.attacks.results import Attack
+from cohortveil.attacks.scenario import DoesNotApply, Scenario
+from cohortveil.cohort import Floats
 
 _FALSE_POSITIVES = 0.01
 
 
-def membership(scene: Scene) -> Attack:
-    return _membership(scene, "membership", scene.known)
+def membership(scenario: Scenario) -> Attack:
+    return _membership(scenario, "membership", scenario.known)
 
 
-def membership_kept(scene: Scene) -> Attack:
-    return _membership(scene, "membership_kept", with_kept(scene))
+def membership_kept(scenario: Scenario) -> Attack:
+    return _membership(scenario, "membership_kept", with_kept(scenario))
 
 
-def _membership(scene: Scene, name: str, names: Sequence[str]) -> Attack:
+def _membership(scenario: Scenario, name: str, names: Sequence[str]) -> Attack:
     """The nearer half of all targets are called members. The cut never looks at who is one, so it adds no bias."""
-    distance = scene.near_trial(names).distance.round(12)
+    distance = scenario.near_trial(names).distance.round(12)
     values, counts = np.unique(distance, return_counts=True)
     called = distance <= values[np.argmin(np.abs(np.cumsum(counts) - len(distance) / 2))]
-    return scene.tried(name, scene.knowing(names), called * 1.0, figures=roc(*np.split(distance, 2)))
+    return scenario.tried(name, scenario.knowing(names), called * 1.0, figures=roc(*np.split(distance, 2)))
 
 
 def roc(members: Floats, others: Floats) -> dict[str, float]:
@@ -38,17 +38,17 @@ def roc(members: Floats, others: Floats) -> dict[str, float]:
     }
 
 
-def linkability(scene: Scene, halves: tuple[Sequence[str], Sequence[str]] | None = None) -> Attack:
+def linkability(scenario: Scenario, halves: tuple[Sequence[str], Sequence[str]] | None = None) -> Attack:
     """Succeeds when some released row is among the nearest for both halves. By default, columns are dealt in turn."""
-    one, other = halves or (scene.shown[::2], scene.shown[1::2])
+    one, other = halves or (scenario.shown[::2], scenario.shown[1::2])
     if not other:
         raise DoesNotApply("The release has only one column to know.")
-    left, right = scene.near_trial(one), scene.near_trial(other)
-    marked, linked = np.zeros(scene.released.height, bool), np.zeros(len(scene.trial))
+    left, right = scenario.near_trial(one), scenario.near_trial(other)
+    marked, linked = np.zeros(scenario.released.height, bool), np.zeros(len(scenario.trial))
     for target, (mine, theirs) in enumerate(zip(left.crowd, right.crowd, strict=True)):
         marked[left.crowds[mine]] = True
         linked[target] = marked[right.crowds[theirs]].any()
         marked[left.crowds[mine]] = False
-    return scene.tried(
-        "linkability", f"one record with {scene.knowing(one)}, and another with {scene.knowing(other)}", linked
+    return scenario.tried(
+        "linkability", f"one record with {scenario.knowing(one)}, and another with {scenario.knowing(other)}", linked
     )

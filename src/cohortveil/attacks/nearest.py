@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cohortveil.attacks.traits import Trait
-from cohortveil.core.threads import cores, parallel_map
-from cohortveil.groups.jit import helper, kernel
-from cohortveil.groups.partition import Groups
-from cohortveil.table.codes import Floats, Ints, combine
+from cohortveil.cohort import Floats, Ints, combine
+from cohortveil.grouping import Groups
+from cohortveil.grouping.jit import helper, kernel
+from cohortveil.runtime import cores, parallel_map
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ class _Blocks(NamedTuple):
     rows: int
 
 
-def nearest(traits: Sequence[Trait], low: Floats, high: Floats, true: Sequence[bool]) -> Nearest:
+def find_nearest(traits: Sequence[Trait], low: Floats, high: Floats, true: Sequence[bool]) -> Nearest:
     """`low` and `high` bound what is known, by target and trait.
 
     An attacker who knows the method trusts the columns that it leaves `true`, so the others only break their ties.

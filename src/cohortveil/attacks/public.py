@@ -9,18 +9,17 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.fields import Name, Texts
-from cohortveil.core.input import Input
-from cohortveil.core.settings import Settings, validate
-from cohortveil.core.stored import read_toml
-from cohortveil.table.codes import Bools, Floats
-from cohortveil.table.figures import read_figures, require_columns
-from cohortveil.table.reading import read_text
-from cohortveil.table.source import Text
+from cohortveil.cohort import Bools, Floats
+from cohortveil.runtime import BadInput
+from cohortveil.sources.figures import read_figures, require_columns
+from cohortveil.sources.formats import read_text
+from cohortveil.sources.text import Text
+from cohortveil.spec import Input, Name, Settings, validate
+from cohortveil.spec.fields import Texts
+from cohortveil.spec.settings import read_toml
 
 
-class Cohort(Settings):
+class CohortColumns(Settings):
     """Columns of the patients' table."""
 
     group: Name
@@ -50,14 +49,14 @@ class PublicTable(Settings):
 
 class GeographySpec(Settings):
     version: Literal[1] = 1
-    cohort: Cohort
+    cohort: CohortColumns
     population: PublicTable
     disease: PublicTable | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Public:
-    cohort: Cohort
+    cohort: CohortColumns
     origin: str
     areas: list[str]
     groups: list[str]
@@ -69,16 +68,16 @@ class Public:
 
 def read_public(settings: Mapping[str, Any] | Path) -> Public:
     values, origin = (read_toml(settings), str(settings)) if isinstance(settings, Path) else (settings, "the geography")
-    spec, folder = validate(GeographySpec, values, origin), settings.parent if isinstance(settings, Path) else Path()
-    by_group = spec.population.model_copy(update={"group": spec.population.group or spec.cohort.group})
+    plan, folder = validate(GeographySpec, values, origin), settings.parent if isinstance(settings, Path) else Path()
+    by_group = plan.population.model_copy(update={"group": plan.population.group or plan.cohort.group})
     counts = _read(folder, by_group, rates=False)
     areas, groups = (list(dict.fromkeys(key[at] for key in counts)) for at in (0, 1))
     population = np.array([[counts.get((area, group), 0) for group in groups] for area in areas])
     disease = None
-    if spec.disease:
-        found, split = _read(folder, spec.disease, rates=True), bool(spec.disease.group)
+    if plan.disease:
+        found, split = _read(folder, plan.disease, rates=True), bool(plan.disease.group)
         disease = np.array([[found.get((area, group * split), np.nan) for group in groups] for area in areas])
-    return Public(spec.cohort, origin, areas, groups, population, disease)
+    return Public(plan.cohort, origin, areas, groups, population, disease)
 
 
 def _read(folder: Path, settings: PublicTable, rates: bool) -> dict[tuple[str, str], float]:
@@ -94,7 +93,7 @@ def _read(folder: Path, settings: PublicTable, rates: bool) -> dict[tuple[str, s
         if key in found:
             raise BadInput(
                 f"a second row for the same {' and '.join(keys)}.",
-                where=text.source.locate(settings.area, row),
+                where=text.origin.locate(settings.area, row),
                 remedy='Pick one row of each with where, as in where = { state = "MA", sex = "All" }, or name a group.',
             )
         found[key] = values[row]
@@ -105,5 +104,5 @@ def _chosen(text: Text, settings: PublicTable) -> Bools:
     tests = [text.cells[name].str.strip_chars().is_in(wanted) for name, wanted in settings.where.items()]
     chosen = np.all([pl.repeat(True, text.cells.height, eager=True), *tests], axis=0)
     if not chosen.any():
-        raise BadInput("no row is left.", where=text.source.name, remedy="Correct where in the geography file.")
+        raise BadInput("no row is left.", where=text.origin.name, remedy="Correct where in the geography file.")
     return chosen

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cohortveil.core.attacks import BandRates
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.table.bands import Bands
-from cohortveil.table.codes import Bools, Floats, Ints
+from cohortveil.attacks.results import BandRates
+from cohortveil.cohort import Bands, Bools, Floats, Ints
+from cohortveil.text.mask import SMALL_GROUP
 
 _Z = 1.959963984540054
 Scores = Floats | Bools
@@ -22,7 +21,7 @@ def wilson(successes: float, tries: int) -> tuple[float, float]:
     return (successes + _Z**2 / 2) / (tries + _Z**2), _Z * sqrt(spread) / (tries + _Z**2)
 
 
-def rates(scores: Scores, control: Scores | None = None, nested: bool = False) -> dict[str, Any]:
+def estimate_rates(scores: Scores, control: Scores | None = None, nested: bool = False) -> dict[str, Any]:
     """The fields of `Rates`. With no `control`, it is known to be 0.
 
     A `nested` control is the same targets under a weaker attack. What is gained on it is no matter of chance, so the
@@ -57,5 +56,5 @@ def by_band(
             [column.people, *(np.bincount(of, minlength=len(column.names)) for of in (mine, theirs))]
         )
         for band in np.flatnonzero(fewest >= SMALL_GROUP):
-            found = rates(scores[mine == band], None if control is None else control[theirs == band])
+            found = estimate_rates(scores[mine == band], None if control is None else control[theirs == band])
             yield BandRates(**found, column=column.column, band=column.names[band])

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.attacks.rates import by_band, rates
-from cohortveil.attacks.scene import DoesNotApply, Scene
+from cohortveil.attacks.rates import by_band, estimate_rates
+from cohortveil.attacks.results import Attack
+from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.traits import BLANK, Trait
-from cohortveil.core.attacks import Attack
-from cohortveil.groups.jit import kernel
-from cohortveil.table.codes import Bools, Floats, Ints
+from cohortveil.cohort import Bools, Floats, Ints
+from cohortveil.grouping.jit import kernel
 
 _STYLES = {
     "three values": (3, False),
@@ -57,40 +57,46 @@ class _Index:
         return alone
 
 
-def singling_out(scene: Scene) -> Attack:
+def singling_out(scenario: Scenario) -> Attack:
     """The style of condition is chosen on some released rows and measured on others, so the choice adds no bias."""
-    rng, person = scene.people.chance("singling out"), scene.people.table.person
-    traits = [scene.traits[name] for name in scene.shown]
-    sides = [np.unique(person[rows]) for rows in (scene.members, scene.outsiders)]
+    rng, person = scenario.people.rng("singling out"), scenario.people.table.person
+    traits = [scenario.traits[name] for name in scenario.shown]
+    sides = [np.unique(person[rows]) for rows in (scenario.members, scenario.outsiders)]
     chosen = np.concatenate([rng.permutation(side)[: min(map(len, sides))] for side in sides])
     members, outsiders = (
         _Index.of([trait.truth[rows] for trait in traits], person[rows])
-        for rows in (side[np.isin(person[side], chosen)] for side in (scene.members, scene.outsiders))
+        for rows in (side[np.isin(person[side], chosen)] for side in (scenario.members, scenario.outsiders))
     )
-    released = _Index.of([trait.centre[trait.label] for trait in traits], np.arange(scene.released.height))
+    released = _Index.of([trait.centre[trait.label] for trait in traits], np.arange(scenario.released.height))
 
     def attempt(rows: Ints, style: str, wanted: int) -> tuple[Ints, Bools, Bools]:
         found, conditions = _conditions(traits, released, rows, *_STYLES[style], wanted, rng)
         return found, members.fit_one(conditions), outsiders.fit_one(conditions)
 
-    rows = rng.permutation(scene.released.height)
+    rows = rng.permutation(scenario.released.height)
     pilot, rest = np.split(rows, [len(rows) // _PILOT])
-    tried = {style: attempt(pilot, style, -(-scene.people.targets // _PILOT)) for style in _STYLES}
+    tried = {style: attempt(pilot, style, -(-scenario.people.targets // _PILOT)) for style in _STYLES}
     surest = {
-        style: rates(inside, outside)["interval"][0] for style, (found, inside, outside) in tried.items() if len(found)
+        style: estimate_rates(inside, outside)["interval"][0]
+        for style, (found, inside, outside) in tried.items()
+        if len(found)
     }
     # Where the pilot shows no leak, a fixed order decides, and the pilot's rows can be used again.
     for style in sorted(_STYLES, key=lambda style: -surest.get(style, 0)):
-        found, inside, outside = attempt(rest if any(surest.values()) else rows, style, scene.people.targets)
+        found, inside, outside = attempt(rest if any(surest.values()) else rows, style, scenario.people.targets)
         if len(found):
-            bands = () if scene.source is None else by_band(scene.people.bands, scene.source[found], inside, outside)
+            bands = (
+                ()
+                if scenario.source is None
+                else by_band(scenario.people.bands, scenario.source[found], inside, outside)
+            )
             return Attack(
-                **rates(inside, outside),
+                **estimate_rates(inside, outside),
                 name="singling_out",
                 secret=None,
                 knows="nothing but the release",
-                control_is=scene.control_is,
-                rerun=scene.rerun,
+                control_is=scenario.control_is,
+                rerun=scenario.rerun,
                 figures={"conditions": style},
                 subgroups=tuple(bands),
             )

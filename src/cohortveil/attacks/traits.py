@@ -12,11 +12,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from cohortveil.core.cells import ANY, as_before_defusing
-from cohortveil.table.codes import Floats, Ints, combine, rank_labels, row_with_each
-from cohortveil.table.column import Column
-from cohortveil.table.hierarchy import Hierarchy
-from cohortveil.table.numbers import parse_plain
+from cohortveil.cohort import Column, Floats, Hierarchy, Ints, combine, rank_labels, row_with_each
+from cohortveil.cohort.numbers import parse_plain
+from cohortveil.text.notation import ANY, as_before_defusing
 
 BLANK = -1e6
 """Where the blank of an ordered column lies: further than 1 from every value."""

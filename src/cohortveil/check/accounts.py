@@ -3,81 +3,79 @@
 Noise cannot be measured in one file. This shows that the recorded noise is enough, not that it was drawn.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil, exp, expm1, floor, inf, lgamma, log, log1p
 
 import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from cohortveil.core.accounts import ACCOUNTS, Accounts, Charge, rows_per_person
-from cohortveil.core.blocks import Read, whole
-from cohortveil.core.cells import as_before_defusing
-from cohortveil.core.domains import Domain, domain_of
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.results import Check
-from cohortveil.core.spec import Spec
-from cohortveil.core.store import Cells
+from cohortveil.check.results import Check
+from cohortveil.folder.accounts import ACCOUNTS, Accounts, Charge
+from cohortveil.runtime import RuleNotMet
+from cohortveil.spec import TablePlan, rows_per_person
+from cohortveil.spec.domains import Domain, domain_of, domains_of
+from cohortveil.storage.blocks import Read, whole
+from cohortveil.storage.cells import Cells
+from cohortveil.text.notation import as_before_defusing
 
 _ROUNDING = 1e-9
 _MECHANISMS = {"cells": {"laplace", "response", "blank"}, "marginals": {"gaussian", "choice"}, "sample": {"sample"}}
 
 
-def read_accounts(read: Read) -> Accounts:
+def read_accounts(read: Read, scheme: str) -> Accounts:
     try:
         accounts = Accounts.model_validate_json(whole(read(ACCOUNTS)))
     except ValidationError:
         raise RuleNotMet("is damaged.", where=ACCOUNTS) from None
-    if not accounts.charges or not {charge.mechanism for charge in accounts.charges} <= _MECHANISMS[accounts.scheme]:
+    mechanisms = {charge.mechanism for charge in accounts.charges}
+    if accounts.scheme != scheme or not mechanisms or not mechanisms <= _MECHANISMS[scheme]:
         raise RuleNotMet("is damaged.", where=ACCOUNTS)
     return accounts
 
 
-def checks(file: Cells, spec: Spec, kind: str, accounts: Accounts, people: pl.DataFrame | None) -> Iterator[Check]:
-    privacy, cap = spec.privacy, rows_per_person(spec)
-    epsilon, delta = privacy.epsilon or 0, privacy.delta or 0
-    domains = {name: domain for name in accounts.columns if name in file.columns and (domain := domain_of(spec, name))}
-    owed = file.columns if kind == "dp" else [name for name in spec.roles.sensitive if not spec.column(name).truthful]
-    faults = {*owed, *accounts.columns} - domains.keys()
-    faults |= {name for name, domain in domains.items() if _strays(file[name], domain, spec, kind)}
-    which = "released" if kind == "dp" else "noised"
-    words = f"Every {which} column is in the accounts, and its bounds or values come from the spec."
-    yield _within("domains", 0, len(faults), words)
-    if faults:
-        return
-    unit = "person" if spec.roles.person else "row"
-    if accounts.scheme == "sample":
-        cap, rate = 1, max(charge.parameter for charge in accounts.charges)
-        words = f"The recorded chance of drawing each {unit} is {rate:.4g}, which ε = {epsilon:g} allows."
-        yield (allowed := _within("sample", -expm1(-epsilon), rate, words))
-        alike = int(file.frame().select(pl.len().over(file.columns).min()).item())
-        k = min(alike, privacy.k or 1)
-        words = f"At least {k:,} rows are alike in every column, which gives at most δ = {delta:g}."
-        yield _within("delta", delta, _sampling_delta(k, rate, epsilon) if allowed.holds and rate < 1 else inf, words)
-    elif accounts.scheme == "marginals":
-        # The exponential mechanism's 2 cap / scale, squared and over 8, is the Gaussian's cost too.
-        rho = sum((cap / charge.parameter) ** 2 / 2 for charge in accounts.charges)
-        words = f"The recorded noise on the tables and their choice costs at most ε = {epsilon:g} at δ = {delta:g}."
-        yield _within("epsilon", epsilon, _epsilon_of(rho, delta), words)
-    else:
-        cost = cap * sum(_cell_cost(domain, accounts.charges) for domain in domains.values())
-        if kind == "noise":
-            yield _within("noise", epsilon, cost, "Those columns' recorded noise is as much as the spec asks for.")
-        else:
-            rule = "epsilon" if kind == "dp" else "conditional_epsilon"
-            whose = f"one {unit}" if spec.roles.person or cap == 1 else f"any {cap:,} rows"
-            words = f"The recorded noise on all the noised cells of {whose} costs at most ε = {epsilon:g}."
-            yield _within(rule, epsilon, cost, words)
-    if people is not None and spec.roles.person:
-        most = int(people["person"].unique_counts().to_numpy().max())
-        words = f"At most {cap:,} of each person's rows {'was' if cap == 1 else 'were'} used."
-        yield _within("max_rows_per_person", cap, most, words)
+def count_unaccounted(
+    file: Cells, plan: TablePlan, accounts: Accounts, owed: Iterable[str], grouped: Sequence[str]
+) -> int:
+    """The columns that lack the noise that they are `owed`, or have cells outside their domain unless `grouped`."""
+    domains = {name: domain for name in accounts.columns if name in file.columns and (domain := domain_of(plan, name))}
+    strays = {name for name, domain in domains.items() if name not in grouped and _strays(file[name], domain, plan)}
+    return len(strays | ({*owed, *accounts.columns} - domains.keys()))
 
 
-def _strays(cells: pl.Series, domain: Domain, spec: Spec, kind: str) -> bool:
-    """Whether some cell is not the domain's. A hierarchy's labels and a class's means are not meant to be."""
-    options, cells = spec.method.model_extra or {}, as_before_defusing(cells.unique())
-    if options.get("levels", {}).get(domain.name) or (kind == "k-anonymity" and domain.name in spec.roles.quasi):
+def price_cells(plan: TablePlan, accounts: Accounts) -> float:
+    """The epsilon of one person's noised cells."""
+    return rows_per_person(plan) * sum(
+        _cell_cost(each, accounts.charges) for each in domains_of(plan, accounts.columns)
+    )
+
+
+def price_marginals(plan: TablePlan, accounts: Accounts) -> float:
+    # The exponential mechanism's 2 cap / scale, squared and over 8, is the Gaussian's cost too.
+    rho = sum((rows_per_person(plan) / charge.parameter) ** 2 / 2 for charge in accounts.charges)
+    return _epsilon_of(rho, plan.privacy.delta or 0)
+
+
+def check_sample(file: Cells, plan: TablePlan, accounts: Accounts) -> Iterator[Check]:
+    epsilon, delta, unit = plan.privacy.epsilon or 0, plan.privacy.delta or 0, "person" if plan.roles.person else "row"
+    rate = max(charge.parameter for charge in accounts.charges)
+    words = f"The recorded chance of drawing each {unit} is {rate:.4g}, which ε = {epsilon:g} allows."
+    yield (allowed := within_budget("sample", -expm1(-epsilon), rate, words))
+    k = min(int(file.frame().select(pl.len().over(file.columns).min()).item()), plan.privacy.k or 1)
+    words = f"At least {k:,} rows are alike in every column, which gives at most δ = {delta:g}."
+    yield within_budget("delta", delta, _sampling_delta(k, rate, epsilon) if allowed.holds and rate < 1 else inf, words)
+
+
+def check_cap(people: pl.DataFrame, cap: int) -> Check:
+    most = int(people["person"].unique_counts().to_numpy().max())
+    words = f"At most {cap:,} of each person's rows {'was' if cap == 1 else 'were'} used."
+    return within_budget("max_rows_per_person", cap, most, words)
+
+
+def _strays(cells: pl.Series, domain: Domain, plan: TablePlan) -> bool:
+    """Whether some cell is not the domain's. A hierarchy's labels are not meant to be."""
+    options, cells = plan.method.model_extra or {}, as_before_defusing(cells.unique())
+    if options.get("levels", {}).get(domain.name):
         return False
     if domain.blank or "levels" in options:
         cells = cells.filter(cells != "")
@@ -135,5 +133,5 @@ def _sampling_delta(k: int, rate: float, epsilon: float) -> float:
     return worst
 
 
-def _within(rule: str, limit: float, measured: float, statement: str) -> Check:
+def within_budget(rule: str, limit: float, measured: float, statement: str) -> Check:
     return Check(rule, limit, measured if measured < inf else None, measured <= limit * (1 + _ROUNDING), statement)

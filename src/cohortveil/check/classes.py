@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from cohortveil.check import sensitive
-from cohortveil.check.bounds import at_least, at_most
-from cohortveil.core.blocks import Read, whole
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.layout import ANCESTORS
-from cohortveil.core.results import Check
-from cohortveil.core.spec import ColumnSpec, Spec
+from cohortveil.check.results import Check, at_least, at_most
+from cohortveil.folder.layout import ANCESTORS
+from cohortveil.runtime import RuleNotMet
+from cohortveil.spec import ColumnSpec, TablePlan
+from cohortveil.storage.blocks import Read, whole
 
 
 class Figures(NamedTuple):
@@ -37,40 +36,40 @@ class Figures(NamedTuple):
     """For each sensitive column, the values that `homogeneous` is about."""
 
 
-def merged(parts: Iterable[Figures]) -> Figures:
+def merge_figures(parts: Iterable[Figures]) -> Figures:
     ways: list[Callable[..., Any]] = [*[min] * 5, *[max] * 3, *[sum] * 3, lambda each: dict(ChainMap(*each))]
     found = ([figure for figure in each if figure is not None] for each in zip(*parts, strict=True))
     return Figures._make(way(each) if each else None for way, each in zip(ways, found, strict=True))
 
 
-def measure(sizes: pl.DataFrame, counts: Mapping[str, pl.DataFrame], spec: Spec, read: Read) -> Figures:
+def measure(sizes: pl.DataFrame, counts: Mapping[str, pl.DataFrame], plan: TablePlan, read: Read) -> Figures:
     """`sizes` has each class's rows and people, and `counts` each sensitive column's rows by class and cell."""
     rows, people = sizes["rows"].to_numpy(), sizes["people"].to_numpy()
     own = Figures(k=int(people.min()), rows=int(rows.sum()), risk=float((rows / people).sum()))
-    return merged([own, *(_of_column(name, cells, spec, read) for name, cells in counts.items())])
+    return merge_figures([own, *(_of_column(name, cells, plan, read) for name, cells in counts.items())])
 
 
-def _of_column(name: str, cells: pl.DataFrame, spec: Spec, read: Read) -> Figures:
-    settings = spec.column(name)
-    counts = sensitive.by_value(cells, settings, fold=spec.input.fold_case and not spec.privacy.epsilon)
+def _of_column(name: str, cells: pl.DataFrame, plan: TablePlan, read: Read) -> Figures:
+    settings = plan.column(name)
+    counts = sensitive.by_value(cells, settings, fold=plan.input.fold_case and not plan.privacy.epsilon)
     own = counts.filter(sensitive.MEASURED)
-    diversity: Any = sensitive.by_class(own, floor(spec.privacy.l or 1))
-    disclosing = sensitive.disclosing_values(counts, settings)
+    diversity: Any = sensitive.by_class(own, floor(plan.privacy.l or 1))
+    disclosing = sensitive.list_disclosing(counts, settings)
     return Figures(
         l=diversity["distinct"].min(),
         entropy_l=diversity["entropy"].min(),
         numbers=diversity["distinct"].min() if settings.type == "number" else None,
         span=sensitive.smallest_span(own) if settings.type == "number" else None,
-        t=float(_distances(name, cells, counts, spec, read).filter(sensitive.MEASURED)["t"].to_numpy().max(initial=0)),
+        t=float(_distances(name, cells, counts, plan, read).filter(sensitive.MEASURED)["t"].to_numpy().max(initial=0)),
         least_c=diversity["least_c"].max(),
         best_guess=diversity["largest_share"].max(),
-        homogeneous=sensitive.homogeneous_classes(counts, disclosing, settings),
+        homogeneous=sensitive.count_homogeneous(counts, disclosing, settings),
         disclosing={name: disclosing},
     )
 
 
-def _distances(name: str, cells: pl.DataFrame, counts: pl.DataFrame, spec: Spec, read: Read) -> pl.DataFrame:
-    if (distance := spec.t_distance(name)) != "hierarchical":
+def _distances(name: str, cells: pl.DataFrame, counts: pl.DataFrame, plan: TablePlan, read: Read) -> pl.DataFrame:
+    if (distance := plan.t_distance(name)) != "hierarchical":
         return sensitive.ordered_distance(counts) if distance == "ordered" else sensitive.equal_distance(counts)
     try:
         ancestors = json.loads(whole(read(ANCESTORS)))[name]
@@ -79,8 +78,8 @@ def _distances(name: str, cells: pl.DataFrame, counts: pl.DataFrame, spec: Spec,
         raise RuleNotMet("is damaged.", where=ANCESTORS) from None
 
 
-def size_checks(found: Figures, spec: Spec, unit: str) -> Iterator[Check]:
-    privacy, risk = spec.privacy, found.risk / found.rows
+def check_sizes(found: Figures, plan: TablePlan, unit: str) -> Iterator[Check]:
+    privacy, risk = plan.privacy, found.risk / found.rows
     if privacy.k:
         yield at_least("k", privacy.k, found.k, f"Every class holds at least {privacy.k:,} {unit}.")
     if privacy.max_average_risk:
@@ -91,12 +90,9 @@ def size_checks(found: Figures, spec: Spec, unit: str) -> Iterator[Check]:
         yield at_least("kappa", privacy.kappa, 1 - risk, words)
 
 
-def sensitive_checks(found: Figures, spec: Spec, kind: str) -> Iterator[Check]:
-    privacy = spec.privacy
-    if privacy.l is not None and kind == "anatomy":
-        words = f"No sensitive value makes up more than 1 in {privacy.l:g} of a group."
-        yield at_most("l", 1 / privacy.l, found.best_guess or 0.0, words)
-    elif privacy.l is not None:
+def check_sensitive(found: Figures, plan: TablePlan) -> Iterator[Check]:
+    privacy = plan.privacy
+    if privacy.l is not None:
         least, what = (
             (found.entropy_l, f"an entropy l of at least {privacy.l:g}")
             if privacy.l_kind == "entropy"
@@ -112,12 +108,12 @@ def sensitive_checks(found: Figures, spec: Spec, kind: str) -> Iterator[Check]:
         yield at_least("distinct numbers", privacy.k, found.numbers, words)
         yield at_least("e", privacy.e, found.span, f"In every class they span at least {privacy.e:g}.")
     if privacy.no_homogeneity:
-        which = "; ".join(f'in "{name}", {_say_disclosing(found, name)}' for name in spec.roles.sensitive)
+        which = "; ".join(f'in "{name}", {_say_disclosing(found, name)}' for name in plan.roles.sensitive)
         words = f"No class shares one disclosing sensitive value throughout: {which}."
         yield at_most("no_homogeneity", 0, found.homogeneous, words)
     if privacy.t is not None:
         words = f"No class's sensitive values are further than {privacy.t:g} from the whole file's"
-        words += f", by {' or '.join(sorted(set(map(spec.t_distance, spec.roles.sensitive))))} distance."
+        words += f", by {' or '.join(sorted(set(map(plan.t_distance, plan.roles.sensitive))))} distance."
         yield at_most("t", privacy.t, found.t, words)
 
 
@@ -132,7 +128,7 @@ def _say_disclosing(found: Figures, name: str) -> str:
     return flags.get((found.disclosing or {})[name], "only those that the spec lists")
 
 
-def suppression_checks(lost: int, people: int, spec: Spec, unit: str) -> Iterator[Check]:
-    if (limit := spec.privacy.max_suppression) < 1:
+def check_suppression(lost: int, people: int, plan: TablePlan, unit: str) -> Iterator[Check]:
+    if (limit := plan.privacy.max_suppression) < 1:
         words = f"At most {100 * limit:g}% of {unit} were suppressed." if limit else "No row was suppressed."
         yield at_most("max_suppression", limit, lost / people, words)

@@ -3,15 +3,15 @@
 import polars as pl
 
 from cohortveil.check.read import parse
-from cohortveil.core.blocks import Read
-from cohortveil.core.consent import CONSENTED
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.results import Check
-from cohortveil.core.spec import Spec
+from cohortveil.check.results import Check
+from cohortveil.folder.layout import CONSENTED
+from cohortveil.runtime import RuleNotMet
+from cohortveil.spec import TablePlan
+from cohortveil.storage.blocks import Read
 
 
-def checks(read: Read, spec: Spec, people: pl.DataFrame | None) -> list[Check]:
-    if spec.consent is None or people is None:
+def check(read: Read, plan: TablePlan, people: pl.DataFrame | None) -> list[Check]:
+    if plan.consent is None or people is None:
         return []
     listed = parse(read(CONSENTED), CONSENTED).frame()
     if "person" not in listed.columns:

@@ -9,18 +9,18 @@ from typing import Any
 import polars as pl
 
 from cohortveil.check.read import unreadable
-from cohortveil.core.blocks import Read, whole
-from cohortveil.core.cells import as_before_defusing
-from cohortveil.core.errors import CohortveilError, RuleNotMet, is_out_of_memory, out_of_memory
-from cohortveil.core.extras import extra
-from cohortveil.core.output import PLAIN_NUMBER, STATISTICS_FORMATS, Output, copy_of, name_in
-from cohortveil.core.results import Check
-from cohortveil.core.store import Cells
+from cohortveil.check.results import Check
+from cohortveil.runtime import CohortveilError, RuleNotMet, import_extra
+from cohortveil.runtime.errors import is_out_of_memory, out_of_memory
+from cohortveil.spec.output import PLAIN_NUMBER, STATISTICS_FORMATS, Output, copy_of, name_in
+from cohortveil.storage.blocks import Read, whole
+from cohortveil.storage.cells import Cells
+from cohortveil.text.notation import as_before_defusing
 
 RULE = "copy"
 
 
-def checks(read: Read, output: Output, file: str, data: Cells) -> Iterator[Check]:
+def check(read: Read, output: Output, file: str, data: Cells) -> Iterator[Check]:
     for kind in output.formats:
         name = copy_of(file, kind)
         copy = _parse(whole(read(name)), kind, name, data.height)
@@ -48,7 +48,7 @@ def _parse(written: bytes, kind: str, name: str, rows: int) -> pl.DataFrame:
             return pl.read_parquet(written)
         if kind == "xlsx":
             return _sheet(written, name, rows)
-        read = getattr(extra("pyreadstat", "stats-files", name), f"read_{kind}")
+        read = getattr(import_extra("pyreadstat", "stats-files", name), f"read_{kind}")
         values: dict[str, Any] = read(io.BytesIO(written), output_format="dict")[0]
         return pl.DataFrame([pl.Series(column, list(cells), strict=False) for column, cells in values.items()])
     except (CohortveilError, KeyboardInterrupt, SystemExit):

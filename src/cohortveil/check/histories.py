@@ -1,20 +1,24 @@
 """Where a released column links rows, the classes of those rows together are a history, which k does not cover."""
 
+from collections.abc import Iterator, Sequence
+
 import polars as pl
 
-from cohortveil.core.results import Histories
-from cohortveil.core.spec import Spec
+from cohortveil.check.results import Check, Histories, at_least
+from cohortveil.spec import TablePlan
+
+LINKED = "allow_linked_rows"
 
 
-def linking_columns(spec: Spec, people_known: bool) -> list[str]:
+def list_linking_columns(plan: TablePlan, people_known: bool) -> list[str]:
     """What a mask links can be told only by knowing whose each row is."""
-    masks_too = people_known and spec.roles.person is not None
-    return [name for name in spec.released_identifiers if masks_too or spec.column(name).action != "mask"]
+    masks_too = people_known and plan.roles.person is not None
+    return [name for name in plan.released_identifiers if masks_too or plan.column(name).action != "mask"]
 
 
-def measure(classes: pl.Series, person: pl.Series, link: pl.Series, spec: Spec) -> Histories:
+def measure(classes: pl.Series, person: pl.Series, link: pl.Series, plan: TablePlan) -> Histories:
     rows = pl.DataFrame({"class": classes, "person": person, "link": link})
-    if spec.column(link.name).action == "mask":  # At worst, it links each person's rows that share it.
+    if plan.column(link.name).action == "mask":  # At worst, it links each person's rows that share it.
         rows = rows.with_columns(link=pl.concat_str("link", pl.col("person").cast(pl.String), separator=" "))
     # A row with no link is a history by itself.
     rows = rows.with_columns(alone=pl.when(pl.col("link") == "").then(pl.int_range(pl.len())))
@@ -23,3 +27,10 @@ def measure(classes: pl.Series, person: pl.Series, link: pl.Series, spec: Spec) 
     sharing = found.agg(links=pl.len(), people=pl.col("person").explode().n_unique())
     links, people = sharing["links"].to_numpy(), sharing["people"].to_numpy()
     return Histories(link.name, int(links.sum()), int((links == 1).sum()), int(min(links.min(), people.min())))
+
+
+def check(plan: TablePlan, linked: Sequence[Histories], unit: str) -> Iterator[Check]:
+    privacy = plan.privacy
+    for found in linked if privacy.k and not privacy.allow_linked_rows else ():
+        words = f'At least {privacy.k:,} {unit} share each history that "{found.column}" links.'
+        yield at_least(LINKED, privacy.k or 1, found.k, words)

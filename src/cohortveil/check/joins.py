@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from cohortveil.core.joined import JoinedRisk, TableRisk
-from cohortveil.core.linked import LINKING_ACTIONS
-from cohortveil.core.results import THRESHOLDS
-from cohortveil.core.spec import Spec
-from cohortveil.core.store import Cells
+from cohortveil.check.results import JoinedRisk, TableRisk
+from cohortveil.spec import THRESHOLDS, TablePlan
+from cohortveil.storage.cells import Cells
 
 On = tuple[str, str]
 """A column of one table, and the column of another in which its values are looked up."""
@@ -20,22 +18,22 @@ class Side:
     """One table of a join."""
 
     cells: Cells
-    spec: Spec
+    plan: TablePlan
     classes: pl.Series
 
     @property
     def person(self) -> str:
-        assert self.spec.roles.person
-        return self.spec.roles.person
+        assert self.plan.roles.person
+        return self.plan.roles.person
 
     @property
     def keys(self) -> list[str]:
-        return [name for name in self.spec.roles.identifier if self.spec.column(name).action in LINKING_ACTIONS]
+        return [name for name in self.plan.roles.identifier if name in self.plan.join_keys]
 
     @property
     def shown(self) -> list[str]:
         """The other columns that may serve as keys."""
-        return [*self.spec.roles.keep, *self.spec.roles.sensitive, *self.spec.released_identifiers]
+        return [*self.plan.roles.keep, *self.plan.roles.sensitive, *self.plan.released_identifiers]
 
     def values(self, name: str) -> pl.DataFrame:
         """The cells that are not blank, each with its row and person."""
@@ -43,7 +41,7 @@ class Side:
         return rows.with_row_index("row").filter(pl.col("value") != "")
 
 
-def lookups(sides: Mapping[str, Side], name: str) -> dict[str, On]:
+def find_lookups(sides: Mapping[str, Side], name: str) -> dict[str, On]:
     """The tables in which a row of this one finds at most one row of its person, and how."""
     found = {other: _link(sides[name], side) for other, side in sides.items() if other != name}
     return {other: on for other, on in found.items() if on}
@@ -58,20 +56,20 @@ def _link(side: Side, other: Side) -> On | None:
     )
     for pairs in choices:
         single = [on for on in pairs if not other.values(on[1]).drop("row").is_duplicated().any()]
-        matches = {on: looked_up(side, other, on).count() for on in single}
+        matches = {on: look_up(side, other, on).count() for on in single}
         if any(matches.values()):
             return max(matches, key=matches.__getitem__)
     return None
 
 
-def looked_up(side: Side, other: Side, on: On) -> pl.Series:
+def look_up(side: Side, other: Side, on: On) -> pl.Series:
     """For each row, the row that it finds in the other table, or null."""
     pairs = side.values(on[0]).join(other.values(on[1]), on=["person", "value"], suffix="_found").sort("row")
     return pl.repeat(None, side.cells.height, dtype=pl.Int64, eager=True).scatter(pairs["row"], pairs["row_found"])
 
 
 def measure(sides: Mapping[str, Side]) -> JoinedRisk:
-    links = {name: lookups(sides, name) for name in sides}
+    links = {name: find_lookups(sides, name) for name in sides}
     sharing = _histories(sides, links).value_counts(name="people")["people"].to_numpy()
     tables = tuple(_table_risk(sides, name, links[name]) for name in sides)
     return JoinedRisk(int(sharing.sum()), int((sharing == 1).sum()), int(sharing.min()), tables)
@@ -79,7 +77,7 @@ def measure(sides: Mapping[str, Side]) -> JoinedRisk:
 
 def _table_risk(sides: Mapping[str, Side], name: str, links: Mapping[str, On]) -> TableRisk:
     side = sides[name]
-    found = [sides[other].classes.gather(looked_up(side, sides[other], on)) for other, on in links.items()]
+    found = [sides[other].classes.gather(look_up(side, sides[other], on)) for other, on in links.items()]
     classes = {f"class {at}": column for at, column in enumerate([side.classes, *found])}
     rows, people = pl.DataFrame({"person": side.cells[side.person], **classes}), pl.col("person").n_unique()
     alone, joined = (rows.select(people.over(by)).to_series().to_numpy() for by in (["class 0"], list(classes)))
@@ -87,7 +85,7 @@ def _table_risk(sides: Mapping[str, Side], name: str, links: Mapping[str, On]) -
         name=name,
         rows=rows.height,
         people=rows["person"].n_unique(),
-        k=int(alone.min()) if side.spec.roles.quasi else None,
+        k=int(alone.min()) if side.plan.roles.quasi else None,
         joined_with={other: on[0] for other, on in links.items()},
         joined_k=int(joined.min()),
         joined_at_risk=int((1 / joined > float(THRESHOLDS[-1])).sum()),

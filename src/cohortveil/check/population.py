@@ -3,17 +3,17 @@
 import polars as pl
 
 from cohortveil.check.read import parse
-from cohortveil.core.blocks import Read
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.population import WEIGHTS
-from cohortveil.core.results import Check
-from cohortveil.core.spec import Spec
+from cohortveil.check.results import Check
+from cohortveil.folder.layout import WEIGHTS
+from cohortveil.runtime import RuleNotMet
+from cohortveil.spec import TablePlan
+from cohortveil.storage.blocks import Read
 
 RULE = "max_population_risk"
 
 
-def checks(read: Read, spec: Spec, classes: pl.Series, person: pl.Series) -> list[Check]:
-    if (limit := spec.privacy.max_population_risk) is None or spec.population is None:
+def check(read: Read, plan: TablePlan, classes: pl.Series, person: pl.Series) -> list[Check]:
+    if (limit := plan.privacy.max_population_risk) is None or plan.population is None:
         return []
     weights = parse(read(WEIGHTS), WEIGHTS).frame().to_series().cast(pl.Float64, strict=False)
     if len(weights) != len(classes) or not (weights.is_finite() & (weights >= 1)).fill_null(False).all():
@@ -31,9 +31,9 @@ def checks(read: Read, spec: Spec, classes: pl.Series, person: pl.Series) -> lis
         .then(odds - odds**2 * surprise)
         .otherwise(f / (total * (f - 1) + f))
     )
-    worst = float(sizes.select((1 / total if spec.population.table else expected).max()).item())
+    worst = float(sizes.select((1 / total if plan.population.table else expected).max()).item())
     words = (
-        f"Going by the population's {spec.population.basis}, someone who does not know who is in the table matches "
+        f"Going by the population's {plan.population.basis}, someone who does not know who is in the table matches "
         f"no row with a chance above {limit:g}."
     )
     return [Check(RULE, limit, worst, worst <= limit * (1 + 1e-9), words)]

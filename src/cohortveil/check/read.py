@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from cohortveil.core.blocks import Content, Read, whole_rows
-from cohortveil.core.cells import name_before_defusing
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.store import Cells
+from cohortveil.runtime import RuleNotMet
+from cohortveil.storage.blocks import Content, Read, whole_rows
+from cohortveil.storage.cells import Cells
+from cohortveil.text.notation import name_before_defusing
 
 
 def parse(written: Content, name: str) -> Cells:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from cohortveil.core.cells import as_before_defusing, natural_key
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.identity import value_keys
-from cohortveil.core.spec import ColumnSpec
+from cohortveil.runtime import RuleNotMet
+from cohortveil.spec import ColumnSpec
+from cohortveil.text.identity import value_keys
+from cohortveil.text.notation import as_before_defusing, natural_key
 
 CLASS, VALUE, ROWS = pl.col("class"), pl.col("value"), pl.col("rows")
 _REST = -1
@@ -70,14 +70,14 @@ def smallest_span(counts: pl.DataFrame) -> float | None:
     return float(spans["value"].to_numpy().min()) if spans.height else None
 
 
-def disclosing_values(counts: pl.DataFrame, settings: ColumnSpec) -> tuple[str, ...] | None:
+def list_disclosing(counts: pl.DataFrame, settings: ColumnSpec) -> tuple[str, ...] | None:
     """None stands for all. A stored spec that lists none for a 0/1 column promised to protect 1."""
     if settings.disclosing is None and _among(counts["value"].drop_nulls(), ("0", "1"), settings).all():
         return ("1",)
     return settings.disclosing
 
 
-def homogeneous_classes(counts: pl.DataFrame, disclosing: tuple[str, ...] | None, settings: ColumnSpec) -> int:
+def count_homogeneous(counts: pl.DataFrame, disclosing: tuple[str, ...] | None, settings: ColumnSpec) -> int:
     alone = counts.drop_nulls().filter(CLASS.is_unique(), MEASURED)["value"]
     return len(alone) if disclosing is None else int(_among(alone, disclosing, settings).sum())
 

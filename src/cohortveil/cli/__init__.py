@@ -14,10 +14,24 @@ from typing import NoReturn
 
 from cyclopts import CycloptsError
 
-from cohortveil.cli import attack, capped, consent, init, queries, serve, sign  # noqa: F401 (each adds its commands)
-from cohortveil.cli.commands import app
-from cohortveil.core import caps, cleanup
-from cohortveil.core.errors import BadInput, CohortveilError, fault
+from cohortveil.cli import (  # noqa: F401 (each adds its command)
+    assess,
+    attack,
+    capped,
+    compare,
+    consent,
+    demo,
+    infer,
+    init,
+    query,
+    release,
+    serve,
+    sign,
+    verify,
+    withdrawn,
+)
+from cohortveil.cli.app import app
+from cohortveil.runtime import BadInput, CohortveilError, caps, cleanup, fault
 
 _INTERRUPTED = 130
 # A signal to the process group comes twice to a supervised child, and the second must not stop the unwinding.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import cohortveil
+from cohortveil.attacks.results import TARGETS
 from cohortveil.cli import show
-from cohortveil.cli.commands import Json, app
+from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
-from cohortveil.core.results import TARGETS
 
 if TYPE_CHECKING:
-    from cohortveil.core.attacks import Attacks
+    from cohortveil.attacks.results import Attacks
 
 
 @app.command(sort_key=5)
@@ -64,8 +64,8 @@ def attack(
 
 
 def _lines(found: "Attacks", folder: Path | None) -> Iterator[str]:
-    from cohortveil.core.attacks import ATTACK_REPORT
-    from cohortveil.report import attack_findings as findings
+    from cohortveil.attacks import findings
+    from cohortveil.folder.layout import ATTACK_REPORT
 
     yield f"{findings.headline(found)} An attack that fails shows only that this attack failed."
     for rerun, title in (

@@ -15,9 +15,8 @@ from contextlib import contextmanager, suppress
 from math import inf
 from pathlib import Path
 
-from cohortveil.core import caps, cleanup
-from cohortveil.core.errors import out_of_memory
-from cohortveil.core.threads import cores
+from cohortveil.runtime import caps, cleanup, cores
+from cohortveil.runtime.errors import out_of_memory
 
 _STACK, _AT_THE_CAP = 2**23, 2**25
 _PATIENCE, _IDLE_SHARE = 3.0, 0.01

@@ -8,11 +8,11 @@ from cyclopts import Parameter
 
 import cohortveil
 from cohortveil.cli import show
-from cohortveil.cli.commands import Json, app
-from cohortveil.cli.output import write_output
+from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
-from cohortveil.core.errors import quoted
-from cohortveil.core.proposal import Proposal
+from cohortveil.cli.show import write_output
+from cohortveil.proposal.results import Proposal
+from cohortveil.runtime import quoted
 
 _SHOWN = {"person": "Person", "quasi": "Quasi-identifiers", "sensitive": "Sensitive", "keep": "Kept as written"}
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cohortveil.core.progress import listening
+from cohortveil.runtime.progress import listening
 
 _PATIENCE = 2.0
 _REFRESH = 0.1

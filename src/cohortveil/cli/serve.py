@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from cohortveil.cli.commands import Json, app
-from cohortveil.core.extras import extra
+from cohortveil.cli.app import Json, app
+from cohortveil.runtime import import_extra
 
 
 @app.command(sort_key=0.2)
@@ -18,7 +18,7 @@ def serve(
 ) -> None:
     """Do the same work in a web page on this computer."""
     for library in ("starlette", "uvicorn"):
-        extra(library, "web", "cohortveil serve")
+        import_extra(library, "web", "cohortveil serve")
     import threading
     import webbrowser
 

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import cohortveil
 from cohortveil.cli import show
-from cohortveil.cli.commands import Json, Master, On, app
+from cohortveil.cli.app import Json, Master, On, app
 from cohortveil.cli.progress import progress_bar
 
 

@@ -8,20 +8,18 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from cohortveil.cohort import Bools, Table, row_with_each
 from cohortveil.consent import mii, purposes
 from cohortveil.consent.ids import match_entries
-from cohortveil.consent.names import squeezed
+from cohortveil.consent.names import squeeze
 from cohortveil.consent.records import Records
+from cohortveil.consent.results import ConsentSummary
 from cohortveil.consent.rulings import Cause, Columns, Request, Ruling, rule
-from cohortveil.consent.skew import skew
-from cohortveil.core.accounts import released_columns
-from cohortveil.core.consent import REFERENCE, ConsentSpec
-from cohortveil.core.consent_results import ConsentSummary
-from cohortveil.core.errors import BadInput, suggest
-from cohortveil.core.identity import person_keys
-from cohortveil.core.spec import locate
-from cohortveil.table.codes import Bools, row_with_each
-from cohortveil.table.table import Table
+from cohortveil.consent.skew import measure_skew
+from cohortveil.runtime import suggest
+from cohortveil.spec import released_columns
+from cohortveil.spec.consent import REFERENCE, ConsentSpec
+from cohortveil.text.identity import person_keys
 
 _REASONS = ("excluded", "refused", "not_covered", "no_record", "partial")
 _NONE: Columns = frozenset()
@@ -62,41 +60,45 @@ class _Heard:
     unmatched_permits: set[str] = field(default_factory=set)
 
 
-def _request(table: Table, settings: ConsentSpec) -> Request:
-    spec, now = table.spec, datetime.datetime.now()
+def _request(table: Table, settings: ConsentSpec, header: list[str], others: Columns) -> Request:
+    plan, now = table.plan, datetime.datetime.now()
     first, last = now, now
     if settings.date and settings.date != now.date():
         first, last = (datetime.datetime.combine(settings.date, t) for t in (datetime.time.min, datetime.time.max))
     resources: dict[str, Columns] = defaultdict(frozenset)
-    for resource, names in [*((name, (name,)) for name in table.cells.columns), *settings.resources.items()]:
-        if lacking := [name for name in names if name not in table.cells.columns]:
-            raise BadInput(
-                f'{table.source.name} has no column "{lacking[0]}".',
-                where=locate(spec, f"consent.resources.{resource}"),
-                remedy=suggest(lacking[0], table.cells.columns) or "Check the spelling.",
+    for resource, names in [*((name, (name,)) for name in header), *settings.resources.items()]:
+        if lacking := [name for name in names if name not in header]:
+            raise plan.refuse(
+                f"consent.resources.{resource}",
+                f'{table.origin.name} has no column "{lacking[0]}".',
+                suggest(lacking[0], header) or "Check the spelling.",
             )
-        resources[squeezed(resource)] |= frozenset(names)
+        resources[squeeze(resource)] |= frozenset(names)
     return Request(
         purpose=settings.purpose or "*",
         researchers=frozenset(settings.researchers),
         first=first,
         last=last,
         now=now,
-        columns=frozenset(released_columns(spec) or table.cells.columns),  # A count needs no column.
+        columns=frozenset(released_columns(plan) or header) | others,  # A count needs no column.
         resources=dict(resources),
-        derived={name: frozenset(made.charlson) for name, made in spec.derived.items()},
+        derived={name: frozenset(made.charlson) for name, made in plan.derived.items()},
         codes=frozenset(settings.permit_codes or (mii.SCIENTIFIC_USE,)),
-        unrelated=frozenset(map(squeezed, settings.unrelated)),
+        unrelated=frozenset(map(squeeze, settings.unrelated)),
     )
 
 
-def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], fixed: Columns | None) -> Decided:
+def decide(
+    table: Table, settings: ConsentSpec, sources: Mapping[str, Records], fixed: Columns | None, others: Columns
+) -> Decided:
     """`sources` are by their key in the spec. With `fixed` columns, nobody's answer changes what is used of another.
 
+    The `others` are released by the cohort's other tables.
     Guarantees: nobody is allowed whom any record denies, under any id that `match_entries` takes for hers.
     Assumes: the records and the table use the same ids.
     """
-    request = _request(table, settings)
+    header = list(dict.fromkeys([*table.cells.columns, *sorted(others)]))
+    request = _request(table, settings, header, others)
     heard = _hear(table, settings, sources, request, private=fixed is not None)
     opt_out = settings.opt_out or not settings.has_records
     presumed = request.columns if opt_out else _NONE
@@ -118,9 +120,11 @@ def decide(table: Table, settings: ConsentSpec, sources: Mapping[str, Records], 
         left_out_people=len(gone),
         left_out_rows=int((~rows).sum()),
         reasons={reason: reasons[reason] for reason in _REASONS},
-        removed_columns=tuple(name for name in table.cells.columns if name in request.columns - kept),
+        removed_columns=tuple(name for name in header if name in request.columns - kept),
         unmatched_refusals=len(heard.unmatched_refusals),
-        subgroups=tuple(band for column in table.quasi if column.name in kept for band in skew(table, column, rows)),
+        subgroups=tuple(
+            band for column in table.quasi if column.name in kept for band in measure_skew(table, column, rows)
+        ),
     )
     limits = [*_count_doubts(heard, set(gone), sources), *_list_unchecked(request, sources)]
     if fixed is not None and settings.partial == "drop-column":
@@ -180,10 +184,10 @@ def _hear(
         entries = pl.Series(records.people, dtype=pl.String)
         pairs = match_entries(entries, people)
         if (pairs["how"] == "near").all():
-            raise BadInput(
+            raise table.plan.refuse(
+                f"consent.{key}",
                 "names nobody who is in the table.",
-                where=locate(table.spec, f"consent.{key}"),
-                remedy=f'It must use the ids of "{table.spec.roles.person}". If it does, leave this key out.',
+                f'It must use the ids of "{table.plan.roles.person}". If it does, leave this key out.',
             )
         exact = pl.col("entry").is_in(pairs.filter(how="same")["entry"].implode())
         if not private:  # With epsilon, whether one person is in the table must not decide about another.
@@ -205,11 +209,7 @@ def _hear(
         else:
             on_purpose |= any(ruling.on_purpose for ruling in known.values())
     if not on_purpose:
-        raise BadInput(
-            "no record speaks of this purpose.",
-            where=locate(table.spec, "consent.purpose"),
-            remedy="Spell it as the records do.",
-        )
+        raise table.plan.refuse("consent.purpose", "no record speaks of this purpose.", "Spell it as the records do.")
     return heard
 
 
@@ -252,14 +252,14 @@ def _require_comparable(table: Table, settings: ConsentSpec, records: Records) -
     if not records.from_fhir:
         return
     if not purposes.is_code(settings.purpose or ""):
-        raise BadInput(
+        raise table.plan.refuse(
+            "consent.purpose",
             "cannot be compared with the purposes of FHIR resources.",
-            where=locate(table.spec, "consent.purpose"),
-            remedy='Give "research", a DUO permission such as "HMB", or an HL7 PurposeOfUse code such as "CLINTRCH".',
+            'Give "research", a DUO permission such as "HMB", or an HL7 PurposeOfUse code such as "CLINTRCH".',
         )
     if not all(map(REFERENCE.fullmatch, settings.researchers)):
-        raise BadInput(
+        raise table.plan.refuse(
+            "consent.researchers",
             "cannot be compared with the actors of FHIR resources.",
-            where=locate(table.spec, "consent.researchers"),
-            remedy='Give references, such as "Organization/f001".',
+            'Give references, such as "Organization/f001".',
         )

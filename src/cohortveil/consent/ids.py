@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from cohortveil.core.identity import person_keys
+from cohortveil.text.identity import person_keys
 
 
 def match_entries(entries: pl.Series, people: pl.Series) -> pl.DataFrame:

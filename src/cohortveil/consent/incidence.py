@@ -10,16 +10,15 @@ from dataclasses import dataclass
 from math import floor, inf
 from pathlib import Path
 
-from cohortveil.clinical.codes import icd10
+from cohortveil.cohort import read_column
 from cohortveil.consent.model import Extension
 from cohortveil.consent.records import read_columns
-from cohortveil.core.consent_results import Addition, Share
-from cohortveil.core.errors import BadInput
-from cohortveil.core.input import Input
-from cohortveil.core.spec import ColumnSpec
-from cohortveil.table.figures import require_columns
-from cohortveil.table.kinds import read_column
-from cohortveil.table.reading import read_text
+from cohortveil.consent.results import Addition, Share
+from cohortveil.runtime import BadInput
+from cohortveil.sources.figures import require_columns
+from cohortveil.sources.formats import read_text
+from cohortveil.spec import ColumnSpec, Input
+from cohortveil.vocabulary.codes import icd10
 
 _TRAITS = ("code", "sex", "age", "region")
 _SEXES = {"f": "female", "m": "male"}
@@ -39,7 +38,7 @@ class _Line:
         return (self.codes[0] == self.codes[1]) + bool(self.sex) + (self.ages != _ANY_AGE) + bool(self.region)
 
 
-def addition(extension: Extension, file: Path, tolerance: float) -> Addition:
+def measure_addition(extension: Extension, file: Path, tolerance: float) -> Addition:
     """`file` is the consent file, which the extension's paths are relative to."""
     lines = _read_incidence(file.parent / extension.incidence)
     before = _read_cohort(file.parent / extension.cohort, extension, lines)
@@ -60,9 +59,9 @@ def _shares(groups: Counter[_Line], hers: _Line) -> tuple[Share, ...]:
 
 def _read_incidence(path: Path) -> list[_Line]:
     text = read_columns(path, ("code", "incidence"), ("sex", "age", "region"))
-    cells, source = text.cells, text.source
+    cells, origin = text.cells, text.origin
     try:
-        rates = read_column(cells["incidence"], ColumnSpec(type="number"), source)[0].numbers
+        rates = read_column(cells["incidence"], ColumnSpec(type="number"), origin)[0].numbers
     except BadInput as error:
         error.remedy = "Write each incidence as a plain number, such as 109.2."
         raise
@@ -76,7 +75,7 @@ def _read_incidence(path: Path) -> list[_Line]:
             (rates[at] >= 0, "incidence", "not a number of 0 or more.", "Correct the cell, or remove the line."),
         ):
             if not good:
-                raise BadInput(problem, where=source.locate(name, at), remedy=remedy)
+                raise BadInput(problem, where=origin.locate(name, at), remedy=remedy)
         assert codes and ages
         band = (float(ages[1]), inf if ages[3] else float(ages[2] or ages[1])) if age else _ANY_AGE
         lines.append(_Line((codes[1], codes[2] or codes[1]), _sex(sex), band, region.casefold(), float(rates[at])))
@@ -96,7 +95,7 @@ def _read_cohort(path: Path, extension: Extension, lines: list[_Line]) -> Counte
         try:
             groups[_line_of(lines, *person, where="")] += count
         except BadInput as error:
-            error.where = f"{path}, {text.source.place(people.index(person))}"
+            error.where = f"{path}, {text.origin.place(people.index(person))}"
             raise
     return groups
 

@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
+from cohortveil.cohort import Bools, Column, Table
 from cohortveil.consent.maxent import Fact
 from cohortveil.consent.model import Probability
 from cohortveil.consent.stored import Stored
-from cohortveil.core.errors import BadInput, quoted
-from cohortveil.core.fields import Name, Number, Texts
-from cohortveil.core.settings import Settings
-from cohortveil.table.codes import Bools
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.runtime import BadInput, quoted
+from cohortveil.spec import Name, Number, Settings
+from cohortveil.spec.fields import Texts
 
 
 class Match(Settings):

@@ -14,9 +14,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.table.codes import Bools, Floats, Ints, combine, row_with_each
+from cohortveil.cohort import Bools, Floats, Ints, combine, row_with_each
+from cohortveil.runtime import BadInput
+from cohortveil.text.mask import SMALL_GROUP
 
 _PRECISION = 1e-10
 _STEPS = 400

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from cohortveil.consent.stored import Stored
-from cohortveil.core.consent import Word, Words
-from cohortveil.core.fields import Count, Number
-from cohortveil.core.settings import Settings
+from cohortveil.spec import Number, Settings
+from cohortveil.spec.consent import Word, Words
+from cohortveil.spec.fields import Count
 
 Decision = Literal["permit", "deny"]
 Action = Literal["collect", "access", "use", "disclose", "correct"]

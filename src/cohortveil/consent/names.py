@@ -5,15 +5,15 @@ from collections.abc import Collection
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from cohortveil.core.cells import NUMBER_BLANKS
-from cohortveil.core.consent import REFERENCE
+from cohortveil.spec.consent import REFERENCE
+from cohortveil.text.notation import NUMBER_BLANKS
 
 _EVERYONE = NUMBER_BLANKS | {"*", "all", "any", "anyone", "anybody", "everyone", "everybody"}
 _EVERYONE |= {each + whom for each in ("all", "any", "every") for whom in ("researcher", "researchers", "recipients")}
 
 
 @lru_cache(maxsize=4096)
-def squeezed(name: str) -> str:
+def squeeze(name: str) -> str:
     """Without letter case and spaces. A FHIR reference also loses its server and version."""
     match = REFERENCE.fullmatch(name.strip())
     return "".join((f"{match[1]}/{match[2]}" if match else name).casefold().split())
@@ -21,7 +21,7 @@ def squeezed(name: str) -> str:
 
 def names_any(listed: str, researchers: Collection[str]) -> bool:
     """Whether a refusal of `listed` is surely one of some of these researchers."""
-    return not {*_EVERYONE, *map(squeezed, researchers)}.isdisjoint(map(squeezed, (listed, *_split(listed))))
+    return not {*_EVERYONE, *map(squeeze, researchers)}.isdisjoint(map(squeeze, (listed, *_split(listed))))
 
 
 def is_apart(listed: str, researchers: Collection[str]) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from cohortveil.consent import duo
 from cohortveil.consent.names import are_siblings
-from cohortveil.core.cells import folded
+from cohortveil.text.notation import fold_label
 
 RESEARCH = "HRESCH"
 
@@ -64,7 +64,7 @@ _EXCEPTING = frozenset({"except", "but", "only", "other", "others", "non", "not"
 @lru_cache(maxsize=4096)
 def _parse(purpose: str) -> tuple[str, frozenset[str]]:
     """The purpose's name, and the DUO modifiers that go with it, as in HMB-IRB-NPU."""
-    words = re.findall(r"[^\s_:;,|/+-]+", duo.shorten_ids(folded(purpose).removesuffix(".")))
+    words = re.findall(r"[^\s_:;,|/+-]+", duo.shorten_ids(fold_label(purpose).removesuffix(".")))
     rest = [word for word in words if not duo.is_modifier(word)]
     if rest and rest[0] != "ds" and " ".join(rest) not in {*_BROADER, *_SYNONYMS, *duo.LABELS}:
         rest = words  # In free text, "is" and "US" are no modifiers.
@@ -112,7 +112,7 @@ def touches(listed: str, purpose: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_apart(listed: str, purpose: str) -> bool:
     """Whether both are known, and plainly differ. "reserach" is not known, and a trial may be biomedical research."""
-    parts = [part for part in re.split(r"[;,/|&+]|\b(?:and|or)\b", duo.shorten_ids(folded(listed))) if part.strip()]
+    parts = [part for part in re.split(r"[;,/|&+]|\b(?:and|or)\b", duo.shorten_ids(fold_label(listed))) if part.strip()]
     theirs = [_code_named(_FILLERS.sub("", " ".join(_words(part)))) for part in parts]
     ours = _codes_of(purpose)
     known = ours and theirs and all(a and not _overlap(a, b) for a in theirs for b in ours)
@@ -125,7 +125,7 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", duo.shorten_ids(folded(text)))
+    return re.findall(r"[^\W_]+", duo.shorten_ids(fold_label(text)))
 
 
 def _code_named(text: str) -> str | None:

@@ -12,20 +12,20 @@ from typing import NoReturn
 import polars as pl
 from pydantic import ValidationError
 
+from cohortveil.cohort import Origin
+from cohortveil.cohort.dates import read_dates
+from cohortveil.cohort.people import refuse_rounded
 from cohortveil.consent import fhir
 from cohortveil.consent.model import ConsentFile, Policy, Preferences
-from cohortveil.core.cells import NUMBER_BLANKS
-from cohortveil.core.consent import ConsentSpec
-from cohortveil.core.errors import BadInput
-from cohortveil.core.files import DESKTOP_LITTER, read_utf8
-from cohortveil.core.identity import person_keys
-from cohortveil.core.input import Input
-from cohortveil.core.spec import ColumnSpec, Spec, beside_spec
-from cohortveil.core.store import Cells
-from cohortveil.table.dates import read_dates
-from cohortveil.table.people import refuse_rounded
-from cohortveil.table.reading import read_text
-from cohortveil.table.source import Source, Text
+from cohortveil.runtime import BadInput
+from cohortveil.sources.formats import read_text
+from cohortveil.sources.text import Text
+from cohortveil.spec import ColumnSpec, Input, TablePlan, beside_spec
+from cohortveil.spec.consent import ConsentSpec
+from cohortveil.storage.cells import Cells
+from cohortveil.storage.files import DESKTOP_LITTER, read_utf8
+from cohortveil.text.identity import person_keys
+from cohortveil.text.notation import NUMBER_BLANKS
 
 _REFUSAL = (Policy(decision="deny"),)
 _ZONE = r"(:\d\d(?:\.\d+)?)(Z|[+-]\d\d:\d\d)$"
@@ -55,14 +55,14 @@ class _Entry:
     version: tuple[str, int] | None = None
 
 
-def read_all(spec: Spec, settings: ConsentSpec) -> dict[str, Records]:
+def read_all(plan: TablePlan, settings: ConsentSpec) -> dict[str, Records]:
     """Each source that the spec names, by its key."""
     readers: dict[str, Callable[[Path], Records]] = {
         "table": read_table,
         "folder": lambda path: read_folder(path, settings),
         "exclude": read_list,
     }
-    return {key: read(beside_spec(spec, name)) for key, read in readers.items() if (name := getattr(settings, key))}
+    return {key: read(beside_spec(plan, name)) for key, read in readers.items() if (name := getattr(settings, key))}
 
 
 def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> Text:
@@ -73,7 +73,7 @@ def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...
         if "[input]" in error.remedy:  # That is about the patients' table.
             error.remedy = "Save the records as a plain CSV file in UTF-8, with the header first and no row hidden."
         raise
-    if (guessed := text.source.input).sheet or guessed.header_line:
+    if (guessed := text.origin.input).sheet or guessed.header_line:
         what = "more than one sheet" if guessed.sheet else "lines above its header"
         raise BadInput(
             f"has {what}, and what is not read may hold a refusal or a condition.",
@@ -89,26 +89,26 @@ def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...
         raise BadInput(f"column {strange[0] + 1} is not understood.", where=str(path), remedy=remedy)
     cells = text.cells.frame().select(pl.all().str.strip_chars().name.to_lowercase())
     cells = cells.with_columns(pl.lit("").alias(name) for name in optional if name not in names)
-    return Text(Cells.of(cells.select(known)), text.source)
+    return Text(Cells.of(cells.select(known)), text.origin)
 
 
-def refuse_any(bad: pl.Series, source: Source, problem: str, remedy: str) -> None:
+def refuse_any(bad: pl.Series, origin: Origin, problem: str, remedy: str) -> None:
     """`bad` marks cells of the column whose name it has."""
     if bad.any():
-        raise BadInput(problem, where=source.locate(bad.name, bad.arg_true()[0]), remedy=remedy)
+        raise BadInput(problem, where=origin.locate(bad.name, bad.arg_true()[0]), remedy=remedy)
 
 
 def read_table(path: Path) -> Records:
     text = read_columns(path, ("person", "purpose", "decision"), ("start", "end", "resource", "researcher"))
-    cells, source = text.cells.frame().with_columns(pl.col("decision").str.to_lowercase()), text.source
+    cells, origin = text.cells.frame().with_columns(pl.col("decision").str.to_lowercase()), text.origin
     blank = cells["person"].str.to_lowercase().is_in(NUMBER_BLANKS) | (person_keys(cells["person"]) == "")
-    refuse_any(blank, source, "the person is blank.", "Fill in whose decision it is.")
-    refuse_rounded(cells["person"], source)
-    refuse_any(~cells["decision"].is_in(["permit", "deny"]), source, "neither permit nor deny.", "Write one of them.")
+    refuse_any(blank, origin, "the person is blank.", "Fill in whose decision it is.")
+    refuse_rounded(cells["person"], origin)
+    refuse_any(~cells["decision"].is_in(["permit", "deny"]), origin, "neither permit nor deny.", "Write one of them.")
     unstated = cells["purpose"].str.to_lowercase().is_in(NUMBER_BLANKS)
     bare = unstated & (cells["decision"] == "permit")
-    refuse_any(bare, source, "a permit has no purpose.", "Name it, or write * for every purpose.")
-    cells = cells.with_columns(cells["purpose"].set(unstated, ""), *(_iso(cells[n], source) for n in ("start", "end")))
+    refuse_any(bare, origin, "a permit has no purpose.", "Name it, or write * for every purpose.")
+    cells = cells.with_columns(cells["purpose"].set(unstated, ""), *(_iso(cells[n], origin) for n in ("start", "end")))
 
     known: dict[tuple[str, ...], tuple[Policy, ...]] = {}
     policies = []
@@ -125,7 +125,7 @@ def read_table(path: Path) -> Records:
                     end=_moment(end),
                 )
             except ValidationError:
-                raise BadInput("is before the start.", where=source.locate("end", at), remedy="Correct it.") from None
+                raise BadInput("is before the start.", where=origin.locate("end", at), remedy="Correct it.") from None
             known[row] = (policy,)
         policies.append(known[row])
     return Records(cells["person"].to_list(), policies)
@@ -137,13 +137,13 @@ def _listed(cell: str) -> tuple[str, ...] | None:
     return tuple(name for name in cell.split(";") if name.strip()) or (cell,)
 
 
-def _iso(cells: pl.Series, source: Source) -> pl.Series:
+def _iso(cells: pl.Series, origin: Origin) -> pl.Series:
     """Each cell in ISO 8601, with its own zone. One with no time of day is a whole day, whatever the others have."""
     known = cells.set(cells.str.to_lowercase().is_in(_NO_DATE), None).str.replace(_ZONE, "$1")
-    refuse_any(~known.str.contains(r"\d{4}"), source, "not a date with a year of four digits.", _DATES)
-    refuse_any(~known.str.contains(_TIME_OR_NONE), source, "has a time or a zone that is not understood.", _DATES)
+    refuse_any(~known.str.contains(r"\d{4}"), origin, "not a date with a year of four digits.", _DATES)
+    refuse_any(~known.str.contains(_TIME_OR_NONE), origin, "has a time or a zone that is not understood.", _DATES)
     try:
-        dates = read_dates(known, ColumnSpec(), source)
+        dates = read_dates(known, ColumnSpec(), origin)
     except BadInput as error:
         error.remedy = _DATES
         raise
@@ -158,9 +158,9 @@ def _moment(iso: str) -> datetime.date | None:
 def read_list(path: Path) -> Records:
     """One id on each line."""
     lines = pl.Series("person", re.split(r"\r\n|\r|\n", read_utf8(path))).str.strip_chars(" \t,;")
-    source = Source(str(path), lambda row: f"line {row + 1}", Input())
-    refuse_any(lines.str.contains(r"[,;|\t]|\s#"), source, "holds more than an id.", "Give one id on each line.")
-    refuse_rounded(lines, source)
+    origin = Origin(str(path), lambda row: f"line {row + 1}", Input())
+    refuse_any(lines.str.contains(r"[,;|\t]|\s#"), origin, "holds more than an id.", "Give one id on each line.")
+    refuse_rounded(lines, origin)
     people = lines.filter(lines != "").to_list()
     if not people:  # A failed export looks the same.
         raise BadInput("is empty.", where=str(path), remedy="If nobody is to be excluded, leave the key out.")
@@ -187,7 +187,7 @@ def read_folder(folder: Path, settings: ConsentSpec) -> Records:
         raise BadInput("holds no consent.", where=str(folder), remedy="Give the folder of Consent resources.")
     found = _drop_replaced(found)
     people = pl.Series("patient", [entry.person for entry in found])
-    refuse_rounded(people, Source(str(folder), lambda at: found[at].where, Input()))
+    refuse_rounded(people, Origin(str(folder), lambda at: found[at].where, Input()))
     return Records(
         people.to_list(),
         [entry.policies for entry in found],

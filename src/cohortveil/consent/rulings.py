@@ -7,7 +7,7 @@ from typing import Literal
 
 from cohortveil.consent import mii, names, purposes
 from cohortveil.consent.model import Policy
-from cohortveil.consent.names import squeezed
+from cohortveil.consent.names import squeeze
 
 Columns = frozenset[str]
 Cause = Literal["doubt", "code", "modifier", "action", "purpose"]
@@ -40,7 +40,7 @@ class Request:
     """Whether a deny reaches as far as it may. It is turned off only to explain a ruling."""
 
     def doubts(self, name: str, known_apart: bool = False) -> bool:
-        return self.doubts_count and not known_apart and squeezed(name) not in self.unrelated
+        return self.doubts_count and not known_apart and squeeze(name) not in self.unrelated
 
 
 @dataclass(frozen=True)
@@ -97,19 +97,19 @@ def _together(policies: Iterable[Policy], request: Request) -> tuple[Columns, Co
 
 def _reach_surely(policy: Policy, request: Request) -> Columns:
     """The columns that the policy's conditions take in, read narrowly as for a permit."""
-    (start, end), asking = policy.period, set(map(squeezed, request.researchers))
+    (start, end), asking = policy.period, set(map(squeeze, request.researchers))
     if not (
         start <= request.first
         and request.last <= end
         and _has_purpose(policy, request)
         and _has_code(policy, request)
         and _discloses(policy)
-        and (policy.researchers is None or (asking and asking <= set(map(squeezed, policy.researchers))))
+        and (policy.researchers is None or (asking and asking <= set(map(squeeze, policy.researchers))))
     ):
         return _NONE
     if policy.resources is None:
         return request.columns
-    named = _NONE.union(*(request.resources.get(squeezed(name), _NONE) for name in policy.resources))
+    named = _NONE.union(*(request.resources.get(squeeze(name), _NONE) for name in policy.resources))
     return request.columns & named.union(name for name, sources in request.derived.items() if sources <= named)
 
 
@@ -133,10 +133,10 @@ def _reach_possibly(policy: Policy, request: Request) -> Columns:
     ):
         return _NONE
     if policy.resources is None or any(
-        request.doubts(name, squeezed(name) in request.resources) for name in policy.resources
+        request.doubts(name, squeeze(name) in request.resources) for name in policy.resources
     ):
         return request.columns
-    named = _NONE.union(*(request.resources.get(squeezed(name), _NONE) for name in policy.resources))
+    named = _NONE.union(*(request.resources.get(squeeze(name), _NONE) for name in policy.resources))
     return request.columns & named.union(name for name, sources in request.derived.items() if sources & named)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from cohortveil.consent.model import Anonymity, Assumptions, Policy, Preferences, Study
-from cohortveil.core.consent_results import Change, Score, Term
+from cohortveil.consent.results import Change, Score, Term
 
 LARGEST = 100
 
@@ -58,7 +58,7 @@ def figures(case: Case) -> Score:
     return Score(score, acceptance, stored, published, leak, publication, jurisdiction, total)
 
 
-def explained(case: Case) -> Score:
+def explain(case: Case) -> Score:
     found = figures(case)
     others = (Change(words, figures(other).score) for words, other in _alternatives(case))
     better = sorted((other for other in others if other.score > found.score + 1e-9), key=lambda other: -other.score)

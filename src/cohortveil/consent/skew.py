@@ -4,16 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cohortveil.core.consent import POOLED
-from cohortveil.core.consent_results import Skew
-from cohortveil.core.results import SMALL_GROUP, SMALL_GROUPS
-from cohortveil.table.bands import bands_of
-from cohortveil.table.codes import Bools, Ints
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bools, Column, Ints, Table, bands_of
+from cohortveil.consent.results import Skew
+from cohortveil.spec.consent import POOLED
+from cohortveil.text.mask import SMALL_GROUP, SMALL_GROUPS
 
 
-def skew(table: Table, column: Column, allowed: Bools) -> Iterator[Skew]:
+def measure_skew(table: Table, column: Column, allowed: Bools) -> Iterator[Skew]:
     """`allowed` is for each row. Bands are pooled until no count of 1 to 10 people is shown or can be worked out."""
     bands = bands_of(table, column)
 

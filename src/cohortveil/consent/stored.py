@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Self
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.settings import validate
-from cohortveil.core.stored import Versioned, read_toml
+from cohortveil.runtime import BadInput
+from cohortveil.spec import validate
+from cohortveil.spec.settings import Versioned, read_toml
 
 
 class Stored(Versioned):

@@ -6,26 +6,25 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from cohortveil.core.cells import NUMBER_BLANKS, folded
-from cohortveil.core.domains import Domain, listed
-from cohortveil.core.spec import ColumnSpec, Spec
-from cohortveil.table.codes import Bools, Floats, Ints
-from cohortveil.table.column import Column
-from cohortveil.table.numbers import parse_plain, respell
+from cohortveil.cohort import Bools, Column, Floats, Ints
+from cohortveil.cohort.numbers import parse_plain, respell
+from cohortveil.spec import ColumnSpec, TablePlan
+from cohortveil.spec.domains import Domain, listed
+from cohortveil.text.notation import NUMBER_BLANKS, fold_label
 
 UNLISTED = -1
 _NEGLIGIBLE = 1e-20
 
 
-def as_listed(cells: pl.Series, spec: Spec, *more: str) -> pl.Series:
+def as_listed(cells: pl.Series, plan: TablePlan, *more: str) -> pl.Series:
     """Each cell as the spec or `more` spells it, if just one entry is like it: 1.0 is 1, and f is F (fold_case)."""
-    settings, cells = spec.column(cells.name), cells.str.strip_chars()
+    settings, cells = plan.column(cells.name), cells.str.strip_chars()
     known = {*listed(settings), *settings.missing, *more} - {""}
     if not known or (settings.bounds and settings.kind in (None, "number") and not listed(settings)):
         return cells
 
     def key(text: str) -> str:
-        text = (folded(text).removesuffix(".") or text) if spec.input.fold_case else text
+        text = (fold_label(text).removesuffix(".") or text) if plan.input.fold_case else text
         return text if settings.kind == "number" else re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
     alike = Counter(map(key, known))
@@ -59,27 +58,27 @@ def places_in(cells: pl.Series, labels: tuple[str, ...], settings: ColumnSpec) -
     return places
 
 
-def encode(cells: pl.Series, domain: Domain, spec: Spec) -> Ints:
+def encode(cells: pl.Series, domain: Domain, plan: TablePlan) -> Ints:
     """A number goes to the nearest that the domain has. A cell that it has no place for gets the blank's code."""
-    settings = spec.column(domain.name)
+    settings = plan.column(domain.name)
     if domain.labels:
-        places = places_in(as_listed(cells, spec), domain.labels, settings)
+        places = places_in(as_listed(cells, plan), domain.labels, settings)
         return np.where(places == UNLISTED, domain.size, places)
     steps = np.rint(numbers_in(cells, settings) * 10.0**domain.precision) - domain.first
     return np.nan_to_num(np.clip(steps, 0, domain.size - 1), nan=domain.size).astype(np.int64)
 
 
-def absorbed(cells: pl.Series, domain: Domain, spec: Spec) -> pl.Series:
+def absorb(cells: pl.Series, domain: Domain, plan: TablePlan) -> pl.Series:
     """Cells that any reader accepts: a listed label, a plain number within the bounds, or a blank."""
-    settings = spec.column(domain.name)
+    settings = plan.column(domain.name)
     if domain.labels or not settings.bounds:
-        return write(encode(cells, domain, spec), domain)
+        return write(encode(cells, domain, plan), domain)
     numbers = np.clip(numbers_in(cells, settings), *settings.bounds)
     written = pl.Series(domain.name, np.where(np.abs(numbers) < _NEGLIGIBLE, 0, numbers)).fill_nan(None)
     return written.cast(pl.String).str.strip_suffix(".0").fill_null("")
 
 
-def filled(codes: Ints, states: int) -> Ints:
+def fill_blanks(codes: Ints, states: int) -> Ints:
     """Codes from `states` up are replaced at random. As in `capped`, that is not noise, and must not be seeded."""
     return np.where(codes < states, codes, np.random.default_rng().integers(states, size=len(codes)))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cohortveil.table.codes import Floats, Ints
+from cohortveil.cohort import Floats, Ints
 
 _RATIOS = np.r_[0, 2.0 ** np.arange(-10, 10.5, 0.5)]
 _SPREAD = 0.2
@@ -10,7 +10,7 @@ _ROUNDS = 30
 _FLOOR = 1e-9
 
 
-def denoised(noisy: Ints, expected: Floats, sigma: float) -> Floats:
+def denoise(noisy: Ints, expected: Floats, sigma: float) -> Floats:
     """Each count's posterior mean, by empirical Bayes.
 
     A count is taken to be its expected value times a ratio, and how common each ratio is comes from the table itself.
@@ -37,7 +37,7 @@ def with_margins(table: Floats, rows: Floats, columns: Floats) -> Floats:
     return table
 
 
-def merged_runs(counts: Floats, least: float, most: int) -> Ints:
+def merge_runs(counts: Floats, least: float, most: int) -> Ints:
     """A group for each cell: neighbours merge until there are at most `most` groups, of at least `least` each."""
     sizes, lengths = list(counts), [1] * len(counts)
     while len(sizes) > 1 and (len(sizes) > most or min(sizes) < least):
@@ -49,7 +49,7 @@ def merged_runs(counts: Floats, least: float, most: int) -> Ints:
     return np.repeat(np.arange(len(sizes)), lengths)
 
 
-def pooled(counts: Floats, least: float, most: int) -> Ints:
+def pool_labels(counts: Floats, least: float, most: int) -> Ints:
     """A group for each cell: its own for the `most` largest that have `least`, and one for all the rest."""
     own = (counts >= least) & (np.argsort(np.argsort(-counts)) < most)
     return np.where(own, np.cumsum(own) - 1, own.sum())

@@ -17,15 +17,12 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import Field
 
-from cohortveil.core.cells import folded
-from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.fields import Count
-from cohortveil.core.files import read_bytes, replace_file
-from cohortveil.core.memory import require_room
-from cohortveil.core.roles import role_of
-from cohortveil.core.settings import Settings
-from cohortveil.core.spec import Spec, locate
-from cohortveil.core.store import Cells
+from cohortveil.runtime import BadInput, RuleNotMet, require_room
+from cohortveil.spec import Settings, TablePlan, role_of
+from cohortveil.spec.fields import Count
+from cohortveil.storage.cells import Cells
+from cohortveil.storage.files import read_bytes, replace_file
+from cohortveil.text.notation import fold_label
 
 LEDGER_VERSION = 2
 DEFAULT_TOTAL_DELTA = 1e-6
@@ -88,11 +85,11 @@ def amount(number: float) -> Decimal:
 
 def fingerprint(cells: Cells) -> str:
     """The same for the same cells, whatever the file's encoding, separator, order, and letter case of names."""
-    names = sorted(cells.columns, key=lambda name: (folded(name), name))
+    names = sorted(cells.columns, key=lambda name: (fold_label(name), name))
     require_room(sum(map(cells.bytes_of, names)), "", "Matching the table with its ledger")
     joined = pl.concat_str(pl.all(), separator="\x1f")
     lines = pl.concat([piece.select(joined).to_series() for piece in cells.select(*names).pieces()]).sort()
-    digest = hashlib.sha256(json.dumps([*map(folded, names)]).encode())
+    digest = hashlib.sha256(json.dumps([*map(fold_label, names)]).encode())
     for start in range(0, len(lines), _LINES_AT_ONCE):
         digest.update(b"\x1e" * (start > 0) + lines.slice(start, _LINES_AT_ONCE).str.join("\x1e").item().encode())
     return digest.hexdigest()
@@ -103,7 +100,7 @@ class Ledger:
     """The file is only ever replaced whole, under a lock, so a reader sees it before an entry or after."""
 
     path: Path
-    spec: Spec
+    plan: TablePlan
     """With every column named."""
     data: str
     """The data set's `fingerprint`."""
@@ -135,7 +132,7 @@ class Ledger:
         """With a person column the unit is a person, whatever the cap. With none, the cap is the unit."""
         if book.person:
             return None
-        rows = self.spec.privacy.max_rows_per_person or 1
+        rows = self.plan.privacy.max_rows_per_person or 1
         if earlier := next((entry.rows for entry in book.entries if entry.rows not in (None, rows)), None):
             raise BadInput(
                 f"was kept with max_rows_per_person = {earlier}, and the spec has {rows}. With no person column that "
@@ -167,15 +164,13 @@ class Ledger:
             ) from None
 
     def _new(self) -> Book:
-        privacy = self.spec.privacy
+        privacy = self.plan.privacy
         if privacy.epsilon is None:
-            raise BadInput(
-                "a new ledger needs its total.",
-                where=locate(self.spec, "privacy"),
-                remedy="Add it under [privacy], as in epsilon = 1.0.",
+            raise self.plan.refuse(
+                "privacy", "a new ledger needs its total.", "Add it under [privacy], as in epsilon = 1.0."
             )
         delta = DEFAULT_TOTAL_DELTA if privacy.delta is None else privacy.delta
-        return Book(data=self.data, person=self.spec.roles.person, epsilon=amount(privacy.epsilon), delta=amount(delta))
+        return Book(data=self.data, person=self.plan.roles.person, epsilon=amount(privacy.epsilon), delta=amount(delta))
 
     def _read(self) -> Book:
         where = str(self.path)
@@ -199,8 +194,8 @@ class Ledger:
                 remedy="Give the table that it was made for. A changed table needs a new ledger, and for the people "
                 "who are in both, the two budgets add up.",
             )
-        alike = [name for name in role_of(self.spec.roles) if folded(name) == folded(book.person or "")]
-        if self.spec.roles.person != book.person and [self.spec.roles.person] != alike:
+        alike = [name for name in role_of(self.plan.roles) if fold_label(name) == fold_label(book.person or "")]
+        if self.plan.roles.person != book.person and [self.plan.roles.person] != alike:
             raise BadInput(
                 "was kept with another person column, so its sums are of another unit.",
                 where=where,

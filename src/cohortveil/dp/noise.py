@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cohortveil.core.errors import BadInput, CohortveilError
-from cohortveil.core.threads import parallel_map
-from cohortveil.table.codes import Bools, Ints
+from cohortveil.cohort import Bools, Ints
+from cohortveil.runtime import BadInput, CohortveilError, parallel_map
 
 _MARGIN = 1e-9  # Rounding goes against us.
 _LEAST_EPSILON, _MOST_EPSILON = 1e-12, 1e12

@@ -8,14 +8,13 @@ from math import isfinite
 
 import numpy as np
 
-from cohortveil.core.domains import BOUNDS, VALUES, listed
-from cohortveil.core.errors import BadInput, suggest
-from cohortveil.core.roles import role_of
-from cohortveil.core.spec import Spec, locate
-from cohortveil.core.store import Cells
+from cohortveil.cohort import Bools, Floats, Ints
+from cohortveil.cohort.bands import BLANK
 from cohortveil.dp.cells import UNLISTED, as_listed, blanks_in, numbers_in, places_in
-from cohortveil.table.bands import BLANK
-from cohortveil.table.codes import Bools, Floats, Ints
+from cohortveil.runtime import BadInput, suggest
+from cohortveil.spec import TablePlan, role_of
+from cohortveil.spec.domains import BOUNDS, VALUES, listed
+from cohortveil.storage.cells import Cells
 
 _ORDERINGS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
@@ -29,52 +28,52 @@ class Axis:
     """Each row's label, or `UNLISTED` for a row that is in no group."""
 
 
-def require_column(spec: Spec, name: str) -> None:
-    roles = role_of(spec.roles)
+def require_column(plan: TablePlan, name: str) -> None:
+    roles = role_of(plan.roles)
     if name not in roles:
         remedy = suggest(name, roles) or "Check the spelling."
         raise BadInput(f'The table has no column "{name}".', remedy=remedy)
     if roles[name] in ("identifier", "person"):
-        raise BadInput(
+        raise plan.refuse(
+            "roles",
             f'"{name}" is listed under {roles[name]}, so no query may use it.',
-            where=locate(spec, "roles"),
-            remedy="If it names nobody, give it another role.",
+            "If it names nobody, give it another role.",
         )
 
 
-def bounds_of(spec: Spec, name: str) -> tuple[float, float]:
-    require_column(spec, name)
-    settings = spec.column(name)
+def bounds_of(plan: TablePlan, name: str) -> tuple[float, float]:
+    require_column(plan, name)
+    settings = plan.column(name)
     if not settings.bounds or settings.kind not in (None, "number"):
-        raise _lacks(spec, name, "to be a number with public bounds", BOUNDS)
+        raise _lacks(plan, name, "to be a number with public bounds", BOUNDS)
     return settings.bounds
 
 
-def by_list(cells: Cells, spec: Spec, name: str) -> Axis:
+def by_list(cells: Cells, plan: TablePlan, name: str) -> Axis:
     """Every listed group is answered, empty or not. A value that is not listed is in none."""
-    require_column(spec, name)
-    settings = spec.column(name)
+    require_column(plan, name)
+    settings = plan.column(name)
     if not (labels := listed(settings)):
-        raise _lacks(spec, name, "a public list of values", VALUES)
-    column = as_listed(cells[name], spec)
+        raise _lacks(plan, name, "a public list of values", VALUES)
+    column = as_listed(cells[name], plan)
     places = places_in(column, labels, settings)
     if "" in labels:
         places = np.where((places == UNLISTED) & blanks_in(column, settings), labels.index(""), places)
     return Axis(tuple(label or BLANK for label in labels), places)
 
 
-def by_bins(cells: Cells, spec: Spec, name: str, bins: int | None) -> Axis:
+def by_bins(cells: Cells, plan: TablePlan, name: str, bins: int | None) -> Axis:
     """A column's list or, for a number, even bins between its bounds. A number beyond those is in the nearest."""
-    if listed(spec.column(name)) and bins is None:
-        return by_list(cells, spec, name)
-    require_column(spec, name)
-    if not spec.column(name).bounds and bins is None:
-        raise _lacks(spec, name, "public bounds or values", f"{BOUNDS} }} or {{ {VALUES}")
-    low, high = bounds_of(spec, name)
+    if listed(plan.column(name)) and bins is None:
+        return by_list(cells, plan, name)
+    require_column(plan, name)
+    if not plan.column(name).bounds and bins is None:
+        raise _lacks(plan, name, "public bounds or values", f"{BOUNDS} }} or {{ {VALUES}")
+    low, high = bounds_of(plan, name)
     edges = list(dict.fromkeys(f"{edge:.10g}" for edge in np.linspace(low, high, (bins or _BINS) + 1)))
     labels = [f"[{left}, {right})" for left, right in pairwise(edges[:-1])]
     labels.append(f"[{edges[len(labels)]}, {edges[-1]}]")
-    numbers = numbers_in(cells[name], spec.column(name))
+    numbers = numbers_in(cells[name], plan.column(name))
     places = np.searchsorted(np.array(edges[1:-1], float), numbers, side="right")
     return Axis(tuple(labels), np.where(np.isnan(numbers), UNLISTED, places))
 
@@ -91,15 +90,15 @@ def parts_of(condition: str) -> tuple[str, str, str]:
     return name, sign, value
 
 
-def matching(cells: Cells, spec: Spec, condition: str) -> Bools:
+def match_condition(cells: Cells, plan: TablePlan, condition: str) -> Bools:
     """The rows where a condition such as `age>=65` or `sex=F` is true. `sex=` finds blanks."""
     name, sign, value = parts_of(condition)
-    require_column(spec, name)
-    column, settings = cells[name], spec.column(name)
+    require_column(plan, name)
+    column, settings = cells[name], plan.column(name)
     labels, number = listed(settings), _as_number(value)
     numeric = settings.kind == "number" or (settings.kind is None and (bool(settings.bounds) or sign in _ORDERINGS))
     if not value and sign not in _ORDERINGS:
-        return blanks_in(as_listed(column, spec), settings) != (sign == "!=")
+        return blanks_in(as_listed(column, plan), settings) != (sign == "!=")
     if number is not None and numeric:
         return _compare(numbers_in(column, settings), sign, number)
     if value not in labels and (labels or settings.bounds or settings.kind == "number"):
@@ -107,7 +106,7 @@ def matching(cells: Cells, spec: Spec, condition: str) -> Bools:
             f'In "{condition}", the value is not one that the spec allows for the column.',
             remedy=suggest(value, labels) or "Use one of its values, or a number. Give each condition its own --where.",
         )
-    column = as_listed(column, spec, value)
+    column = as_listed(column, plan, value)
     if sign not in _ORDERINGS:
         return (column == value).to_numpy() != (sign == "!=")
     if settings.kind != "ordinal" or not labels:
@@ -127,9 +126,9 @@ def _as_number(text: str) -> float | None:
         return None
 
 
-def _lacks(spec: Spec, name: str, what: str, example: str) -> BadInput:
-    return BadInput(
+def _lacks(plan: TablePlan, name: str, what: str, example: str) -> BadInput:
+    return plan.refuse(
+        "columns",
         f'for this query, "{name}" needs {what}.',
-        where=locate(spec, "columns"),
-        remedy=f'Add it under [columns], from what is known without the data:\n  "{name}" = {{ {example} }}',
+        f'Add it under [columns], from what is known without the data:\n  "{name}" = {{ {example} }}',
     )

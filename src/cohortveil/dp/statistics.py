@@ -5,9 +5,9 @@ from math import floor, log10
 
 import numpy as np
 
-from cohortveil.core.answers import CONFIDENCE
+from cohortveil.cohort import Floats, Ints
 from cohortveil.dp import noise
-from cohortveil.table.codes import Floats, Ints
+from cohortveil.dp.results import CONFIDENCE
 
 QUANTILE_STEPS = 1000
 _SUM_DIGITS = 6

@@ -13,15 +13,13 @@ from math import prod
 
 import numpy as np
 
-from cohortveil.core.accounts import Charge
-from cohortveil.core.domains import Domain
-from cohortveil.core.errors import BadInput
-from cohortveil.core.memory import require_room
-from cohortveil.core.progress import announce
+from cohortveil.cohort import Floats, Ints
 from cohortveil.dp import noise
-from cohortveil.dp.estimates import denoised, merged_runs, pooled, with_margins
+from cohortveil.dp.estimates import denoise, merge_runs, pool_labels, with_margins
 from cohortveil.dp.unit import places_in_runs
-from cohortveil.table.codes import Floats, Ints
+from cohortveil.folder.accounts import Charge
+from cohortveil.runtime import BadInput, announce, require_room
+from cohortveil.spec.domains import Domain
 
 _ALONE, _CHOOSING, _JOINING = 0.25, 0.1, 0.65
 """Shares of the budget."""
@@ -122,12 +120,12 @@ def _count_alone(codes: list[Ints], domains: list[Domain], measure: noise.Additi
     rows = _estimate_rows(noisy, measure.scale)
     columns = []
     for domain, cuts, bin_of_row, counts in zip(domains, edges, bins, noisy, strict=True):
-        estimate = denoised(counts, np.full(len(counts), rows / min(len(counts), 500)), measure.scale)
+        estimate = denoise(counts, np.full(len(counts), rows / min(len(counts), 500)), measure.scale)
         estimate *= rows / estimate.sum()
         if domain.labels:
-            groups = pooled(estimate, _LEAST_LABEL * sigma, _MOST_LABELS)
+            groups = pool_labels(estimate, _LEAST_LABEL * sigma, _MOST_LABELS)
         else:
-            groups = merged_runs(estimate[: len(estimate) - domain.blank], _LEAST_RUN * sigma, _MOST_RUNS)
+            groups = merge_runs(estimate[: len(estimate) - domain.blank], _LEAST_RUN * sigma, _MOST_RUNS)
             groups = np.append(groups, groups[-1] + 1) if domain.blank else groups
         columns.append(_Column(cuts, estimate, groups, groups[bin_of_row]))
     return columns
@@ -186,7 +184,7 @@ def _candidates(network: _Network) -> Iterator[tuple[int, Columns]]:
 
 def _join(network: _Network, child: int, parents: Columns, measure: noise.Additive) -> None:
     noisy = measure(network.true_table(child, parents))
-    table = denoised(noisy, network.if_independent(child, parents), measure.scale)
+    table = denoise(noisy, network.if_independent(child, parents), measure.scale)
     network.add(child, parents, with_margins(table, network.margins[parents], network.columns[child].totals))
 
 

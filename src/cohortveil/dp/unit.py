@@ -5,11 +5,11 @@ from operator import or_
 
 import numpy as np
 
-from cohortveil.core.store import Cells
-from cohortveil.table.codes import Bools, Ints
+from cohortveil.cohort import Bools, Ints
+from cohortveil.storage.cells import Cells
 
 
-def capped(person: Ints, most: int) -> Ints:
+def cap_rows(person: Ints, most: int) -> Ints:
     """At most so many of each person's rows, drawn at random, in the table's order.
 
     The draw is not noise: a guarantee holds whichever rows it picks. It is never seeded, because with a fixed stream
@@ -19,7 +19,7 @@ def capped(person: Ints, most: int) -> Ints:
     return np.sort(order[places_in_runs(person[order]) < most])
 
 
-def occupied(cells: Cells) -> Bools:
+def find_occupied(cells: Cells) -> Bools:
     """The rows that hold anything. Whether the reader keeps empty ones depends on the others, so they never count."""
     return reduce(or_, (column.str.strip_chars() != "" for column in cells)).to_numpy()
 

@@ -6,19 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.layout import CODES, KEY
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.spec import ColumnSpec, Spec, locate
-from cohortveil.groups.recode import Recoding, Rewrite
+from cohortveil.cohort import SECONDS_A_DAY, Bools, Column, Table, read_column
+from cohortveil.cohort.intervals import pool_ends
+from cohortveil.cohort.kinds import as_category
+from cohortveil.cohort.people import refuse_rounded, respell_ids
+from cohortveil.cohort.validation import check_quasi
+from cohortveil.folder.layout import CODES, KEY
+from cohortveil.grouping import Recoding, Rewrite
 from cohortveil.methods.keys import Key
-from cohortveil.table.codes import Bools
-from cohortveil.table.column import SECONDS_A_DAY, Column
-from cohortveil.table.doubts import check_quasi
-from cohortveil.table.intervals import pool_ends
-from cohortveil.table.kinds import as_category, read_column
-from cohortveil.table.people import refuse_rounded, respell_ids
-from cohortveil.table.table import Table
+from cohortveil.spec import ColumnSpec, TablePlan
+from cohortveil.text.mask import SMALL_GROUP
 
 OTHER = "(other)"
 _MASK = "***"
@@ -36,39 +33,38 @@ class Actions:
     def finish(self, recoding: Recoding) -> dict[str, Rewrite]:
         """The method's columns and these. Rare values are counted now, among the rows that are released."""
         table, rewrites = self.table, dict(self.rewrites)
-        for name, settings in table.spec.columns.items():
+        for name, settings in table.plan.columns.items():
             if settings.action == "pool":
                 rewrites[name] = _pool(table, name, recoding.groups.kept)
         if twice := [name for name in rewrites if name in recoding.columns]:
-            raise BadInput(
+            raise table.plan.refuse(
+                f"columns.{twice[0]}",
                 "the method and the column's own settings would both change it.",
-                where=locate(table.spec, f"columns.{twice[0]}"),
-                remedy="Remove its action, top and bottom.",
+                "Remove its action, top and bottom.",
             )
         return {**recoding.columns, **rewrites}
 
 
 @dataclass(frozen=True, repr=False)
 class Keys:
-    """What linked tables share, so that a value has one pseudonym or code, and a person one shift, in all of them."""
+    """What a cohort's tables share, so that a value has one pseudonym or code in all, and a person one shift."""
 
     kept: Key
     for_codes: Key
     """It is never saved."""
 
 
-def linking_keys(spec: Spec) -> Keys:
-    return Keys(Key.of(spec), Key.new())
+def make_keys(plan: TablePlan) -> Keys:
+    return Keys(Key.of(plan), Key.new())
 
 
-def prepare_actions(table: Table, keys: Keys | None = None) -> Actions:
-    spec, actions = table.spec, Actions(table)
-    asked = {settings.action for settings in spec.columns.values()}
-    keys = keys or linking_keys(spec)
+def prepare_actions(table: Table, keys: Keys) -> Actions:
+    plan, actions = table.plan, Actions(table)
+    asked = {settings.action for settings in plan.columns.values()}
     if asked & {"pseudonymize", "shift"}:
         actions.private[KEY] = keys.kept.secret
     codes = []
-    for name, settings in spec.columns.items():
+    for name, settings in plan.columns.items():
         if settings.action == "pseudonymize":
             text = _each_id(table, name, keys.kept.make_pseudonyms)
             actions.rewrites[name] = Rewrite(text, "A keyed pseudonym. Equal values have equal pseudonyms.")
@@ -80,10 +76,10 @@ def prepare_actions(table: Table, keys: Keys | None = None) -> Actions:
             pairs = pl.DataFrame({"value": table.cells[name].str.strip_chars(), "code": text}).filter(text != "")
             codes.append(pairs.unique(maintain_order=True).insert_column(0, pl.lit(name).alias("column")))
         elif settings.action == "mask":
-            actions.rewrites[name] = _mask(table, name, settings)
+            actions.rewrites[name] = mask_column(table, name, plan)
         elif settings.action == "shift":
             actions.rewrites[name] = _shift(table, name, keys.kept)
-        elif settings.pools_ends and name in spec.roles.keep:
+        elif settings.pools_ends and name in plan.roles.keep:
             column = _typed(table, name, settings)
             text = pool_ends(column, settings, column.labels).gather(column.codes)
             actions.rewrites[name] = Rewrite(text, "Its true value, but the highest or lowest values are pooled.")
@@ -94,24 +90,24 @@ def prepare_actions(table: Table, keys: Keys | None = None) -> Actions:
 
 def _labels(table: Table, name: str) -> Column:
     return read_column(
-        table.cells[name], ColumnSpec(type="category", missing=table.spec.column(name).missing), table.source
+        table.cells[name], ColumnSpec(type="category", missing=table.plan.column(name).missing), table.origin
     )[0]
 
 
 def _typed(table: Table, name: str, settings: ColumnSpec) -> Column:
-    return read_column(table.cells[name], settings, table.source)[0]
+    return read_column(table.cells[name], settings, table.origin)[0]
 
 
 def _each_id(table: Table, name: str, disguise: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """All spellings of an id get one disguise. Blanks stay blank."""
-    refuse_rounded(table.cells[name], table.source)
+    refuse_rounded(table.cells[name], table.origin)
     ids = _labels(table, name).text()
     column = as_category(respell_ids(ids, ids), sort=False)
     return disguise(column.labels).set(column.labels == "", "").gather(column.codes)
 
 
-def _mask(table: Table, name: str, settings: ColumnSpec) -> Rewrite:
-    first, last = settings.show_first, settings.show_last
+def mask_column(table: Table, name: str, plan: TablePlan) -> Rewrite:
+    first, last = plan.column(name).show_first, plan.column(name).show_last
 
     def masked(value: str) -> str:
         return value[:first] + _MASK + value[len(value) - last :] if len(value) > first + last else _MASK
@@ -123,8 +119,8 @@ def _mask(table: Table, name: str, settings: ColumnSpec) -> Rewrite:
 
 def _shift(table: Table, name: str, key: Key) -> Rewrite:
     """Each person has one shift, never zero, for all her dates. The same key gives the same shift again."""
-    column, reach = _typed(table, name, table.spec.column(name)), table.spec.privacy.max_shift_days
-    check_quasi(column, table.spec.column(name), table.source)  # A date that stands for "never" cannot be shifted.
+    column, reach = _typed(table, name, table.plan.column(name)), table.plan.privacy.max_shift_days
+    check_quasi(column, table.plan.column(name), table.origin)  # A date that stands for "never" cannot be shifted.
     people = as_category(table.person_names().cast(pl.String), sort=False)
     days = key.draw_shifts(people.labels, reach)[people.codes]
     change = (
@@ -134,7 +130,7 @@ def _shift(table: Table, name: str, key: Key) -> Rewrite:
 
 
 def _pool(table: Table, name: str, released: Bools) -> Rewrite:
-    column, least = _labels(table, name), table.spec.column(name).pool_below or table.spec.privacy.k or SMALL_GROUP
+    column, least = _labels(table, name), table.plan.column(name).pool_below or table.plan.privacy.k or SMALL_GROUP
     people = table.count_people(np.where(released, column.codes + 1, 0), len(column.values) + 1)[1:]
     rare = (people < least) & ~np.isnan(column.values)
     change = f"As written, but values that fewer than {least:,} {table.unit} have are {OTHER}."

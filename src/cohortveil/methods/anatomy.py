@@ -4,17 +4,16 @@ import heapq
 
 import numpy as np
 
-from cohortveil.core.errors import BadInput, RuleNotMet
-from cohortveil.core.layout import COUNT, GROUP
-from cohortveil.core.spec import locate
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Recoding, untouched
-from cohortveil.methods.base import Chance, Method, Options
-from cohortveil.table.codes import Ints
-from cohortveil.table.table import Table
+from cohortveil.cohort import Ints, Table
+from cohortveil.folder.layout import COUNT, GROUP
+from cohortveil.grouping import Groups, Recoding, untouched
+from cohortveil.guarantees.anatomy import ANATOMIZED
+from cohortveil.methods.base import Method, Options, Randomness
+from cohortveil.runtime import BadInput, RuleNotMet
+from cohortveil.spec import locate
 
 
-def anatomy(table: Table, options: Options, chance: Chance) -> Recoding:
+def anatomy(table: Table, options: Options, randomness: Randomness) -> Recoding:
     """Put rows at random in groups of l or more different sensitive values, which are published apart from the rows.
 
     Guarantees: a guess at a row's sensitive value from its group succeeds at most once in l.
@@ -22,8 +21,8 @@ def anatomy(table: Table, options: Options, chance: Chance) -> Recoding:
     Leaves open: quasi-identifiers stay exact, so there is no k-anonymity and membership shows.
     """
     _require_fit(table)
-    column, l = table.sensitive[0], int(table.spec.privacy.l or 1)
-    rows = chance.secret.permutation(np.flatnonzero(column.codes != column.blank))
+    column, l = table.sensitive[0], int(table.plan.privacy.l or 1)
+    rows = randomness.secret.permutation(np.flatnonzero(column.codes != column.blank))
     counts = np.bincount(column.codes[rows], minlength=1)
     if counts.max() * l > len(rows):
         raise RuleNotMet(
@@ -31,9 +30,9 @@ def anatomy(table: Table, options: Options, chance: Chance) -> Recoding:
             remedy=f"Lower l to {len(rows) // counts.max()}, or use a method that forms classes.",
         )
     labels = np.full(table.rows, table.rows)  # Blanks hide nothing, so they share a group of their own.
-    labels[rows[np.argsort(column.codes[rows], kind="stable")]] = _deal(counts, l, chance.secret)
+    labels[rows[np.argsort(column.codes[rows], kind="stable")]] = _deal(counts, l, randomness.secret)
     groups = Groups.of(labels)
-    unordered = Groups(chance.secret.permutation(groups.count)[groups.labels])
+    unordered = Groups(randomness.secret.permutation(groups.count)[groups.labels])
     return Recoding(unordered, {column.name: untouched(column) for column in table.quasi})
 
 
@@ -55,18 +54,18 @@ def _deal(counts: Ints, l: int, rng: np.random.Generator) -> Ints:
 
 
 def _require_fit(table: Table) -> None:
-    spec = table.spec
-    if len(table.sensitive) != 1 or spec.privacy.l_kind != "distinct":
+    plan = table.plan
+    if len(table.sensitive) != 1 or plan.privacy.l_kind != "distinct":
         raise BadInput(
             "anatomy takes one sensitive column and a plain l.",
-            where=locate(spec),
+            where=locate(plan),
             remedy="Change the spec so, or use a method that forms classes.",
         )
     if clash := [name for name in table.cells.columns if name == GROUP or name == table.sensitive[0].name == COUNT]:
         raise BadInput(
-            "anatomy writes a column of this name.", where=table.source.locate(clash[0]), remedy="Rename it."
+            "anatomy writes a column of this name.", where=table.origin.locate(clash[0]), remedy="Rename it."
         )
-    links = (table.cells[name].str.strip_chars() for name in spec.released_identifiers)
+    links = (table.cells[name].str.strip_chars() for name in plan.released_identifiers)
     if table.people < table.rows or any(link.filter(link != "").is_duplicated().any() for link in links):
         raise RuleNotMet(
             "Anatomy cannot protect people who have several rows: the value that their groups share is theirs.",
@@ -74,4 +73,13 @@ def _require_fit(table: Table) -> None:
         )
 
 
-ANATOMY = Method("anatomy", anatomy, Options, meets=frozenset({"l"}), needs="l", kind="anatomy", writes_labels=False)
+ANATOMY = Method(
+    "anatomy",
+    anatomy,
+    Options,
+    meets=frozenset({"l"}),
+    needs="l",
+    guarantee=ANATOMIZED,
+    writes_labels=False,
+    description="Rows were put in groups, and their sensitive values moved to a second file that gives them by group.",
+)

@@ -9,17 +9,14 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from pydantic import Field
 
-from cohortveil.core.errors import BadInput, quoted
-from cohortveil.core.fields import Number
-from cohortveil.core.settings import Settings, validate
-from cohortveil.core.spec import Spec, locate, with_privacy
-from cohortveil.groups.loss import written_classes
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Recoding, as_they_are
-from cohortveil.groups.rule import Rule
-from cohortveil.groups.writing import Categories, Values, Writing
-from cohortveil.table.codes import Ints
-from cohortveil.table.table import Table
+from cohortveil.cohort import Ints, Table
+from cohortveil.grouping import Groups, Recoding, Rule, written_classes
+from cohortveil.grouping.recode import as_they_are
+from cohortveil.grouping.writing import Categories, Values, Writing
+from cohortveil.guarantees.base import Guarantee
+from cohortveil.guarantees.k_anonymity import K_ANONYMITY
+from cohortveil.runtime import quoted
+from cohortveil.spec import Number, Sections, Settings, TablePlan, locate, validate, with_privacy
 
 CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity", "max_average_risk"})
 
@@ -49,28 +46,28 @@ class GroupingOptions(ClassOptions):
 
 
 @dataclass(frozen=True)
-class Chance:
+class Randomness:
     search: np.random.Generator
     """The same on every run, so that one input and spec give the same classes."""
     secret: np.random.Generator
     """For what an attacker must not be able to repeat. Fresh, unless the run is seeded."""
 
     @classmethod
-    def of(cls, seed: int | None) -> "Chance":
+    def of(cls, seed: int | None) -> "Randomness":
         return cls(np.random.default_rng([seed or 0, 0]), np.random.default_rng(None if seed is None else [seed, 1]))
 
 
-def draw_people(table: Table, options: Options, chance: Chance) -> Ints:
+def draw_people(table: Table, options: Options, randomness: Randomness) -> Ints:
     """All the rows of the share of the people that `sample` asks for."""
     if options.sample is None:
         return np.arange(table.rows)
-    drawn = chance.secret.permutation(table.people) < max(round(options.sample * table.people), 1)
+    drawn = randomness.secret.permutation(table.people) < max(round(options.sample * table.people), 1)
     return np.flatnonzero(drawn[table.person])
 
 
 O = TypeVar("O", bound=Options)
 G = TypeVar("G", bound=GroupingOptions)
-Run = Callable[[Table, O, Chance], Recoding]
+Run = Callable[[Table, O, Randomness], Recoding]
 
 
 @dataclass(frozen=True)
@@ -80,44 +77,49 @@ class Method(Generic[O]):
     options: type[O]
     meets: frozenset[str] = CLASS_RULES
     needs: str | None = "k"
-    kind: str = "k-anonymity"
-    """The kind of guarantee, which decides what the checker measures."""
+    guarantee: Guarantee = K_ANONYMITY
+    """It decides which files are written, and what the checker measures."""
     writes_labels: bool = True
     """Whether a quasi-identifier with a hierarchy is written as its labels."""
     light: Mapping[str, Any] = field(default_factory=dict)
     """Options under which `compare` can afford to run it many times."""
     needs_too: str | None = None
-    synthetic: bool = False
-    """Whether the released rows are made up, so that none corresponds to a row of the input."""
-    settle: Callable[[Spec, O], Spec] = lambda spec, options: spec
-    """Fills in what the method works out from the spec alone, before the table is read."""
-    choose: Callable[[Table, O, Chance], Ints] = draw_people
+    settle: Callable[[TablePlan, O], TablePlan] = lambda plan, options: plan
+    """Fills in what the method works out from the plan alone, before the table is read."""
+    choose: Callable[[Table, O, Randomness], Ints] = draw_people
     """The rows that the method is given."""
-    earns_kind: Callable[[Spec], bool] = lambda spec: True
+    vet: Callable[[Table, TablePlan], None] = lambda table, plan: None
+    """Refuses columns that it may not release. The plan has the roles as the steward wrote them."""
+    upgrade: Callable[[dict[str, Any]], dict[str, Any]] = lambda options: options
+    """Adds to a stored release's options those that did not exist when it was made."""
+    description: str = ""
+    """What it did, for the privacy officer."""
+    offer: tuple[str, str] | None = None
+    """A title and a hint, under which the web page offers it."""
+    quick: bool = False
+    """Whether the web page compares it by default."""
 
-    def kind_under(self, spec: Spec) -> str:
-        """The guarantee that a release really has, by a spec with every column named."""
-        return self.kind if self.earns_kind(spec) else "noise"
-
-    def unmet(self, spec: Spec) -> list[str]:
+    def unmet(self, plan: Sections) -> list[str]:
         """The keys of the spec's rule that it cannot enforce."""
-        return [key for key in spec.privacy.rules if key not in self.meets]
+        return [key for key in plan.privacy.rules if key not in self.meets]
 
-    def accept(self, spec: Spec) -> O:
+    def accept(self, plan: TablePlan) -> O:
         """The method's options, if it can enforce the spec's whole rule. No rule is ever dropped in silence."""
-        options = validate(self.options, spec.method.model_extra or {}, locate(spec), ("method",))
-        if unmet := self.unmet(spec):
-            raise BadInput(
+        options = validate(
+            self.options, plan.method.model_extra or {}, locate(plan), (*plan.within("method"), "method")
+        )
+        if unmet := self.unmet(plan):
+            raise plan.refuse(
+                "privacy",
                 f'the method "{self.name}" cannot enforce {quoted(unmet)}.',
-                where=locate(spec, "privacy"),
-                remedy="Remove that from the spec, or choose a method that can.",
+                "Remove that from the spec, or choose a method that can.",
             )
         for key in (self.needs, self.needs_too):
-            if key and key not in spec.privacy.rules:
-                raise BadInput(
+            if key and key not in plan.privacy.rules:
+                raise plan.refuse(
+                    "privacy",
                     f'the method "{self.name}" needs {key}.',
-                    where=locate(spec, "privacy"),
-                    remedy=f"Add it under [privacy], as in {key} = {11 if key == 'k' else 2}.",
+                    f"Add it under [privacy], as in {key} = {11 if key == 'k' else 2}.",
                 )
         return options
 
@@ -129,10 +131,10 @@ def with_least_k(
 
     The search halves the range. With `doubling` it first doubles k, which keeps the runs few where a small k does.
     """
-    k = low = table.spec.privacy.k or 1
+    k = low = table.plan.privacy.k or 1
     high, best = max(most, low), None
     while low <= high:
-        found = run(replace(table, spec=with_privacy(table.spec, k=k)))
+        found = run(replace(table, plan=with_privacy(table.plan, k=k)))
         if passes(found):  # A search within the run may have raised k further.
             best, high = replace(found, figures={**found.figures, "k_used": found.figures.get("k_used", k)}), k - 1
         else:
@@ -145,31 +147,37 @@ def within_average_risk(run: Run[O]) -> Run[O]:
     """Makes a method that knows only rules on classes meet `max_average_risk`, by the least k that does."""
 
     @wraps(run)
-    def bounded(table: Table, options: O, chance: Chance) -> Recoding:
-        if not (limit := table.spec.privacy.max_average_risk):
-            return run(table, options, chance)
+    def bounded(table: Table, options: O, randomness: Randomness) -> Recoding:
+        if not (limit := table.plan.privacy.max_average_risk):
+            return run(table, options, randomness)
 
         def passes(found: Recoding) -> bool:
             return Rule.of(table).average_risk(written_classes(table, found)) <= limit + 1e-12
 
         enough = ceil(1 / limit - 1e-9)
-        return with_least_k(table, lambda raised: run(raised, options, chance), passes, enough, doubling=False)[0]
+        return with_least_k(table, lambda raised: run(raised, options, randomness), passes, enough, doubling=False)[0]
 
     return bounded
 
 
-def unless_already_met(run: Run[G]) -> Run[G]:
+def _unless_already_met(run: Run[G]) -> Run[G]:
     """Makes a method leave a table as it is if its own classes meet the rule."""
 
     @wraps(run)
-    def spared(table: Table, options: G, chance: Chance) -> Recoding:
+    def spared(table: Table, options: G, randomness: Randomness) -> Recoding:
         classes = Groups(table.classes)
         if options.asks_for_more or not Rule.of(table).passing(classes).all():
-            return run(table, options, chance)
+            return run(table, options, randomness)
         return Recoding(classes, as_they_are(table))
 
     return spared
 
 
-def merged_note(failed: int) -> tuple[str, ...]:
+def note_merged(failed: int) -> tuple[str, ...]:
     return (f"Clusters that failed the rule and were merged with their nearest: {failed:,}.",) if failed else ()
+
+
+def grouping_method(name: str, run: Run[G], options: type[G], **more: Any) -> Method[G]:
+    """A method that writes each class's typical values."""
+    words = "Similar patients were put in groups, and the rows of a group were given the same quasi-identifiers."
+    return Method(name, within_average_risk(_unless_already_met(run)), options, description=words, **more)

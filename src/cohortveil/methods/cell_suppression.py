@@ -6,21 +6,19 @@ from math import comb
 
 import numpy as np
 
-from cohortveil.core.progress import announce
-from cohortveil.groups.partition import SUPPRESSED, Groups
-from cohortveil.groups.points import to_points
-from cohortveil.groups.recode import Recoding, exact_or_any
-from cohortveil.groups.repair import merge_failing
-from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
-from cohortveil.table.codes import combine, unpack
-from cohortveil.table.table import Table
+from cohortveil.cohort import Table, combine
+from cohortveil.cohort.codes import unpack
+from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rule, require_possible, to_points
+from cohortveil.grouping.recode import exact_or_any
+from cohortveil.grouping.repair import merge_failing
+from cohortveil.methods.base import ClassOptions, Method, Randomness, within_average_risk
+from cohortveil.runtime import announce
 
 _MOST_PATTERNS = 70  # For each number of hidden columns.
 _MANY_COLUMNS = 32  # Only this many patterns show more columns than this, or time would grow with the cube of them.
 
 
-def cell_suppression(table: Table, options: ClassOptions, chance: Chance) -> Recoding:
+def cell_suppression(table: Table, options: ClassOptions, randomness: Randomness) -> Recoding:
     """Rows form classes with no cell hidden if they can, then with one, and so on. Greedy, not optimal.
 
     Guarantees: every class meets the whole rule, with `*` a value like any other and never a wildcard.
@@ -54,7 +52,7 @@ def _with_spare_pieces(table: Table, rule: Rule, groups: Groups) -> Groups:
 def _patterns(table: Table) -> Iterator[tuple[int, ...]]:
     """Which columns to show. Those of most weight, and then of fewest values, are the last to go."""
     quasi = table.quasi
-    order = sorted(range(len(quasi)), key=lambda at: (-table.spec.column(quasi[at].name).weight, len(quasi[at].values)))
+    order = sorted(range(len(quasi)), key=lambda at: (-table.plan.column(quasi[at].name).weight, len(quasi[at].values)))
     if len(order) > _MANY_COLUMNS:
         counts = np.rint(np.geomspace(len(order), _MANY_COLUMNS + 1, _MANY_COLUMNS)).astype(int)
         yield from (tuple(order[:shown]) for shown in dict.fromkeys(counts))
@@ -63,4 +61,11 @@ def _patterns(table: Table) -> Iterator[tuple[int, ...]]:
         yield from combinations(order[:among], shown)
 
 
-CELL_SUPPRESSION = Method("cell-suppression", within_average_risk(cell_suppression), ClassOptions, writes_labels=False)
+CELL_SUPPRESSION = Method(
+    "cell-suppression",
+    within_average_risk(cell_suppression),
+    ClassOptions,
+    writes_labels=False,
+    description="Cells that made a patient stand out were blanked with a star. The others are true.",
+    offer=("Hide rare cells", "A cell keeps its value or becomes *."),
+)

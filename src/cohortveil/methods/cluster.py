@@ -6,28 +6,34 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.fields import Number
-from cohortveil.core.progress import announce
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.groups import exact
-from cohortveil.groups.anneal import Heat
-from cohortveil.groups.bisect import bisect
-from cohortveil.groups.classes import Penalties
-from cohortveil.groups.improve import Search
-from cohortveil.groups.loss import column_losses, released_values, row_losses
-from cohortveil.groups.partition import SUPPRESSED, Groups
-from cohortveil.groups.points import Points, to_points
-from cohortveil.groups.recode import Recoding, person_shares, recode, typical_values
-from cohortveil.groups.repair import dissolve_failing
-from cohortveil.groups.restore import restore_classes
-from cohortveil.groups.rule import Rule, require_possible, suppression_budget
-from cohortveil.groups.tally import OFF
-from cohortveil.groups.writing import Categories, Writing
-from cohortveil.methods.base import Chance, GroupingOptions, Method, unless_already_met, within_average_risk
-from cohortveil.table.bands import bands_of
-from cohortveil.table.codes import Floats, Ints
-from cohortveil.table.table import Table
+from cohortveil.cohort import Floats, Ints, Table, bands_of
+from cohortveil.grouping import (
+    SUPPRESSED,
+    Groups,
+    Points,
+    Recoding,
+    Rule,
+    column_losses,
+    exact,
+    released_values,
+    require_possible,
+    to_points,
+)
+from cohortveil.grouping.anneal import Heat
+from cohortveil.grouping.bisect import bisect
+from cohortveil.grouping.classes import Penalties
+from cohortveil.grouping.improve import Search
+from cohortveil.grouping.loss import row_losses
+from cohortveil.grouping.recode import person_shares, recode, typical_values
+from cohortveil.grouping.repair import dissolve_failing
+from cohortveil.grouping.restore import restore_classes
+from cohortveil.grouping.rule import suppression_budget
+from cohortveil.grouping.tally import OFF
+from cohortveil.grouping.writing import Categories, Writing
+from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method
+from cohortveil.runtime import RuleNotMet, announce
+from cohortveil.spec import Number
+from cohortveil.text.mask import SMALL_GROUP
 
 
 class ClusterOptions(GroupingOptions):
@@ -68,7 +74,7 @@ _FAIRNESS_PATIENCE = 4
 _ROUNDING = 1e-12
 
 
-def cluster(table: Table, options: ClusterOptions, chance: Chance) -> Recoding:
+def cluster(table: Table, options: ClusterOptions, randomness: Randomness) -> Recoding:
     """Microaggregation in O(n log n), with a fixed amount of work.
 
     Guarantees: every class meets the whole rule, counted in people. The loss is the least possible for up to 11 rows,
@@ -83,11 +89,11 @@ def cluster(table: Table, options: ClusterOptions, chance: Chance) -> Recoding:
     if table.rows <= exact.MOST_ROWS and not options.diversity:
         groups = _best_of_all(table, rule, prices)
     else:
-        groups = _search(table, search, options, chance.search)
+        groups = _search(table, search, options, randomness.search)
         groups = groups if options.asks_for_more else restore_classes(rule, table.classes, groups)
         groups = _suppress_where_cheaper(table, prices, groups)
     if options.max_subgroup_loss:
-        groups = _bound_subgroups(table, search, options, groups, chance.search)
+        groups = _bound_subgroups(table, search, options, groups, randomness.search)
     return Recoding(groups, recode(table, groups, options.values, options.categories))
 
 
@@ -106,7 +112,7 @@ class _Prices:
             released = np.zeros(len(rows))
             if groups.count:
                 released = typical_values(table, column.take(rows), groups, writing, shares)[groups.of_row]
-            total += table.spec.column(column.name).weight * row_losses(column, released, groups.kept, rows)
+            total += table.plan.column(column.name).weight * row_losses(column, released, groups.kept, rows)
         return total
 
     def _withheld(self, rows: Ints, groups: Groups) -> Floats:
@@ -221,4 +227,11 @@ def _bound_subgroups(
     return groups
 
 
-CLUSTER = Method("cluster", within_average_risk(unless_already_met(cluster)), ClusterOptions)
+CLUSTER = grouping_method(
+    "cluster",
+    cluster,
+    ClusterOptions,
+    quick=True,
+    upgrade=lambda options: {"categories": "mode"} | options,
+    offer=("Group similar patients (usual choice)", "Each group shares one set of typical values."),
+)

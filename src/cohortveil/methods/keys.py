@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_bytes
-from cohortveil.core.identity import person_keys
-from cohortveil.core.layout import KEY
-from cohortveil.core.spec import Spec, beside_spec
-from cohortveil.table.codes import Ints
+from cohortveil.cohort import Ints
+from cohortveil.folder.layout import KEY
+from cohortveil.runtime import BadInput
+from cohortveil.spec import TablePlan, beside_spec
+from cohortveil.storage.files import read_bytes
+from cohortveil.text.identity import person_keys
 
 _VERSION_2 = b"v2-"
 _KEY_BYTES, _SHORTEST_KEY = 32, 16
@@ -35,11 +35,11 @@ class Key:
         return cls(_VERSION_2 + secrets.token_hex(_KEY_BYTES).encode())
 
     @classmethod
-    def of(cls, spec: Spec) -> Self:
+    def of(cls, plan: TablePlan) -> Self:
         """The key that the spec names, or else a new one."""
-        if spec.privacy.key_file is None:
+        if plan.privacy.key_file is None:
             return cls.new()
-        path = beside_spec(spec, spec.privacy.key_file)
+        path = beside_spec(plan, plan.privacy.key_file)
         if len(secret := read_bytes(path).strip()) < _SHORTEST_KEY:
             raise BadInput(
                 f"a key needs at least {_SHORTEST_KEY} bytes.",

@@ -7,23 +7,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.fields import Count
-from cohortveil.core.progress import announce
-from cohortveil.groups import lattice as search
-from cohortveil.groups.lattice import Lattice, Walk, walk_on
-from cohortveil.groups.loss import class_centres, row_losses
-from cohortveil.groups.partition import SUPPRESSED, Groups
-from cohortveil.groups.points import categories, to_points
-from cohortveil.groups.recode import Recoding, labelled
-from cohortveil.groups.rule import Rule, require_possible, suppression_budget
-from cohortveil.groups.tally import OFF
-from cohortveil.methods.base import Chance, ClassOptions, Method
-from cohortveil.table.codes import Ints, combine, row_with_each
-from cohortveil.table.column import Column
-from cohortveil.table.hierarchy import Hierarchy
-from cohortveil.table.intervals import generate
-from cohortveil.table.table import Table
+from cohortveil.cohort import Column, Hierarchy, Ints, Table, combine, row_with_each
+from cohortveil.cohort.intervals import generate
+from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rule, require_possible, to_points
+from cohortveil.grouping import lattice as search
+from cohortveil.grouping.lattice import Lattice, Walk, walk_on
+from cohortveil.grouping.loss import class_centres, row_losses
+from cohortveil.grouping.points import categories
+from cohortveil.grouping.recode import labelled
+from cohortveil.grouping.rule import suppression_budget
+from cohortveil.grouping.tally import OFF
+from cohortveil.methods.base import ClassOptions, Method, Randomness
+from cohortveil.runtime import RuleNotMet, announce
+from cohortveil.spec.fields import Count
 
 _METRICS = {"loss": search.ARX_LOSS, "discernibility": search.DISCERNIBILITY, "squared-error": search.SQUARED_ERROR}
 _MOST_EXCHANGES = 10
@@ -37,7 +33,7 @@ class LatticeOptions(ClassOptions):
     max_nodes: Count = 200_000
 
 
-def lattice(table: Table, options: LatticeOptions, chance: Chance) -> Recoding:
+def lattice(table: Table, options: LatticeOptions, randomness: Randomness) -> Recoding:
     """The best feasible node: proven so up to `max_nodes` nodes, and the end of a local search beyond.
 
     Guarantees: every released class meets the whole rule, and every cell is true.
@@ -62,7 +58,7 @@ class Items(NamedTuple):
 
 def best_node(items: Items, whole: Table, options: LatticeOptions) -> Recoding:
     """The recoding of each item. Of the `whole` table, no row is read."""
-    if not suppression_budget(whole) or whole.people < (whole.spec.privacy.k or 1):
+    if not suppression_budget(whole) or whole.people < (whole.plan.privacy.k or 1):
         require_possible(whole)
     announce("Searching the lattice")
     table, found = items.table, _Search.of(items, whole, options.metric)
@@ -86,7 +82,7 @@ def best_node(items: Items, whole: Table, options: LatticeOptions) -> Recoding:
     }
     score = found.score(found.walk.best_levels, groups)
     figures = {
-        "levels": {name: levels[name] for name in table.spec.roles.quasi},
+        "levels": {name: levels[name] for name in table.plan.roles.quasi},
         "score": float(np.expm1(score))
         if options.metric == "loss"
         else score / (whole.rows * len(top) if options.metric == "squared-error" else 1),
@@ -112,7 +108,7 @@ class _Search:
         table = items.table
         # Columns with many values go first, where rolling them up saves most.
         columns = sorted(table.quasi, key=lambda column: -len(column.values))
-        hierarchies = [table.hierarchies.get(c.name) or generate(c, table.spec.column(c.name)) for c in columns]
+        hierarchies = [table.hierarchies.get(c.name) or generate(c, table.plan.column(c.name)) for c in columns]
         rule = replace(Rule.of(table), person=items.person)
         seen = [*rule.values.T, *([rule.person] if len(rule.person) else [])]
         seen += [table.classes] if metric == "squared-error" else []
@@ -159,37 +155,39 @@ class _Search:
         rows, total = self.lattice.rows, 0.0
         if self.lattice.metric == search.DISCERNIBILITY:
             return float((groups.sizes**2).sum() + rows * (rows - groups.sizes.sum()))
-        for at, (column, ladder) in enumerate(zip(self.columns, self.hierarchies, strict=True)):
+        for at, (column, hierarchy) in enumerate(zip(self.columns, self.hierarchies, strict=True)):
             if self.lattice.metric == search.ARX_LOSS:
-                cover = np.where(groups.kept, ladder.cover[levels[at]][ladder.leaf][column.packed], 1)
+                cover = np.where(groups.kept, hierarchy.cover[levels[at]][hierarchy.leaf][column.packed], 1)
                 total += self.lattice.column_weights[at] * np.log1p(groups.weighted(cover).sum() / rows)
             else:
                 loss = groups.weighted(row_losses(column, class_centres(column, groups), groups.kept)).sum()
-                total += self.items.table.spec.column(column.name).weight * rows * loss
+                total += self.items.table.plan.column(column.name).weight * rows * loss
         return float(total)
 
 
 def _lattice(
     table: Table, whole: Table, columns: list[Column], hierarchies: list[Hierarchy], seen: list[Ints], metric: int
 ) -> Lattice:
-    leaves = np.array([ladder.leaf[column.codes] for column, ladder in zip(columns, hierarchies, strict=True)])
+    leaves = np.array([hierarchy.leaf[column.codes] for column, hierarchy in zip(columns, hierarchies, strict=True)])
     rest = [combine(seen) if seen else np.zeros(table.rows, np.int64)]
     for later in leaves[:0:-1]:
         rest.insert(0, combine([rest[0], later]))
-    shape = (len(columns), max(ladder.height for ladder in hierarchies) + 1)
+    shape = (len(columns), max(hierarchy.height for hierarchy in hierarchies) + 1)
     first, mean_cover, used = np.zeros(shape, np.int64), np.zeros(shape), 0
-    for at, (column, ladder) in enumerate(zip(columns, hierarchies, strict=True)):
-        first[at, : ladder.height + 1] = used + np.arange(ladder.height + 1) * ladder.nodes.shape[1]
-        mean_cover[at, : ladder.height + 1] = (ladder.cover[:, ladder.leaf] * column.counts).sum(axis=1) / whole.rows
-        used += ladder.nodes.size
+    for at, (column, hierarchy) in enumerate(zip(columns, hierarchies, strict=True)):
+        first[at, : hierarchy.height + 1] = used + np.arange(hierarchy.height + 1) * hierarchy.nodes.shape[1]
+        mean_cover[at, : hierarchy.height + 1] = (hierarchy.cover[:, hierarchy.leaf] * column.counts).sum(
+            axis=1
+        ) / whole.rows
+        used += hierarchy.nodes.size
     scored = table if metric == search.SQUARED_ERROR else replace(table, quasi=())
-    points, weights = to_points(scored), np.array([table.spec.column(column.name).weight for column in columns])
+    points, weights = to_points(scored), np.array([table.plan.column(column.name).weight for column in columns])
     known = [column.codes != column.blank for column in scored.quasi if column.ordered and column.varies]
     return Lattice(
         leaves=leaves,
         first=first,
-        nodes=np.concatenate([ladder.nodes.ravel() for ladder in hierarchies]),
-        cover=np.concatenate([ladder.cover.ravel() for ladder in hierarchies]),
+        nodes=np.concatenate([hierarchy.nodes.ravel() for hierarchy in hierarchies]),
+        cover=np.concatenate([hierarchy.cover.ravel() for hierarchy in hierarchies]),
         mean_cover=mean_cover,
         column_weights=weights / weights.sum(),
         rest=np.array(rest),
@@ -199,7 +197,7 @@ def _lattice(
         metric=metric,
         rows=whole.rows,
         budget=suppression_budget(whole),
-        most_risk=(table.spec.privacy.max_average_risk or 1) + 1e-12,
+        most_risk=(table.plan.privacy.max_average_risk or 1) + 1e-12,
     )
 
 
@@ -282,4 +280,11 @@ def _steps_by_worth(found: _Search, top: Ints) -> list[tuple[int, int]]:
     return sorted(worth, key=worth.__getitem__, reverse=True)
 
 
-LATTICE = Method("lattice", lattice, LatticeOptions)
+LATTICE = Method(
+    "lattice",
+    lattice,
+    LatticeOptions,
+    quick=True,
+    description="Each quasi-identifier was made broader, alike for everyone, until the rule was met.",
+    offer=("Broader labels throughout", "Each column moves up its hierarchy as a whole. No value is false."),
+)

@@ -5,28 +5,18 @@ Domingo-Ferrer and Torra, "Ordinal, continuous and heterogeneous k-anonymity thr
 
 import numpy as np
 
-from cohortveil.groups import pool as free
-from cohortveil.groups.jit import helper, kernel
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.points import Points, to_points
-from cohortveil.groups.pool import FREE, GROUPS, GROUPS_A_CALL, Pool
-from cohortveil.groups.recode import Recoding, recode
-from cohortveil.groups.repair import merge_failing
-from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.groups.tally import PEOPLE, Tally, add, clear
-from cohortveil.methods.base import (
-    Chance,
-    GroupingOptions,
-    Method,
-    merged_note,
-    unless_already_met,
-    within_average_risk,
-)
-from cohortveil.table.codes import Floats, Ints
-from cohortveil.table.table import Table
+from cohortveil.cohort import Floats, Ints, Table
+from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
+from cohortveil.grouping import pool as free
+from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.pool import FREE, GROUPS, GROUPS_A_CALL, Pool
+from cohortveil.grouping.recode import recode
+from cohortveil.grouping.repair import merge_failing
+from cohortveil.grouping.tally import PEOPLE, Tally, add, clear
+from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method, note_merged
 
 
-def mdav(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
+def mdav(table: Table, options: GroupingOptions, randomness: Randomness) -> Recoding:
     """Clusters of k people around the most distant rows, in O(n²).
 
     Guarantees: every class meets the whole rule. MDAV itself knows only k, so failing clusters are merged afterwards.
@@ -34,7 +24,7 @@ def mdav(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     Differs from the paper: ordinals take the mean rank, not the median, and variances are not restored.
     """
     require_possible(table)
-    free.require_affordable(table, table.rows / (table.spec.privacy.k or 1))
+    free.require_affordable(table, table.rows / (table.plan.privacy.k or 1))
     points, rule = to_points(table), Rule.of(table)
     pool, tally = free.pool_of(points), rule.tally()
     sums = points.numbers.sum(axis=0)
@@ -44,7 +34,7 @@ def mdav(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     while _mdav(points, pool, tally, sums, counts):
         free.announce_placed(pool)
     groups, failed = merge_failing(points, rule, Groups.of(np.where(pool.labels < 0, table.rows, pool.labels)))
-    return Recoding(groups, recode(table, groups, options.values, options.categories), notes=merged_note(failed))
+    return Recoding(groups, recode(table, groups, options.values, options.categories), notes=note_merged(failed))
 
 
 @kernel
@@ -86,4 +76,6 @@ def _cluster_farthest(points: Points, pool: Pool, tally: Tally, sums: Floats, co
     pool.state[GROUPS] += 1
 
 
-MDAV = Method("mdav", within_average_risk(unless_already_met(mdav)), GroupingOptions)
+MDAV = grouping_method(
+    "mdav", mdav, GroupingOptions, offer=("Classic averaging", "Groups of one size share their average.")
+)

@@ -7,18 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from cohortveil.core.fields import Number
-from cohortveil.core.progress import announce
-from cohortveil.core.threads import cores, parallel_map
-from cohortveil.groups.jit import helper, kernel
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.points import Codes, to_points
-from cohortveil.groups.recode import Recoding, recode
-from cohortveil.groups.repair import dissolve_failing
-from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.methods.base import Chance, GroupingOptions, Method, unless_already_met, within_average_risk
-from cohortveil.table.codes import Floats, Ints
-from cohortveil.table.table import Table
+from cohortveil.cohort import Floats, Ints, Table
+from cohortveil.grouping import Groups, Recoding, Rule, require_possible, to_points
+from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.points import Codes
+from cohortveil.grouping.recode import recode
+from cohortveil.grouping.repair import dissolve_failing
+from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method
+from cohortveil.runtime import announce, cores, parallel_map
+from cohortveil.spec import Number
 
 Singles = NDArray[np.float32]
 
@@ -55,7 +52,7 @@ class _Problem(NamedTuple):
     k: int
 
 
-def mo_obam(table: Table, options: MoObamOptions, chance: Chance) -> Recoding:
+def mo_obam(table: Table, options: MoObamOptions, randomness: Randomness) -> Recoding:
     """Place centres to minimize information loss less lambda times the least entropy of any cluster.
 
     Guarantees: every class meets the whole rule. In the paper k is a penalty; here failing clusters are dissolved.
@@ -65,7 +62,7 @@ def mo_obam(table: Table, options: MoObamOptions, chance: Chance) -> Recoding:
     require_possible(table)
     problem, points, rule = _problem(table, options), to_points(table), Rule.of(table)
     clusters = min(options.clusters or _DEFAULT_CLUSTERS, table.people // problem.k)
-    numbers, codes = _swarm(problem, clusters, options, chance.search)
+    numbers, codes = _swarm(problem, clusters, options, randomness.search)
     found = Groups.of(_score(problem, numbers[None], codes[None])[1][table.classes])
     groups = dissolve_failing(points, rule, found)
     figures = {
@@ -110,7 +107,7 @@ def _problem(table: Table, options: MoObamOptions) -> _Problem:
         spread=_loss(table, Groups(np.zeros(table.rows, np.int64))) or 1.0,
         gamma=float(options.gamma),
         diversity=float(options.diversity),
-        k=table.spec.privacy.k or 1,
+        k=table.plan.privacy.k or 1,
     )
 
 
@@ -209,9 +206,4 @@ def _objectives(
     return 0
 
 
-MO_OBAM = Method(
-    "mo-obam",
-    within_average_risk(unless_already_met(mo_obam)),
-    MoObamOptions,
-    light={"particles": 10, "iterations": 20},
-)
+MO_OBAM = grouping_method("mo-obam", mo_obam, MoObamOptions, light={"particles": 10, "iterations": 20})

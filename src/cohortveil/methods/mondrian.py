@@ -7,17 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.core.progress import announce
-from cohortveil.groups.jit import helper, kernel
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.points import Codes, Points, to_points
-from cohortveil.groups.recode import Recoding, recode
-from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.groups.tally import SEEN, Tally, add, clear, fill, holds, passes
-from cohortveil.methods.base import Chance, ClassOptions, Method, within_average_risk
-from cohortveil.table.codes import Floats, Ints, combine
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Column, Floats, Ints, Table, combine
+from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
+from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.points import Codes
+from cohortveil.grouping.recode import recode
+from cohortveil.grouping.tally import SEEN, Tally, add, clear, fill, holds, passes
+from cohortveil.methods.base import ClassOptions, Method, Randomness, within_average_risk
+from cohortveil.runtime import announce
 
 # In a large part, a cut that peels off a sliver is a last resort: a run of them would take quadratic time.
 _LARGE, _SLIVER = 4096, 256
@@ -46,7 +43,7 @@ class _Cuts(NamedTuple):
     """Empty, or filled with each cut before its sides: its column and the last row on its left; or `LEAF`."""
 
 
-def mondrian(table: Table, options: ClassOptions, chance: Chance) -> Recoding:
+def mondrian(table: Table, options: ClassOptions, randomness: Randomness) -> Recoding:
     """Cut the table along one column at a time while both sides meet the rule, and write ranges and labels.
 
     Guarantees: every class meets the whole rule, and every cell is true.
@@ -258,4 +255,11 @@ def _split(cuts: _Cuts, chosen: int, start: int, cut: int, end: int) -> None:
             cuts.order[column, at] = cuts.spare[at]
 
 
-MONDRIAN = Method("mondrian", within_average_risk(mondrian), ClassOptions)
+MONDRIAN = Method(
+    "mondrian",
+    within_average_risk(mondrian),
+    ClassOptions,
+    quick=True,
+    description="The table was cut into ever smaller groups for as long as each met the rule.",
+    offer=("True ranges", "Values become ranges, narrow where patients are many. No value is false."),
+)

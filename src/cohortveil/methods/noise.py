@@ -3,32 +3,29 @@
 import numpy as np
 from pydantic import Field
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.fields import Number
-from cohortveil.core.spec import locate
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Recoding, Rewrite, untouched
-from cohortveil.methods.base import Chance, Method, Options
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Column, Table
+from cohortveil.grouping import Groups, Recoding, Rewrite, untouched
+from cohortveil.guarantees.noise import PLAIN_NOISE
+from cohortveil.methods.base import Method, Options, Randomness
+from cohortveil.spec import Number
 
 
 class NoiseOptions(Options):
     scale: Number = Field(default=0.25, gt=0, le=100)
 
 
-def noise(table: Table, options: NoiseOptions, chance: Chance) -> Recoding:
+def noise(table: Table, options: NoiseOptions, randomness: Randomness) -> Recoding:
     """Add normal noise to each quasi-identifier that is a number, a date or an ordinal, unless it is truthful.
 
     Guarantees: nothing formal.
     Leaves open: the nearest row is often the right one, and categories, blanks and all other columns are exact.
     """
-    noised = [c for c in table.quasi if c.ordered and c.varies and not table.spec.column(c.name).truthful]
+    noised = [c for c in table.quasi if c.ordered and c.varies and not table.plan.column(c.name).truthful]
     if not noised:
-        raise BadInput(
+        raise table.plan.refuse(
+            "method.name",
             "no quasi-identifier is a number, date or ordinal that noise may change.",
-            where=locate(table.spec, "method.name"),
-            remedy="Choose another method.",
+            "Choose another method.",
         )
     rewrites = {c.name: _noised(table, c, options.scale) if c in noised else untouched(c) for c in table.quasi}
     return Recoding(Groups(table.classes), rewrites)
@@ -39,7 +36,7 @@ def _noised(table: Table, column: Column, scale: float) -> Rewrite:
     values = column.numbers + np.random.default_rng().normal(0, scale * np.nanstd(column.numbers), table.rows)
     if column.decimals is not None:
         values = np.round(values, column.decimals)
-    bounds = (0, np.nanmax(column.values)) if column.kind == "ordinal" else table.spec.column(column.name).bounds
+    bounds = (0, np.nanmax(column.values)) if column.kind == "ordinal" else table.plan.column(column.name).bounds
     values = np.clip(values, *bounds) if bounds and column.kind != "date" else values
     change = (
         f"The true value plus normal noise of {scale:g} times the column's standard deviation. Spread is overstated."
@@ -47,4 +44,13 @@ def _noised(table: Table, column: Column, scale: float) -> Rewrite:
     return Rewrite(column.write(values), change, values)
 
 
-NOISE = Method("noise", noise, NoiseOptions, meets=frozenset(), needs=None, kind="noise", writes_labels=False)
+NOISE = Method(
+    "noise",
+    noise,
+    NoiseOptions,
+    meets=frozenset(),
+    needs=None,
+    guarantee=PLAIN_NOISE,
+    writes_labels=False,
+    description="Random amounts were added to the quasi-identifiers that are numbers, dates or ranks.",
+)

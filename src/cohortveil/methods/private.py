@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cohortveil.core.accounts import literally, released_columns, rows_per_person
-from cohortveil.core.domains import Domain, domains_of, listed
-from cohortveil.core.errors import BadInput
-from cohortveil.core.spec import ColumnSpec, Spec, locate
+from cohortveil.cohort import Ints, Table
 from cohortveil.dp.cells import as_listed, as_numbers, blanks_in, encode, numbers_in
-from cohortveil.dp.unit import capped
-from cohortveil.groups.recode import Recoding
-from cohortveil.methods.base import Chance, Options, draw_people
-from cohortveil.table.codes import Ints
-from cohortveil.table.table import Table
+from cohortveil.dp.unit import cap_rows
+from cohortveil.grouping import Recoding
+from cohortveil.methods.base import Options, Randomness, draw_people
+from cohortveil.runtime import BadInput
+from cohortveil.spec import ColumnSpec, TablePlan, make_literal, released_columns, rows_per_person
+from cohortveil.spec.domains import Domain, domains_of, listed
 
 BUDGET_RULES = frozenset({"epsilon", "delta", "max_rows_per_person"})
 DEFAULT_DELTA = 1e-9
@@ -28,29 +26,29 @@ class Encoded:
     """For the steward alone: they count real cells."""
 
 
-def with_public_types(spec: Spec, options: Options) -> Spec:
+def with_public_types(plan: TablePlan, options: Options) -> TablePlan:
     """A column with bounds or values takes its type and order from those, and every cell is read literally."""
-    rows_per_person(spec)
+    rows_per_person(plan)
     for key in ("kappa", "nu"):
-        if getattr(spec.privacy, key) is not None:
-            raise BadInput(
+        if getattr(plan.privacy, key) is not None:
+            raise plan.refuse(
+                f"privacy.{key}",
                 "does not go with epsilon: releasing only what passes a test on the data would itself tell something.",
-                where=locate(spec, f"privacy.{key}"),
-                remedy="Remove it.",
+                "Remove it.",
             )
-    columns = {name: _typed(column) for name, column in spec.columns.items()}
-    return literally(spec).model_copy(update={"columns": columns})
+    columns = {name: _typed(column) for name, column in plan.columns.items()}
+    return make_literal(plan).model_copy(update={"columns": columns})
 
 
-def for_real_rows(spec: Spec, options: Options) -> Spec:
+def for_real_rows(plan: TablePlan, options: Options) -> TablePlan:
     """For a method that releases the exact number of rows, which must then owe nothing to the values."""
-    if spec.input.drop_duplicates:
-        raise BadInput(
-            f'does not go with the method "{spec.method.name}": the number of rows would show whose values repeat.',
-            where=locate(spec, "input.drop_duplicates"),
-            remedy="Remove it, or choose synthetic or sample-k.",
+    if plan.input.drop_duplicates:
+        raise plan.refuse(
+            "input.drop_duplicates",
+            f'does not go with the method "{plan.method.name}": the number of rows would show whose values repeat.',
+            "Remove it, or choose synthetic or sample-k.",
         )
-    return with_public_types(spec, options)
+    return with_public_types(plan, options)
 
 
 def _typed(column: ColumnSpec) -> ColumnSpec:
@@ -61,62 +59,62 @@ def _typed(column: ColumnSpec) -> ColumnSpec:
     return column
 
 
-def needed_delta(spec: Spec) -> float:
-    if spec.privacy.delta == 0:
-        raise BadInput(
-            f'the method "{spec.method.name}" needs a delta above 0.',
-            where=locate(spec, "privacy.delta"),
-            remedy=f"Leave it out for {DEFAULT_DELTA:g}, or choose laplace.",
+def require_delta(plan: TablePlan) -> float:
+    if plan.privacy.delta == 0:
+        raise plan.refuse(
+            "privacy.delta",
+            f'the method "{plan.method.name}" needs a delta above 0.',
+            f"Leave it out for {DEFAULT_DELTA:g}, or choose laplace.",
         )
-    return spec.privacy.delta or DEFAULT_DELTA
+    return plan.privacy.delta or DEFAULT_DELTA
 
 
-def within_cap(table: Table, options: Options, chance: Chance) -> Ints:
-    rows = draw_people(table, options, chance)
-    return rows[capped(table.person[rows], rows_per_person(table.spec))]
+def within_cap(table: Table, options: Options, randomness: Randomness) -> Ints:
+    rows = draw_people(table, options, randomness)
+    return rows[cap_rows(table.person[rows], rows_per_person(table.plan))]
 
 
-def group_blind_to_order(table: Table, group: Callable[[Table], Recoding], chance: Chance) -> Recoding:
+def group_blind_to_order(table: Table, group: Callable[[Table], Recoding], randomness: Randomness) -> Recoding:
     """Groups the rows in the order of their quasi-identifiers, with equal rows in a secret order.
 
     A search breaks ties by the order of rows and people. In a table that is sorted by a noised column, it would put
     equal true values in one class, where their noise could be averaged away.
     """
-    order = np.lexsort((chance.secret.random(table.rows), *(column.codes for column in table.quasi)))
+    order = np.lexsort((randomness.secret.random(table.rows), *(column.codes for column in table.quasi)))
     ordered = table.take(order)
     _, first_rows = np.unique(ordered.person, return_index=True)
     renumbered = replace(ordered, person=np.argsort(np.argsort(first_rows))[ordered.person])
     return group(renumbered).take(np.argsort(order))
 
 
-def every_column(spec: Spec) -> tuple[str, ...]:
+def list_every_column(plan: TablePlan) -> tuple[str, ...]:
     """The released columns, for a method that must write them all itself."""
-    for name, column in spec.columns.items():
-        if column.acts or (column.pools_ends and name in spec.roles.keep):
-            raise BadInput(
-                f'the method "{spec.method.name}" writes every released column itself.',
-                where=locate(spec, f"columns.{name}"),
-                remedy="Remove the column's action, top and bottom.",
+    for name, column in plan.columns.items():
+        if column.acts or (column.pools_ends and name in plan.roles.keep):
+            raise plan.refuse(
+                f"columns.{name}",
+                f'the method "{plan.method.name}" writes every released column itself.',
+                "Remove the column's action, top and bottom.",
             )
-    return released_columns(spec)
+    return released_columns(plan)
 
 
-def encoded(table: Table, names: Sequence[str], keep_blanks: bool = False) -> Encoded:
-    domains = [replace(domain, blank=domain.blank or keep_blanks) for domain in domains_of(table.spec, names)]
-    codes = [encode(table.cells[domain.name], domain, table.spec) for domain in domains]
+def encode_columns(table: Table, names: Sequence[str], keep_blanks: bool = False) -> Encoded:
+    domains = [replace(domain, blank=domain.blank or keep_blanks) for domain in domains_of(table.plan, names)]
+    codes = [encode(table.cells[domain.name], domain, table.plan) for domain in domains]
     notes = (note for pair in zip(domains, codes, strict=True) for note in _misfits(table, *pair))
     return Encoded(domains, codes, tuple(notes))
 
 
 def _misfits(table: Table, domain: Domain, codes: Ints) -> Iterator[str]:
-    name, settings = domain.name, table.spec.column(domain.name)
-    cells = as_listed(table.cells[name], table.spec)
+    name, settings = domain.name, table.plan.column(domain.name)
+    cells = as_listed(table.cells[name], table.plan)
     blank, placeless = blanks_in(cells, settings), codes == domain.size
     what = "among its values" if domain.labels else "plain numbers"
     if placeless.all() and not blank.all():
         raise BadInput(
             f"no cell is {'among the values in the spec' if domain.labels else 'a plain number'}.",
-            where=table.source.locate(name),
+            where=table.origin.locate(name),
             remedy="Spell the values as the cells do." if domain.labels else "Give the column its decimal mark.",
         )
     if count := np.count_nonzero(placeless & ~blank):
@@ -132,7 +130,7 @@ def _misfits(table: Table, domain: Domain, codes: Ints) -> Iterator[str]:
             yield f'Cells of "{name}" that were rounded: {count:,}. To keep more digits, give it a precision.'
 
 
-def cleaning(domain: Domain) -> str:
+def say_cleaning(domain: Domain) -> str:
     """For the dictionary. It holds whether or not there was such a cell."""
     odd = "blank" if not domain.labels else "blank or unlisted value"
     if not domain.blank:

@@ -7,19 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from cohortveil.clinical.identifiers import DATES, KINDS, OTHER_NUMBERS, PLACES, looks_like
-from cohortveil.clinical.safe_harbor import filled_cells, recognize_cut
-from cohortveil.core.cells import MONTH_NAME, natural_key
-from cohortveil.core.errors import BadInput, quoted
-from cohortveil.core.fields import Count, Texts
-from cohortveil.core.roles import role_of
-from cohortveil.core.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS, VOUCHED, examined_columns
-from cohortveil.core.spec import locate
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Recoding, Rewrite, untouched
-from cohortveil.methods.base import Chance, Method, Options
-from cohortveil.table.dates import read_dates
-from cohortveil.table.table import Table
+from cohortveil.cohort import Table
+from cohortveil.cohort.dates import read_dates
+from cohortveil.grouping import Groups, Recoding, Rewrite, untouched
+from cohortveil.guarantees.safe_harbor import CUT_SHORT
+from cohortveil.methods.base import Method, Options, Randomness
+from cohortveil.runtime import BadInput, quoted
+from cohortveil.spec import role_of
+from cohortveil.spec.fields import Count, Texts
+from cohortveil.spec.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS, VOUCHED, examined_columns
+from cohortveil.text.notation import MONTH_NAME, natural_key
+from cohortveil.vocabulary.identifiers import DATES, KINDS, OTHER_NUMBERS, PLACES, looks_like
+from cohortveil.vocabulary.safe_harbor import filled_cells, recognize_cut, refuse_unknown_columns
 
 _TIME = r"(?:[ T]\d\d?:\d\d[\d:.+\- APMZ]*)?"
 _YEAR = (
@@ -53,7 +52,7 @@ class SafeHarborOptions(Options):
     """The columns that hold only the first three digits of ZIP codes."""
 
 
-def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Recoding:
+def safe_harbor(table: Table, options: SafeHarborOptions, randomness: Randomness) -> Recoding:
     """Cut ZIP codes to three digits and dates to years, and pool ages over 89, in every released column.
 
     Guarantees: nothing formal. Safe Harbor does not give k-anonymity.
@@ -61,7 +60,7 @@ def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Rec
     Leaves open: the items of the checklist, which only a person can confirm.
     """
     _refuse_derived_codes(table)
-    cells = {name: filled_cells(table, name) for name in examined_columns(table.spec)}
+    cells = {name: filled_cells(table, name) for name in examined_columns(table.plan)}
     found = {name: recognize_cut(table, cells[name]) for name in cells}
     years = {name: _years(table, cells[name]) for name in cells if found[name] == "date"}
     latest = (int(column.fill_null(0).to_numpy().max()) for column in years.values())
@@ -93,12 +92,12 @@ def safe_harbor(table: Table, options: SafeHarborOptions, chance: Chance) -> Rec
 
 
 def _refuse_derived_codes(table: Table) -> None:
-    for name, settings in table.spec.columns.items():
+    for name, settings in table.plan.columns.items():
         if settings.action in ("pseudonymize", "mask", "shift"):
-            raise BadInput(
+            raise table.plan.refuse(
+                f"columns.{name}.action",
                 "Safe Harbor allows nothing derived from an identifier: no keyed hash, masked number or shifted date.",
-                where=locate(table.spec, f"columns.{name}.action"),
-                remedy='Use action = "code" for a random code, or remove the action.',
+                'Use action = "code" for a random code, or remove the action.',
             )
 
 
@@ -107,21 +106,21 @@ def _require(table: Table, cells: pl.Series, read: pl.Series, what: str, remedy:
     if unread.any():
         raise BadInput(
             f"not {what}.",
-            where=table.source.locate(cells.name, unread.arg_true()[0]),
+            where=table.origin.locate(cells.name, unread.arg_true()[0]),
             remedy=remedy or "Correct the cell or list it under missing, or list the column under identifier.",
         )
     return read
 
 
 def _years(table: Table, cells: pl.Series) -> pl.Series:
-    settings = table.spec.column(cells.name)
+    settings = table.plan.column(cells.name)
     if "%y" in (settings.format or ""):
         raise BadInput(
             "a year of two digits cannot show who is over 89.",
-            where=table.source.locate(cells.name),
+            where=table.origin.locate(cells.name),
             remedy="Export the dates with four-digit years, or list the column under identifier.",
         )
-    text = read_dates(cells, settings, table.source).text() if settings.format else cells
+    text = read_dates(cells, settings, table.origin).text() if settings.format else cells
     years = text.str.extract_groups(_YEAR).struct.unnest().select(pl.coalesce(pl.all())).to_series().cast(pl.Int64)
     return _require(table, cells, years, "a date with a four-digit year, in a usual spelling or the column's format")
 
@@ -147,7 +146,7 @@ def _refuse_bands_past_oldest(table: Table, cells: pl.Series, keys: dict[str, tu
     if across.any() and any(key[0] >= OLDEST for key in keys.values()):
         raise BadInput(
             "a band runs past 90, so the band above it would tell ages over 89 apart.",
-            where=table.source.locate(cells.name, across.arg_true()[0]),
+            where=table.origin.locate(cells.name, across.arg_true()[0]),
             remedy="Merge the two bands, or list the column under identifier.",
         )
 
@@ -158,10 +157,10 @@ def _refuse_years_far_apart(table: Table, years: dict[str, pl.Series], last: int
     year = pl.col("year")
     spans = rows.filter(year > last).group_by("person").agg(span=year.max() - year.min())
     if (spans["span"] >= OLDEST).any():
-        raise BadInput(
+        raise table.plan.refuse(
+            "method.reference_year",
             "is so early that a patient's years would show an age over 89.",
-            where=locate(table.spec, "method.reference_year"),
-            remedy="Remove it, or list the column with the late dates under identifier.",
+            "Remove it, or list the column with the late dates under identifier.",
         )
 
 
@@ -184,11 +183,11 @@ def _zip_areas(table: Table, cells: pl.Series, options: SafeHarborOptions) -> pl
 
 
 def _checklist(table: Table, found: dict[str, str | None]) -> list[dict[str, Any]]:
-    roles = role_of(table.spec.roles)
+    roles = role_of(table.plan.roles)
     done: dict[str, list[str]] = {kind: [] for kind in KINDS}
     for name, role in roles.items():
         if role in ("identifier", "person"):
-            kind, coded = looks_like(table.cells[name], most=500), table.spec.column(name).action == "code"
+            kind, coded = looks_like(table.cells[name], most=500), table.plan.column(name).action == "code"
             done[kind if kind in done else OTHER_NUMBERS].append(f"{name}: {'random codes' if coded else 'left out'}")
         elif found[name] in _CHANGES:
             what = {"zip": "three digits", "date": "years", "age": "pooled over 89"}[str(found[name])]
@@ -213,6 +212,8 @@ SAFE_HARBOR = Method(
     SafeHarborOptions,
     meets=frozenset(),
     needs=None,
-    kind="safe-harbor",
+    guarantee=CUT_SHORT,
     writes_labels=False,
+    vet=refuse_unknown_columns,
+    description="The listed identifiers were removed, and the columns taken for dates, ages or ZIP codes cut short.",
 )

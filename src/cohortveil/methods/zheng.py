@@ -4,30 +4,20 @@ from math import ceil
 
 import numpy as np
 
-from cohortveil.groups import pool as free
-from cohortveil.groups.jit import helper, kernel
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.points import Points, to_points
-from cohortveil.groups.pool import FREE, GROUPS, GROUPS_A_CALL, PLACES, Pool
-from cohortveil.groups.recode import Recoding, recode
-from cohortveil.groups.repair import adopt, merge_failing
-from cohortveil.groups.rule import Rule, require_possible
-from cohortveil.groups.tally import BLANK_SLOT, COUNT, LEVELS, PEOPLE, ROWS, Tally, add, clear, diversity
-from cohortveil.methods.base import (
-    Chance,
-    GroupingOptions,
-    Method,
-    merged_note,
-    unless_already_met,
-    within_average_risk,
-)
-from cohortveil.table.codes import Floats, Ints
-from cohortveil.table.table import Table
+from cohortveil.cohort import Floats, Ints, Table
+from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
+from cohortveil.grouping import pool as free
+from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.pool import FREE, GROUPS, GROUPS_A_CALL, PLACES, Pool
+from cohortveil.grouping.recode import recode
+from cohortveil.grouping.repair import adopt, merge_failing
+from cohortveil.grouping.tally import BLANK_SLOT, COUNT, LEVELS, PEOPLE, ROWS, Tally, add, clear, diversity
+from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method, note_merged
 
 _DEFAULT_L = 2
 
 
-def zheng(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
+def zheng(table: Table, options: GroupingOptions, randomness: Randomness) -> Recoding:
     """Greedy clusters that first gather l sensitive values (2 if the spec has no l) and then k people, in O(n²).
 
     Guarantees: every class meets the whole rule; what the steps do not give is met by merging.
@@ -39,7 +29,7 @@ def zheng(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
     points, rule = to_points(table), Rule.of(table, watch_sensitive=True)
     wanted = np.zeros(len(rule.columns), np.int64)
     available = [np.count_nonzero(column.counts[~np.isnan(column.values)]) for column in table.sensitive]
-    wanted[rule.columns[:, LEVELS] > 0] = np.minimum(available, ceil(table.spec.privacy.l or _DEFAULT_L))
+    wanted[rule.columns[:, LEVELS] > 0] = np.minimum(available, ceil(table.plan.privacy.l or _DEFAULT_L))
     pool, tally = free.pool_of(points), rule.tally()
     counts = np.zeros((len(points.prices), points.codes.max(initial=0) + 1), np.int64)
     pool.mode[:] = points.centres(Groups(np.zeros(table.rows, np.int64))).codes[0]
@@ -47,7 +37,7 @@ def zheng(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
         free.announce_placed(pool)
     whole = Groups(np.where(pool.labels < pool.state[GROUPS], pool.labels, -1))
     groups, failed = merge_failing(points, rule, adopt(points, whole))
-    return Recoding(groups, recode(table, groups, options.values, options.categories), notes=merged_note(failed))
+    return Recoding(groups, recode(table, groups, options.values, options.categories), notes=note_merged(failed))
 
 
 @kernel
@@ -120,4 +110,4 @@ def _bar_the_familiar(pool: Pool, tally: Tally, wanted: Ints, barred: Floats) ->
     return lacking
 
 
-ZHENG = Method("zheng", within_average_risk(unless_already_met(zheng)), GroupingOptions)
+ZHENG = grouping_method("zheng", zheng, GroupingOptions)

@@ -1,15 +1,15 @@
 """A comparison's report.html."""
 
-from cohortveil.core.comparison import ORIGINAL, Comparison
+from cohortveil.comparison.results import ORIGINAL, Comparison
 from cohortveil.report.comparison_charts import Charts
-from cohortveil.report.comparison_masked import masked
-from cohortveil.report.pages import page
+from cohortveil.report.comparison_masked import mask_comparison
+from cohortveil.report.pages import fill
 
 
 def render(found: Comparison) -> str:
-    found = masked(found)
+    found = mask_comparison(found)
     name = found.recommended or next((each.name for each in found.candidates if each.data == "FA"), ORIGINAL)
-    return page(
+    return fill(
         "comparison.html",
         found=found,
         design=found.design,

@@ -6,10 +6,10 @@ from typing import Any
 import altair as alt
 from markupsafe import Markup
 
-from cohortveil.core.comparison import ORIGINAL, VULNERABLE, Comparison
-from cohortveil.report.comparison_tables import Row, tables
+from cohortveil.comparison.results import ORIGINAL, VULNERABLE, Comparison
+from cohortveil.report.comparison_tables import Row, flatten
 from cohortveil.report.svg import PALETTE, svg
-from cohortveil.report.words import MEASURES, MODEL_NAMES, p_value
+from cohortveil.text.words import MEASURES, MODEL_NAMES, p_value
 
 _GREY = "#55606e"
 _FREE = alt.Scale(zero=False, padding=12)
@@ -38,7 +38,7 @@ def _line_at(**place: float) -> Any:
 class Charts:
     def __init__(self, found: Comparison, shown: str) -> None:
         """`shown` is the candidate that is set beside the original in detail."""
-        self._found, self._tables, self._pair = found, tables(found), list(dict.fromkeys([ORIGINAL, shown]))
+        self._found, self._tables, self._pair = found, flatten(found), list(dict.fromkeys([ORIGINAL, shown]))
         self._design = found.design
         self._measure = found.design.measure if found.design else "loss"
         self._title = f"{MEASURES[self._measure]}, {MODEL_NAMES[found.design.lead_model]}" if found.design else "Loss"

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import isclose
 
-from cohortveil.core.comparison import ORIGINAL, Burden, Candidate, Comparison, Contrast, OutcomeRate, Spread, Sweep
-from cohortveil.core.results import SMALL_GROUP, THRESHOLDS, Assessment
-from cohortveil.report.comparison_findings import findings
-from cohortveil.report.mask import FEW, Mask, exposed, note, rows_mask, share, stepped
-from cohortveil.report.words import percent
+from cohortveil.comparison.findings import list_findings
+from cohortveil.comparison.results import ORIGINAL, Burden, Candidate, Comparison, OutcomeRate, Sweep
+from cohortveil.risk.results import Assessment, mask_exposed, rows_mask
+from cohortveil.spec import THRESHOLDS
+from cohortveil.text.mask import FEW, SMALL_GROUP, Mask, note, share, stepped
+from cohortveil.text.words import percent
+from cohortveil.utility.results import Contrast, Spread
 
 
-def masked(found: Comparison) -> Comparison:
+def mask_comparison(found: Comparison) -> Comparison:
     whole = found.candidate(ORIGINAL).risk
     mask = rows_mask(found.candidate(found.recommended or ORIGINAL).risk)
     mask(whole.rows)
     # What is left without a few vulnerable people, set beside the original, would be about those few.
-    few = {key for key, count in exposed(whole, mask).items() if count.text == FEW}
+    few = {key for key, count in mask_exposed(whole, mask).items() if count.text == FEW}
     gone = {each.name for each in found.candidates if each.data == "OR-NV" and each.without in few}
     found = replace(
         found,
@@ -53,7 +55,7 @@ def masked(found: Comparison) -> Comparison:
         outcome_rates=tuple(_rate(rate, whole, mask) for rate in found.outcome_rates if rate.vulnerable_to not in few),
         notes=tuple(map(note, found.notes)),
     )
-    return replace(shown, findings=tuple(findings(shown)))
+    return replace(shown, findings=tuple(list_findings(shown)))
 
 
 def _blurred(each: Candidate, whole: Assessment) -> Candidate:
@@ -88,7 +90,7 @@ def _candidate(each: Candidate, whole: Assessment, mask: Mask, cases: float) -> 
             risk,
             rows=mask(risk.rows),
             at_risk=risk.at_risk
-            | {top: exposed(risk, mask)[top] if each.name == ORIGINAL else mask(risk.at_risk[top])},
+            | {top: mask_exposed(risk, mask)[top] if each.name == ORIGINAL else mask(risk.at_risk[top])},
             homogeneous=mask(risk.homogeneous),
             average_risk=float(f"{risk.average_risk:.2g}"),
         ),

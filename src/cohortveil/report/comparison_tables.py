@@ -5,15 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from cohortveil.core.comparison import Candidate, Comparison, Sweep
-from cohortveil.core.layout import TABLES
-from cohortveil.core.results import Result
-from cohortveil.table.write import defused_csv
+from cohortveil.comparison.results import Candidate, Comparison, Sweep
+from cohortveil.folder.csv_files import defused_csv
+from cohortveil.folder.layout import TABLES
+from cohortveil.runtime import Result
 
 Row = dict[str, Any]
 
 
-def tables(found: Comparison) -> dict[str, list[Row]]:
+def flatten(found: Comparison) -> dict[str, list[Row]]:
     def of_each(rows: Callable[[Candidate], Iterable[Result | Row | None]]) -> list[Row]:
         return [{"candidate": each.name, **_flat(row)} for each in found.candidates for row in rows(each) if row]
 
@@ -46,8 +46,8 @@ def tables(found: Comparison) -> dict[str, list[Row]]:
     }
 
 
-def csv_files(found: Comparison) -> dict[str, bytes]:
-    frames = {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables(found).items() if rows}
+def write_csv_files(found: Comparison) -> dict[str, bytes]:
+    frames = {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in flatten(found).items() if rows}
     return {f"{TABLES}/{name}.csv": defused_csv(frame) for name, frame in frames.items()}
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import accumulate
 
 from cohortveil.consent.model import ConsentFile, Policy
-from cohortveil.consent.score import Case, explained, figures
-from cohortveil.core.consent_results import Addition, Share
-from cohortveil.report.pages import page
+from cohortveil.consent.results import Addition, Share
+from cohortveil.consent.score import Case, explain, figures
+from cohortveil.report.pages import fill
 
 ABOUT_CARE = "This consent is about her care, so it neither permits nor refuses a release."
 DECLARED = "What the study says of its security and of how it groups patients is taken on trust."
@@ -41,20 +41,20 @@ def policies(listed: Sequence[Policy], depth: int = 0) -> Iterator[str]:
         yield from policies(policy.exception, depth + 1)
 
 
-def patient_page(model: ConsentFile, case: Case, limits: Sequence[str]) -> str:
+def render_patient_page(model: ConsentFile, case: Case, limits: Sequence[str]) -> str:
     """It is given nothing that was computed from other patients' rows but a release's l, so it can reveal nothing."""
-    return page(
+    return fill(
         "patient.html",
         study=case.study,
         preferences=case.preferences,
         policies=list(policies(model.policy)),
-        found=explained(case),
+        found=explain(case),
         worst=figures(replace(case, exposure=1.0)) if model.extension else None,
         limits=limits,
     )
 
 
-def addition_page(added: Addition) -> str:
+def render_addition_page(added: Addition) -> str:
     """The groups have no names, so that the page names nobody's diagnosis."""
     import altair as alt
 
@@ -78,4 +78,4 @@ def addition_page(added: Addition) -> str:
 
     chart = alt.hconcat(panel("Before", added.before), panel("After", added.after)).resolve_scale(y="shared")
     caption = "Bars are the risk under the constraints of public incidence. The line is the uniform risk, 1 in n."
-    return page("addition.html", added=added, chart=svg(chart, caption), limits=EXTENSION_LIMITS)
+    return fill("addition.html", added=added, chart=svg(chart, caption), limits=EXTENSION_LIMITS)

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from cohortveil.core.output import STATISTICS_FORMATS
-from cohortveil.core.results import ColumnChange, Guarantee
-from cohortveil.core.spec import Spec
-from cohortveil.report.words import listed
+from cohortveil.guarantees.base import Guarantee
+from cohortveil.guarantees.results import Verdict
+from cohortveil.releases.results import ColumnChange
+from cohortveil.spec import TablePlan
+from cohortveil.spec.output import STATISTICS_FORMATS
+from cohortveil.text.words import listed
 
 _ROLES = {
     "quasi": "quasi-identifier",
@@ -29,29 +31,29 @@ class Described:
     """One shared table."""
 
     name: str
-    spec: Spec
+    plan: TablePlan
     columns: Sequence[ColumnChange]
     rows: int
     joined_with: Mapping[str, str]
     value_labels: Mapping[str, Mapping[str, str]]
 
 
-def dictionary(tables: Sequence[Described], synthetic: bool, promise: Guarantee) -> str:
-    first, spec = tables[0], tables[0].spec
-    cap = spec.privacy.max_rows_per_person
+def write_dictionary(tables: Sequence[Described], guarantee: Guarantee, verdict: Verdict) -> str:
+    first, plan = tables[0], tables[0].plan
+    cap = plan.privacy.max_rows_per_person
     lines = [
         "# Data dictionary",
         "",
         f"`data.csv` has {first.rows:,} rows, in UTF-8 with commas. An empty cell is a blank.",
-        *(_SYNTHETIC if synthetic else _real_rows(spec)),
-        *([promise.statement] if promise.kind == "dp" else []),
-        *([f"At most {cap:,} of each patient's rows went into it."] if cap and spec.roles.person else []),
-        *_copies(spec.output.formats),
-        *([f"Purpose: {_plain(spec.release.purpose)}"] if spec.release.purpose else []),
+        *(_SYNTHETIC if guarantee.synthetic else _real_rows(plan)),
+        *([verdict.statement] if guarantee.covers_file else []),
+        *([f"At most {cap:,} of each patient's rows went into it."] if cap and plan.roles.person else []),
+        *_copies(plan.output.formats),
+        *([f"Purpose: {_plain(plan.release.purpose)}"] if plan.release.purpose else []),
         *_columns(first),
     ]
     for table in tables[1:]:
-        person = _plain(table.spec.roles.person or "")
+        person = _plain(table.plan.roles.person or "")
         lines += ["", f"## `{table.name}.csv`", "", f"It has {table.rows:,} rows. The patient is {person}."]
         lines += _columns(table)
     return "\n".join(lines) + "\n"
@@ -70,7 +72,7 @@ def _columns(table: Described) -> Iterator[str]:
     )
     yield from ("", "| Column | Role | Type | What a cell holds |", "|---|---|---|---|")
     for c in table.columns:
-        if c.role not in ("identifier", "person") or c.name in table.spec.released_identifiers:
+        if c.role not in ("identifier", "person") or c.name in table.plan.released_identifiers:
             yield f"| {_plain(c.name)} | {_ROLES[c.role]} | {c.type or ''} | {_plain(c.change)} |"
     if table.value_labels:
         yield from ("", "The source file labels these codes. Rare codes are not listed.", "")
@@ -79,13 +81,13 @@ def _columns(table: Described) -> Iterator[str]:
         yield from (f"| {_plain(name)} | {_plain(code)} | {_plain(label)} |" for code, label in labels.items())
 
 
-def _real_rows(spec: Spec) -> Iterator[str]:
+def _real_rows(plan: TablePlan) -> Iterator[str]:
     yield "The rows are in random order. A class is a set of rows with equal quasi-identifiers."
-    if spec.roles.person and spec.privacy.max_rows_per_person != 1:
+    if plan.roles.person and plan.privacy.max_rows_per_person != 1:
         yield "One patient may have several rows."
-    if spec.privacy.max_suppression:
+    if plan.privacy.max_suppression:
         yield "Some rows may have been left out, so rare groups may be too few."
-    if share := (spec.method.model_extra or {}).get("sample"):
+    if share := (plan.method.model_extra or {}).get("sample"):
         yield f"It is a random sample of {100 * share:.4g}% of the patients."
 
 

@@ -2,62 +2,53 @@
 
 from collections.abc import Iterator
 
-from cohortveil.core.attacks import Attacks
-from cohortveil.core.results import Summary
-from cohortveil.core.spec import Spec
-from cohortveil.report import attack_findings as findings
+from cohortveil.attacks import findings
+from cohortveil.attacks.results import Attacks
+from cohortveil.methods import guarantee_of
+from cohortveil.releases.damage import say_falsified, say_vanished
+from cohortveil.releases.results import Summary
 from cohortveil.report.argument import short_of_preset
-from cohortveil.report.damage import say_falsified, say_vanished
-from cohortveil.report.mask import rows_mask
+from cohortveil.risk.results import rows_mask
+from cohortveil.spec import TablePlan
 
 
-def has_formal_guarantee(spec: Spec, summary: Summary) -> bool:
-    kind = summary.guarantee.kind
-    return kind in ("anatomy", "dp") or (kind == "k-anonymity" and (spec.privacy.k or 1) > 1)
-
-
-def counts_apply(summary: Summary) -> bool:
-    """Whether the sizes of the released classes say anything of risk."""
-    return summary.guarantee.kind not in ("dp", "noise") or summary.method == "sample-k"
-
-
-def release_flags(spec: Spec, summary: Summary) -> Iterator[str]:
+def release_flags(plan: TablePlan, summary: Summary) -> Iterator[str]:
     """Counts are masked, as the report may be forwarded. The summary may be one that an earlier version stored."""
     yield from say_vanished(summary.columns)
-    if not has_formal_guarantee(spec, summary):
+    if not guarantee_of(plan).protects(plan):
         yield "The release has no formal guarantee."
-    if short := short_of_preset(spec, summary):
+    if short := short_of_preset(plan, summary):
         yield short
-    yield from _exposure(spec, summary)
+    yield from _exposure(plan, summary)
     yield from say_falsified(summary)
-    if any("LEAK" in limit for limit in summary.guarantee.limits):
+    if summary.leaks_with_earlier:
         yield "Together with an earlier release, this one leaks."
     if "checklist" in summary.method_figures:
         yield "A person must confirm the Safe Harbor checklist."
     if summary.seeded:
         yield "The run was seeded: anyone who has or guesses the seed can undo the shuffle."
-    if not spec.release.recipient:
+    if not plan.release.recipient:
         yield "The spec names no recipient."
-    if not spec.release.purpose:
+    if not plan.release.purpose:
         yield "The spec states no purpose."
-    if not spec.privacy.preset and not spec.release.reason:
+    if not plan.privacy.preset and not plan.release.reason:
         yield "The spec gives no reason for its choice of protection."
 
 
-def _exposure(spec: Spec, summary: Summary) -> Iterator[str]:
-    after, rows = summary.after, rows_mask(summary.after)
-    if summary.guarantee.kind != "dp" and after.unique_with_column and after.unique_with_kept:
+def _exposure(plan: TablePlan, summary: Summary) -> Iterator[str]:
+    after, rows, guarantee = summary.after, rows_mask(summary.after), guarantee_of(plan)
+    if not guarantee.covers_file and after.unique_with_column and after.unique_with_kept:
         yield (
             "Someone who also knows the kept and sensitive columns can single out "
             f"{rows(after.unique_with_kept)} of the {rows(after.rows)} rows. "
             "Decide whether the recipient could know them."
         )
-    if summary.guarantee.kind != "dp" and counts_apply(summary) and after.homogeneous:
+    if not guarantee.covers_file and guarantee.counts_apply and after.homogeneous:
         yield f"For {rows(after.homogeneous)} rows, a sensitive value can be read off without finding the row."
     for link in summary.linked:
         if link.unique:
             yield f'"{link.column}" links each patient\'s rows, and some of those histories are unique.'
-    if after.joined and after.joined.k < (spec.privacy.k or 1):
+    if after.joined and after.joined.k < (plan.privacy.k or 1):
         yield "The rule holds for each table by itself, and not once the tables are joined."
     for table in after.joined.tables if after.joined else ():
         if table.unique_with_kept:

@@ -2,41 +2,43 @@
 
 from typing import Any
 
-from cohortveil.core.answers import Answer
-from cohortveil.core.attacks import Attacks
-from cohortveil.core.comparison import Comparison
-from cohortveil.core.proposal import Proposal
-from cohortveil.core.results import Assessment, Result, Summary, Verification
-from cohortveil.report import attack_findings as findings
-from cohortveil.report.answers import by_group
-from cohortveil.report.comparison_masked import masked
-from cohortveil.report.html import bands, release_values
-from cohortveil.report.mask import Mask, rows_mask
-from cohortveil.report.pages import page
-from cohortveil.report.verdict import sign_off_lines
+from cohortveil.attacks import findings
+from cohortveil.attacks.results import Attacks
+from cohortveil.check.results import Verification
+from cohortveil.comparison.results import Comparison
+from cohortveil.dp.results import Answer
+from cohortveil.proposal.results import Proposal
+from cohortveil.releases.results import Summary
+from cohortveil.report.comparison_masked import mask_comparison
+from cohortveil.report.pages import fill
+from cohortveil.report.release import list_bands, release_values
+from cohortveil.report.sentences import by_group, say_sign_offs
+from cohortveil.risk.results import Assessment, rows_mask
+from cohortveil.runtime import Result
+from cohortveil.text.mask import Mask
 
 
-def html(result: Result) -> str | None:
+def render(result: Result) -> str | None:
     """None leaves the notebook to show the plain text."""
     values: dict[str, Any]
     match result:
         case Summary():
-            values = release_values(None, result)
+            values = release_values(result)
         case Assessment():
             rows = rows_mask(result)
             people = Mask() if result.unit == "people" else rows
             values = {"before": result, "after": None, "summary": None, "rows": rows, "people": people}
-            values["bands"] = bands(result)
+            values["bands"] = list_bands(result)
         case Comparison():
-            values = {"found": masked(result)}
+            values = {"found": mask_comparison(result)}
         case Attacks():
             values = {"say": findings, "part": "section"}
         case Verification():
-            values = {"signed": list(sign_off_lines(result.sign_offs))}
+            values = {"signed": list(say_sign_offs(result.sign_offs))}
         case Answer():
             values = {"answers": [(group or "Everyone", *figures) for group, *figures in by_group(result)]}
         case Proposal():
             values = {}
         case _:
             return None
-    return page("notebook.html", **{"kind": type(result).__name__, "found": result, **values})
+    return fill("notebook.html", **{"kind": type(result).__name__, "found": result, **values})

@@ -5,12 +5,14 @@ from typing import Any
 
 import jinja2
 
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.report import flags, mask
-from cohortveil.report.words import MEASURES, MODEL_NAMES, Masked, figure, p_value, percent, signed
+from cohortveil.report import flags
+from cohortveil.risk.results import mask_exposed
+from cohortveil.text import mask
+from cohortveil.text.mask import SMALL_GROUP
+from cohortveil.text.words import MEASURES, MODEL_NAMES, Masked, figure, p_value, percent, signed
 
 
-def page(template: str, /, **values: Any) -> str:
+def fill(template: str, /, **values: Any) -> str:
     return _pages().get_template(template).render(**values)
 
 
@@ -28,5 +30,5 @@ def _pages() -> jinja2.Environment:
     )
     pages.filters.update(note=mask.note)
     pages.tests.update(masked=lambda value: isinstance(value, Masked))
-    pages.globals.update(flags=flags, mask=mask, small_group=SMALL_GROUP)
+    pages.globals.update(flags=flags, mask=mask, mask_exposed=mask_exposed, small_group=SMALL_GROUP)
     return pages

@@ -5,7 +5,7 @@ import sys
 import altair as alt
 from markupsafe import Markup
 
-from cohortveil.core.caps import GB, ulimits
+from cohortveil.runtime.caps import GB, ulimits
 
 # Told apart under the common kinds of colour blindness.
 PALETTE = ["#1f6f8b", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c6d31", "#777777", "#111111"]

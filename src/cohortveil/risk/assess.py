@@ -10,15 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.core.results import THRESHOLDS, Assessment, Subgroup
-from cohortveil.groups.partition import Groups
-from cohortveil.risk.disclosure import Leaks, disclosure, leaks_of
-from cohortveil.risk.kept import SingledOut, singled_out
+from cohortveil.cohort import Bands, Column, Ints, Table, combine, row_with_each
+from cohortveil.grouping import Groups
+from cohortveil.risk.disclosure import Leaks, leaks_of, measure_disclosure
+from cohortveil.risk.kept import SingledOut, count_singled_out
+from cohortveil.risk.results import Assessment, Subgroup
 from cohortveil.risk.vulnerable import at_risk_of_linkage
-from cohortveil.table.bands import Bands
-from cohortveil.table.codes import Ints, combine, row_with_each
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.spec import THRESHOLDS
 
 _STATES = 2 * (len(THRESHOLDS) + 1)
 
@@ -50,11 +48,13 @@ def assess_table(table: Table, bands: Sequence[Bands], hiding: Ints | None = Non
     """
     groups = Groups(table.classes)
     classes = Classes(groups, table.count_people(groups.labels), _most_rows(table, groups))
-    found = exposure(table, table.sensitive, classes, bands, None if hiding is None else Groups(hiding))
-    return assessment(table, [found], bands, singled_out(table, groups, table.sensitive if hiding is None else ()))
+    found = measure_exposure(table, table.sensitive, classes, bands, None if hiding is None else Groups(hiding))
+    return make_assessment(
+        table, [found], bands, count_singled_out(table, groups, table.sensitive if hiding is None else ())
+    )
 
 
-def exposure(
+def measure_exposure(
     table: Table, sensitive: Sequence[Column], classes: Classes, bands: Sequence[Bands], hiding: Groups | None = None
 ) -> Exposure:
     """`sensitive` and `bands` are over the rows of these classes. Of the table, no row is read."""
@@ -76,7 +76,7 @@ def exposure(
     )
 
 
-def assessment(table: Table, parts: Sequence[Exposure], bands: Sequence[Bands], kept: SingledOut) -> Assessment:
+def make_assessment(table: Table, parts: Sequence[Exposure], bands: Sequence[Bands], kept: SingledOut) -> Assessment:
     classes, rows = (sum(counts, Counter[int]()) for counts in zip(*(part[:2] for part in parts), strict=True))
     sizes, counts = np.array(list(rows.items())).T
     risk = fsum(counts / sizes) / table.rows
@@ -98,9 +98,9 @@ def assessment(table: Table, parts: Sequence[Exposure], bands: Sequence[Bands], 
         unique_with_column=kept.by_column,
         largest_share=max(part.largest_share for part in parts),
         privacy=1 - risk,
-        disclosure=tuple(filter(None, map(disclosure, table.sensitive, leaks))),
+        disclosure=tuple(filter(None, map(measure_disclosure, table.sensitive, leaks))),
         subgroups=tuple(subgroup for found in map(_subgroups, bands, by_band) for subgroup in found),
-        notes=(*table.notes, *table.doubts),
+        notes=(*table.notes, *table.caveats),
     )
 
 

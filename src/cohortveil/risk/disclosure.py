@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.core.results import Disclosure
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.rule import Rule, disclosing
-from cohortveil.groups.tally import DISTANCE, HOMOGENEOUS
-from cohortveil.table.codes import Bools, Floats, Ints, combine, row_with_each
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bools, Column, Floats, Ints, Table, combine, row_with_each
+from cohortveil.grouping import Groups, Rule
+from cohortveil.grouping.rule import disclosing
+from cohortveil.grouping.tally import DISTANCE, HOMOGENEOUS
+from cohortveil.risk.results import Disclosure
 
 
 class Known(NamedTuple):
@@ -71,7 +69,7 @@ def _known(table: Table, column: Column, group: Ints, counts: Ints) -> Known:
     )
 
 
-def disclosure(column: Column, parts: Sequence[Leaks]) -> Disclosure | None:
+def measure_disclosure(column: Column, parts: Sequence[Leaks]) -> Disclosure | None:
     """None if every cell is blank."""
     if not (known := [part.known for part in parts if part.known]):
         return None

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortveil.core.accounts import outside_the_rule
-from cohortveil.core.coded import Coded
-from cohortveil.groups.jit import kernel
-from cohortveil.groups.partition import Groups
-from cohortveil.table.codes import Ints
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Column, Ints, Table
+from cohortveil.grouping import Groups
+from cohortveil.grouping.jit import kernel
+from cohortveil.spec.roles import outside_the_rule
+from cohortveil.storage.coded import Coded
 
 _KEY, _PERSON, _ROWS = range(3)
 _SEVERAL = -1
@@ -26,7 +24,7 @@ class SingledOut(NamedTuple):
     by_column: dict[str, int]
 
 
-def singled_out(table: Table, classes: Groups, sensitive: Sequence[Column]) -> SingledOut:
+def count_singled_out(table: Table, classes: Groups, sensitive: Sequence[Column]) -> SingledOut:
     slots = np.zeros((4 * int(classes.sizes.max()), 3), np.int64)
     order, starts, person = classes.order, classes.starts, table.person[classes.order]
     typed = {column.name: Coded(column.labels, column.packed) for column in sensitive}
@@ -38,7 +36,7 @@ def singled_out(table: Table, classes: Groups, sensitive: Sequence[Column]) -> S
         return hashes.take(order if column.at is None else column.at.take(order))
 
     together, by_column = np.zeros(table.rows, np.uint64), {}
-    for name in (*outside_the_rule(table.spec), *typed):
+    for name in (*outside_the_rule(table.plan), *typed):
         by_column[name] = _count_alone((hashes := hashed(name)).view(np.int64), person, starts, slots)
         together *= _ODD
         together ^= hashes

@@ -6,13 +6,12 @@ from math import comb
 
 import numpy as np
 
-from cohortveil.core.population import Driver, PopulationRisk, Uniqueness
-from cohortveil.core.population_spec import Population
+from cohortveil.cohort import Floats, Ints, Table, combine, rank_labels
+from cohortveil.risk.results import Driver, PopulationRisk, Uniqueness
 from cohortveil.risk.weights import Weights
-from cohortveil.table.codes import Floats, Ints, combine, rank_labels
-from cohortveil.table.figures import require_columns
-from cohortveil.table.source import Text
-from cohortveil.table.table import Table
+from cohortveil.sources.figures import require_columns
+from cohortveil.sources.text import Text
+from cohortveil.spec.population import Population
 
 _PITMAN_UP_TO = 0.1
 _MOST_COMBINATIONS, _COMBINATIONS_SHOWN = 300, 5
@@ -24,7 +23,7 @@ _ASSUMES = {
 }
 
 
-def population_risk(
+def measure_population(
     table: Table, settings: Population, weights: Weights | None, classes: Ints | None = None
 ) -> PopulationRisk:
     """`classes` are a release's. They are not the table's own, so its drivers and exact uniqueness do not apply."""
@@ -69,7 +68,7 @@ def individual_risk(table: Table, classes: Ints, weights: Floats, exact: bool) -
 
 def household_risk(table: Table, name: str, risk: Floats) -> Floats:
     """For each row, the chance that someone in its household is found. A blank is a household by itself."""
-    require_columns(Text(table.cells, table.source), [name], "Correct household under [population].")
+    require_columns(Text(table.cells, table.origin), [name], "Correct household under [population].")
     cells = table.cells[name].str.strip_chars()
     homes = np.where((cells == "").to_numpy(), table.rows + table.person, rank_labels(cells))
     missed = np.ones(homes.max() + 1)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import digamma, poch
 
-from cohortveil.table.codes import Ints
+from cohortveil.cohort import Ints
 
 _EDGE = 1e-4
 _LARGEST_THETA = 1e9

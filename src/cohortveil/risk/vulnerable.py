@@ -1,14 +1,13 @@
 """The rows that Wei et al. call vulnerable."""
 
-from cohortveil.core.results import HOMOGENEITY, THRESHOLDS
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.rule import Rule
-from cohortveil.groups.tally import HOMOGENEOUS
-from cohortveil.table.codes import Bools, Floats
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bools, Floats, Table
+from cohortveil.grouping import Groups, Rule
+from cohortveil.grouping.tally import HOMOGENEOUS
+from cohortveil.spec import THRESHOLDS
+from cohortveil.spec.thresholds import HOMOGENEITY
 
 
-def vulnerable(table: Table) -> dict[str, Bools]:
+def find_vulnerable(table: Table) -> dict[str, Bools]:
     """For each threshold of linkage, and for homogeneity, which rows are open to that attack."""
     classes = Groups(table.classes)
     figures = Rule.of(table, watch_sensitive=True).figures(classes)

@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.population_spec import Population
-from cohortveil.core.spec import beside_spec
-from cohortveil.table.codes import Floats, Ints, combine
-from cohortveil.table.column import Column
-from cohortveil.table.figures import read_alongside, read_figures, require_columns
-from cohortveil.table.kinds import read_column
-from cohortveil.table.source import Text
-from cohortveil.table.table import Table
+from cohortveil.cohort import Column, Floats, Ints, Table, combine, read_column
+from cohortveil.runtime import BadInput
+from cohortveil.sources.figures import read_alongside, read_figures, require_columns
+from cohortveil.sources.text import Text
+from cohortveil.spec import beside_spec
+from cohortveil.spec.population import Population
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,10 +24,10 @@ class Weights:
 
 def read_weights(table: Table, settings: Population) -> Weights | None:
     if settings.table:
-        text = read_alongside(beside_spec(table.spec, settings.table), table.spec, *filter(None, [settings.count]))
+        text = read_alongside(beside_spec(table.plan, settings.table), table.plan, *filter(None, [settings.count]))
         return _from_table(table, text, settings.count)
     if settings.weight:
-        text = Text(table.cells, table.source)
+        text = Text(table.cells, table.origin)
         require_columns(text, [settings.weight], "Correct weight under [population].")
         weights = read_figures(text, settings.weight, 1)
         return Weights(weights, float((np.bincount(table.person, weights) / np.bincount(table.person)).sum()))
@@ -42,7 +39,7 @@ def read_weights(table: Table, settings: Population) -> Weights | None:
 def _from_table(table: Table, text: Text, count: str | None) -> Weights:
     """The people who share a class's values in the population are shared out among its people in the table."""
     require_columns(
-        text, [*table.spec.roles.quasi, *filter(None, [count])], "A population table needs every quasi-identifier."
+        text, [*table.plan.roles.quasi, *filter(None, [count])], "A population table needs every quasi-identifier."
     )
     counts = read_figures(text, count, 0, whole=True) if count else np.ones(text.cells.height)
     classes = combine([_codes(table, column, text) for column in table.quasi])
@@ -50,9 +47,9 @@ def _from_table(table: Table, text: Text, count: str | None) -> Weights:
     inside, everywhere = table.count_people(mine)[mine], np.bincount(theirs, counts, int(classes.max()) + 1)
     if (short := everywhere[mine] < inside).any():
         raise BadInput(
-            f"{text.source.name} has fewer people with these quasi-identifiers than the table itself "
+            f"{text.origin.name} has fewer people with these quasi-identifiers than the table itself "
             f"(rows like it: {short.sum():,}).",
-            where=f"{table.source.name}, {table.source.place(int(short.argmax()))}",
+            where=f"{table.origin.name}, {table.origin.place(int(short.argmax()))}",
             remedy="The population must include the patients, with their values spelt and banded alike.",
         )
     return Weights(everywhere[mine] / inside, float(counts.sum()), int((everywhere == 1).sum()))
@@ -62,8 +59,8 @@ def _codes(table: Table, column: Column, text: Text) -> Ints:
     """One code for equal values, in the table's rows and then in the population's."""
     measured = column.kind in ("number", "date")
     kind = {"type": column.kind if measured else "category", "order": None, "hierarchy": None}
-    settings = table.spec.column(column.name).model_copy(update=kind)
-    theirs, _ = read_column(text.cells[column.name], settings, text.source)
+    settings = table.plan.column(column.name).model_copy(update=kind)
+    theirs, _ = read_column(text.cells[column.name], settings, text.origin)
     both = (
         np.append(column.numbers, theirs.numbers)
         if column.kind == "number"

@@ -8,20 +8,19 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.core.results import Assessment
+from cohortveil.cohort import Bands, Column
+from cohortveil.releases.released_table import carry_hierarchies, read_sensitive
+from cohortveil.risk.results import Assessment
 from cohortveil.spark.check import INPUT_ROW, WHO, Checked
 from cohortveil.spark.outline import PERSON, SparkTable, over, with_counts
 from cohortveil.spark.risk import assess_rows, banded, with_people
 from cohortveil.spark.source import ROW
 from cohortveil.spark.tasks import count_values
-from cohortveil.table.bands import Bands
-from cohortveil.table.column import Column
-from cohortveil.table.released import released_ladders, released_sensitive
 
 
 def assess_release(table: SparkTable, bands: list[Bands], checked: Checked) -> Assessment:
     outline, whole, file = table.outline, table.outline.table, checked.file
-    spec, roles = whole.spec, whole.spec.roles
+    plan, roles = whole.plan, whole.plan.roles
     origin = table.frame.select((F.col(ROW) + 1).alias(INPUT_ROW), *map(banded, range(len(bands))))
     frame = file.frame.join(origin, INPUT_ROW)
     frame = frame.withColumnRenamed(WHO, PERSON) if roles.person else frame
@@ -29,7 +28,7 @@ def assess_release(table: SparkTable, bands: list[Bands], checked: Checked) -> A
     for old, name, code, counts in zip(
         whole.sensitive, written, outline.sensitive, count_values(frame, written), strict=True
     ):
-        column = released_sensitive(counts["cell"].alias(old.name), spec, old)
+        column = read_sensitive(counts["cell"].alias(old.name), plan, old)
         sensitive.append(with_counts(column, counts["rows"].to_numpy()))
         codes = pl.DataFrame({name: counts["cell"], code: column.codes}).to_arrow()
         frame = frame.join(F.broadcast(table.job.spark.createDataFrame(codes)), name)
@@ -40,9 +39,9 @@ def assess_release(table: SparkTable, bands: list[Bands], checked: Checked) -> A
         cells=replace(whole.cells, height=file.rows),
         sensitive=tuple(sensitive),
         person=np.array([people - 1]),
-        hierarchies=released_ladders(tuple(sensitive), spec, whole),
+        hierarchies=carry_hierarchies(tuple(sensitive), plan, whole),
         notes=(),
-        doubts=(),
+        caveats=(),
     )
     keys, kept = ([file.columns[name] for name in names] for names in (roles.quasi, roles.keep))
     return assess_rows(frame, released, keys, outline.sensitive, kept, with_people(frame, bands))

@@ -8,17 +8,16 @@ import polars as pl
 from pyspark.sql import functions as F
 
 from cohortveil.check import classes, sensitive
-from cohortveil.check.rule import OTHER_ROWS, require_layout, unit_of
-from cohortveil.core.errors import RuleNotMet
-from cohortveil.core.files import read_blocks
-from cohortveil.core.layout import DATA, PEOPLE
-from cohortveil.core.results import Check
-from cohortveil.core.spec import Spec
+from cohortveil.check.results import Check
+from cohortveil.check.rows import OTHER_ROWS, require_layout, unit_of
+from cohortveil.folder.layout import DATA, PEOPLE
+from cohortveil.runtime import RuleNotMet
 from cohortveil.spark.session import Job, parts_for
-from cohortveil.spark.tasks import by_class, class_labels, count_values, results
+from cohortveil.spark.tasks import by_class, class_labels, collect, count_values
 from cohortveil.spark.written import LINE, Written, read_written
+from cohortveil.spec import TablePlan
+from cohortveil.storage.files import read_blocks
 
-KIND = "k-anonymity"
 WHO, INPUT_ROW = "who", "input_row"
 _SIZES = -1
 
@@ -31,16 +30,16 @@ class Checked(NamedTuple):
     people_lost: int
 
 
-def check(job: Job, folder: Path, spec: Spec, people_known: bool) -> Checked:
+def check(job: Job, folder: Path, plan: TablePlan, people_known: bool) -> Checked:
     file = read_written(job, folder, DATA)
-    require_layout(list(file.columns), file.rows, spec, KIND)
+    require_layout(list(file.columns), file.rows, plan)
     job.expect(file.rows)
-    unit, suppression, lost = unit_of(spec, people_known), list[Check](), 0
+    unit, suppression, lost = unit_of(plan, people_known), list[Check](), 0
     if people_known:
         file, lost, people = _with_people(job, folder, file)
-        suppression += classes.suppression_checks(lost, people, spec, unit)
-    found = _measure(file, folder, spec)
-    checks = (*classes.size_checks(found, spec, unit), *classes.sensitive_checks(found, spec, KIND), *suppression)
+        suppression += classes.check_suppression(lost, people, plan, unit)
+    found = _measure(file, folder, plan)
+    checks = (*classes.check_sizes(found, plan, unit), *classes.check_sensitive(found, plan), *suppression)
     return Checked(found, checks, file, lost)
 
 
@@ -63,8 +62,8 @@ def _with_people(job: Job, folder: Path, file: Written) -> tuple[Written, int, i
     return file._replace(frame=job.cached(file.frame.join(whose, LINE))), lost, people
 
 
-def _measure(file: Written, folder: Path, spec: Spec) -> classes.Figures:
-    keys, values = ([file.columns[name] for name in names] for names in (spec.roles.quasi, spec.roles.sensitive))
+def _measure(file: Written, folder: Path, plan: TablePlan) -> classes.Figures:
+    keys, values = ([file.columns[name] for name in names] for names in (plan.roles.quasi, plan.roles.sensitive))
     frame, rows, folder = file.frame, F.count("*").alias("rows"), folder.resolve()
     people = F.count_distinct(WHO) if WHO in frame.columns else F.count("*")
     counts = [frame.groupBy(*keys).agg(rows, people.alias("people")).withColumn("place", F.lit(_SIZES))]
@@ -78,9 +77,9 @@ def _measure(file: Written, folder: Path, spec: Spec) -> classes.Figures:
         part = part.with_columns(class_labels(part, keys).alias("class"))
         cells = {
             name: sensitive.with_the_rest(part.filter(place=place).select("class", "cell", "rows"), overall[place])
-            for place, name in enumerate(spec.roles.sensitive)
+            for place, name in enumerate(plan.roles.sensitive)
         }
-        return classes.measure(part.filter(place=_SIZES), cells, spec, lambda name: read_blocks(folder / name))
+        return classes.measure(part.filter(place=_SIZES), cells, plan, lambda name: read_blocks(folder / name))
 
     every = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), counts)
-    return classes.merged(results(by_class(every, keys, parts_for(file.rows)), measure))
+    return classes.merge_figures(collect(by_class(every, keys, parts_for(file.rows)), measure))

@@ -12,8 +12,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from cohortveil.core.errors import CannotRun
-from cohortveil.core.version import VERSION
+from cohortveil.runtime import VERSION, CannotRun
 
 FAILURES = (Py4JError, PySparkException, ConnectionError)
 
@@ -28,10 +27,12 @@ def require_workers(spark: SparkSession) -> None:
     """They must run this version of cohortveil, under a Spark that can send each part where it is told."""
 
     def version() -> str:
-        import cohortveil.core.version
-        import cohortveil.spark.tasks
+        import pyarrow  # noqa: F401 (Spark sends rows in it)
 
-        return cohortveil.core.version.VERSION
+        import cohortveil.check.read
+        import cohortveil.runtime.version
+
+        return cohortveil.runtime.version.VERSION
 
     try:
         found = _on_a_worker(spark, version)

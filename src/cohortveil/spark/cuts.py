@@ -10,17 +10,15 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.core import memory
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.rule import Rule
-from cohortveil.groups.tally import OFF
+from cohortveil.cohort import Ints, Table
+from cohortveil.grouping import Groups, Rule
+from cohortveil.grouping.tally import OFF
 from cohortveil.methods.mondrian import LEAF, cut_table, ranks_of
+from cohortveil.runtime import memory
 from cohortveil.spark.outline import PERSON, Outline
 from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW
-from cohortveil.spark.tasks import in_parts, results, rewritten
-from cohortveil.table.codes import Ints
-from cohortveil.table.table import Table
+from cohortveil.spark.tasks import collect, in_parts, rewrite
 
 PART = "part"
 SMALLEST = 50_000
@@ -64,18 +62,18 @@ def cut_up(job: Job, outline: Outline, frame: DataFrame, rows: int) -> tuple[Dat
     if rows <= size:
         return in_parts(frame, F.lit(0), 1), 1
     sample = frame.where(F.pmod(F.xxhash64(ROW), F.lit(ceil(rows / _SAMPLE))) == 0).drop(PERSON)
-    (tree,) = results(in_parts(sample, F.lit(0), 1), lambda drawn: _grown(outline.part(drawn.sort(ROW)), size, rows))
+    (tree,) = collect(in_parts(sample, F.lit(0), 1), lambda drawn: _grown(outline.part(drawn.sort(ROW)), size, rows))
 
     def place(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:
         return piece.with_columns(pl.Series(PART, tree.parts_of(outline.part(piece), piece[ROW].to_numpy()))), None
 
     schema = {name: pl.String if kind == "string" else pl.Int64 for name, kind in (*frame.dtypes, (PART, "long"))}
-    frame, done = rewritten(job, frame, place, schema, whole=False)
+    frame, done = rewrite(job, frame, place, schema, whole=False)
     list(done)
     joined = np.arange(sum(leaf.parts for leaf in tree.leaves))
     while True:
         parts = in_parts(frame, F.lit(joined.tolist())[F.col(PART)], count := int(joined.max()) + 1)
-        failing = [joined[part] for part, passes in results(parts, lambda part: _tried(outline, part)) if not passes]
+        failing = [joined[part] for part, passes in collect(parts, lambda part: _tried(outline, part)) if not passes]
         if not failing or count == 1:
             return parts.drop(PART), count
         # A part that fails joins the one before it, its neighbour in the tree.
@@ -83,7 +81,7 @@ def cut_up(job: Job, outline: Outline, frame: DataFrame, rows: int) -> tuple[Dat
 
 
 def _roomy(table: Table) -> Rule:
-    rule, risk = Rule.of(table), table.spec.privacy.max_average_risk
+    rule, risk = Rule.of(table), table.plan.privacy.max_average_risk
     limits = rule.limits._replace(t=OFF if rule.limits.t == OFF else rule.limits.t * _ROOM_UNDER_T)
     return replace(rule, limits=limits._replace(k=max(limits.k, ceil(1 / risk) if risk else 1)))
 

@@ -11,23 +11,23 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.clinical.hierarchies import with_hierarchies
-from cohortveil.core.identity import person_keys
-from cohortveil.core.roles import resolve_roles
-from cohortveil.core.spec import Spec
-from cohortveil.core.store import Cells, blank_column
+from cohortveil.cohort import Column, Ints, Origin, Table, rank_labels
+from cohortveil.cohort.column import Whole
+from cohortveil.cohort.duplicates import note_repeats
+from cohortveil.cohort.kinds import read_spellings
+from cohortveil.cohort.numbers import ROWS_FOR_MARK
+from cohortveil.cohort.people import blank_ids, blank_people, joined_keys, note_merged, refuse_rounded, regrouped_ids
+from cohortveil.reading.typed import type_columns
+from cohortveil.sources.formats import decimal_mark_of, respell_header
+from cohortveil.sources.text import Text
 from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW, SparkText, at, read_text
-from cohortveil.spark.tasks import count_values, in_parts, results, rewritten
-from cohortveil.table.codes import Ints, rank_labels
-from cohortveil.table.column import Column, Whole
-from cohortveil.table.duplicates import repeats_note
-from cohortveil.table.kinds import read_spellings
-from cohortveil.table.numbers import ROWS_FOR_MARK
-from cohortveil.table.people import blank_ids, blank_people, joined_keys, merged_note, refuse_rounded, regrouped_ids
-from cohortveil.table.reading import decimal_mark_of, spelt_as
-from cohortveil.table.source import Source, Text
-from cohortveil.table.table import Table, named_in, typed_table
+from cohortveil.spark.tasks import collect, count_values, in_parts, rewrite
+from cohortveil.spec import TablePlan, resolve_roles
+from cohortveil.spec.roles import named_in
+from cohortveil.storage.cells import Cells, blank_column
+from cohortveil.text.identity import person_keys
+from cohortveil.vocabulary.hierarchies import with_hierarchies
 
 PERSON = "person"
 _SPELT, _JOINED, _LIKENESS = "spelt", "joined", "likeness"
@@ -88,11 +88,11 @@ class SparkTable:
     """`ROW` and the text of every column."""
 
 
-def read_table(job: Job, data: Any, spec: Spec) -> SparkTable:
-    found = read_text(job, data, spec.input)
-    named = spelt_as(Text(Cells.of(blank_column(name, 0) for name in found.header), found.source), named_in(spec))
+def read_table(job: Job, data: Any, plan: TablePlan) -> SparkTable:
+    found = read_text(job, data, plan.input)
+    named = respell_header(Text(Cells.of(blank_column(name, 0) for name in found.header), found.origin), named_in(plan))
     header = named.cells.columns
-    roles = resolve_roles(spec, header, found.source.name)
+    roles = resolve_roles(plan, header, found.origin.name)
     columns = {name: at(header.index(name)) for name in (*roles.quasi, *roles.sensitive)}
     counts = dict(zip(columns, count_values(found.frame, list(columns.values())), strict=True))
     cells = named.cells.with_columns(each["cell"].alias(name) for name, each in counts.items())
@@ -101,19 +101,19 @@ def read_table(job: Job, data: Any, spec: Spec) -> SparkTable:
         return _first_of(found.frame, columns[name], cells[name][spelling : spelling + 1])[0]
 
     mark = cache(lambda: _decimal_mark(found, header))
-    source = _Spellings(found.source.name, found.source.place, spec.input, decimal_mark=mark, first_row=first_row)
+    origin = _Spellings(found.origin.name, found.origin.place, plan.input, decimal_mark=mark, first_row=first_row)
 
     def typed(name: str, role: str) -> tuple[Column, str | None]:
         rows = counts[name]["rows"].to_numpy()
-        column, note = read_spellings(cells[name], rows, spec.column(name), source, role)
+        column, note = read_spellings(cells[name], rows, plan.column(name), origin, role)
         return _with_first_mode(with_counts(column, rows), cells[name], found.frame, columns[name]), note
 
-    table = typed_table(Text(replace(cells, height=found.rows), source, named.notes), spec, roles, typed)
-    return _coded(job, found, replace(with_hierarchies(table), source=found.source))
+    table = type_columns(Text(replace(cells, height=found.rows), origin, named.notes), plan, roles, typed)
+    return _coded(job, found, replace(with_hierarchies(table), origin=found.origin))
 
 
 @dataclass(frozen=True, repr=False)
-class _Spellings(Source):
+class _Spellings(Origin):
     """Places a spelling at the first row that has it."""
 
     first_row: Callable[[str, int], int] = field(kw_only=True)
@@ -138,18 +138,18 @@ def _first_of(frame: DataFrame, name: str, wanted: pl.Series) -> tuple[int, int]
         found = rows.filter(pl.col(name).is_in(wanted.implode())).sort(ROW).head(1)
         return [(row, wanted.index_of(cell)) for row, cell in found.iter_rows()]
 
-    return min(chain(*results(frame.select(ROW, name), first, whole=False)))
+    return min(chain(*collect(frame.select(ROW, name), first, whole=False)))
 
 
 def _decimal_mark(text: SparkText, header: list[str]) -> str | None:
     def shown(rows: pl.DataFrame) -> str | None:
         return decimal_mark_of(Cells.of(rows[at(place)].alias(name) for place, name in enumerate(header)))
 
-    return results(in_parts(text.frame.where(F.col(ROW) < ROWS_FOR_MARK), F.lit(0), 1), shown)[0]
+    return collect(in_parts(text.frame.where(F.col(ROW) < ROWS_FOR_MARK), F.lit(0), 1), shown)[0]
 
 
 def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
-    outline, roles, source = Outline(table), table.spec.roles, table.source
+    outline, roles, origin = Outline(table), table.plan.roles, table.origin
     kept = [outline.text(name) for name in (*roles.keep, *roles.sensitive)]
     others = [outline.text(name) for name in (*roles.identifier, *roles.keep)]
 
@@ -163,17 +163,17 @@ def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
         if roles.person:
             made[_SPELT] = ids = rows[outline.text(roles.person)].str.strip_chars()
             made[PERSON] = keys = person_keys(ids)
-            made[_JOINED], blank = joined_keys(ids, keys), rows[ROW].filter(blank_ids(ids, keys, table.spec))
-            refuse_rounded(ids.alias(roles.person), source.take(rows[ROW].to_numpy()))
+            made[_JOINED], blank = joined_keys(ids, keys), rows[ROW].filter(blank_ids(ids, keys, table.plan))
+            refuse_rounded(ids.alias(roles.person), origin.take(rows[ROW].to_numpy()))
         return pl.DataFrame(made), (len(blank), blank.min())
 
     schema = dict.fromkeys((ROW, _LIKENESS, *outline.quasi, *outline.sensitive), pl.Int64)
     people = [PERSON] if roles.person else []
     texts = dict.fromkeys((*kept, *people, *[_SPELT, _JOINED] * len(people)), pl.String)
-    frame, found = rewritten(job, text.frame, encode, {**schema, **texts}, whole=False)
+    frame, found = rewrite(job, text.frame, encode, {**schema, **texts}, whole=False)
     if blanks := [each for each in found if each[0]]:
         first = min(row for _, row in blanks)
-        raise blank_people(sum(count for count, _ in blanks), source.locate(roles.person or "", first))
+        raise blank_people(sum(count for count, _ in blanks), origin.locate(roles.person or "", first))
     count, notes = text.rows, []
     if roles.person:
         totals = F.count_distinct(PERSON), F.count_distinct(_SPELT), F.count(_JOINED)
@@ -181,12 +181,12 @@ def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
         if 0 < parted < text.rows:
             twins = frame.join(frame.select(F.col(PERSON).alias(_JOINED)), _JOINED, "semi")
             if (found_twins := twins.agg(F.count("*"), F.min(ROW)).collect()[0])[0]:
-                raise regrouped_ids(found_twins[0], source.locate(roles.person, found_twins[1]))
+                raise regrouped_ids(found_twins[0], origin.locate(roles.person, found_twins[1]))
         if count < spellings:
-            notes = [merged_note(roles.person)]
+            notes = [note_merged(roles.person)]
             frame = job.cached(frame.drop(_SPELT).join(frame.groupBy(PERSON).agg(F.min(_SPELT).alias(_SPELT)), PERSON))
         frame = frame.withColumn(PERSON, F.col(_SPELT))  # One of the input's own spellings, for the row map.
     different = frame.select(_LIKENESS, *outline.quasi, *outline.sensitive, *people).distinct().count()
-    notes += repeats_note(text.rows - different, table.spec)
+    notes += note_repeats(text.rows - different, table.plan)
     table = replace(table, person=np.array([count - 1]), notes=(*table.notes, *notes))
     return SparkTable(job, Outline(table), frame.drop(_SPELT, _JOINED, _LIKENESS), text.frame)

@@ -11,34 +11,31 @@ import polars as pl
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from cohortveil.core.spec import with_privacy
-from cohortveil.core.store import Cells
-from cohortveil.groups.loss import column_losses, released_values, written_classes
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import LOWEST_LABEL, UNTOUCHED, Recoding, as_they_are
-from cohortveil.groups.relations import may_be_dates, may_contradict_dates
-from cohortveil.groups.rule import require_possible, suppression_budget
-from cohortveil.groups.writing import Writing
+from cohortveil.cohort import Bands, Table
+from cohortveil.grouping import Groups, Recoding, column_losses, released_values, require_possible, written_classes
+from cohortveil.grouping.recode import LOWEST_LABEL, UNTOUCHED, as_they_are
+from cohortveil.grouping.relations import may_be_dates, may_contradict_dates
+from cohortveil.grouping.rule import suppression_budget
+from cohortveil.grouping.writing import Writing
 from cohortveil.methods import method_of
-from cohortveil.methods.base import Chance, GroupingOptions, Options
+from cohortveil.methods.base import GroupingOptions, Options, Randomness
 from cohortveil.methods.lattice import Items, LatticeOptions, best_node
 from cohortveil.spark.cuts import cut_up
 from cohortveil.spark.outline import PERSON, Outline, SparkTable
 from cohortveil.spark.risk import banded, bands_over
 from cohortveil.spark.source import ROW
-from cohortveil.spark.tasks import Schema, in_parts, results, rewritten
+from cohortveil.spark.tasks import Schema, collect, in_parts, rewrite
 from cohortveil.spark.unchanged import meets_its_rule
-from cohortveil.table.bands import Bands
-from cohortveil.table.table import Table
-from cohortveil.utility.costs import Costs, added, costs_of_part
+from cohortveil.spec import with_privacy
+from cohortveil.storage.cells import Cells
+from cohortveil.utility.costs import Costs, add_costs, costs_of_part
 
-METHODS = ("cluster", "mondrian", "lattice")
 _POOLED = 0.25
 
 
 class Recoded(NamedTuple):
     costs: Costs
-    changes: Mapping[str, str]
+    changes: Mapping[str, tuple[str, bool]]
     figures: Mapping[str, Any]
     notes: tuple[str, ...]
     parts: int = 1
@@ -65,14 +62,14 @@ def _unchanged(table: SparkTable, bands: list[Bands]) -> tuple[DataFrame, Recode
         return _texts(outline, recoding, rows.select(ROW)), _reported(part, recoding, bands_over(bands, rows))
 
     rows = table.frame.select(ROW, *outline.quasi, *map(banded, range(len(bands))))
-    texts, reports = rewritten(table.job, rows, run, {ROW: pl.Int64, **_text_schema(outline)}, whole=False)
+    texts, reports = rewrite(table.job, rows, run, {ROW: pl.Int64, **_text_schema(outline)}, whole=False)
     return table.frame.join(texts, ROW), reduce(_both, reports)._replace(parts=1)
 
 
 def _kept_dates(table: SparkTable, options: Options) -> list[str]:
     """The kept columns that may hold dates, if a mean or a mode could contradict one."""
     outline, whole = table.outline, table.outline.table
-    kinds = {outline.text(name): whole.spec.column(name).kind for name in whole.spec.roles.keep}
+    kinds = {outline.text(name): whole.plan.column(name).kind for name in whole.plan.roles.keep}
     writing = options.writing if isinstance(options, GroupingOptions) else Writing()
     if not kinds or not any(may_contradict_dates(one) and not writing.is_truthful(whole, one) for one in whole.quasi):
         return []
@@ -80,7 +77,7 @@ def _kept_dates(table: SparkTable, options: Options) -> list[str]:
     def find(rows: pl.DataFrame) -> list[str]:
         return [name for name, kind in kinds.items() if may_be_dates(rows[name], kind)]
 
-    return sorted(set(chain(*results(table.frame.select(*kinds), find, whole=False))))
+    return sorted(set(chain(*collect(table.frame.select(*kinds), find, whole=False))))
 
 
 def _part_by_part(
@@ -93,18 +90,18 @@ def _part_by_part(
     outline, whole = table.outline, table.outline.table
     names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(bands))), *_kept_dates(table, options)]
     left, rows = table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns)), whole.rows
-    spec, texts, found = with_privacy(whole.spec, max_suppression=0.0), [], []
+    plan, texts, found = with_privacy(whole.plan, max_suppression=0.0), [], []
     schema = {ROW: pl.Int64, **_text_schema(outline)}
     while rows:
-        outline = Outline(replace(whole, spec=spec))
+        outline = Outline(replace(whole, plan=plan))
         parts, count = cut_up(table.job, outline, left, rows)
         run = partial(_settled, outline, bands, options, seed, _POOLED if count > 1 else 0)
-        settled, reports = rewritten(table.job, parts, run, schema, whole=True)
+        settled, reports = rewrite(table.job, parts, run, schema, whole=True)
         texts.append(settled)
         found.append(last := reduce(_both, reports))
         left, rows = left.join(settled, ROW, "anti"), last.pooled_rows
-        if rows and spec.privacy.max_average_risk:  # They may carry as much risk as they did.
-            spec = with_privacy(spec, max_average_risk=last.pooled_risk / rows)
+        if rows and plan.privacy.max_average_risk:  # They may carry as much risk as they did.
+            plan = with_privacy(plan, max_average_risk=last.pooled_risk / rows)
     return table.frame.join(reduce(lambda one, other: one.union(other), texts), ROW), reduce(_both, found)
 
 
@@ -113,9 +110,9 @@ def _settled(
 ) -> tuple[pl.DataFrame, Recoded]:
     """Runs the method on a part, and keeps all but its worst classes, which hold up to the `pooled` share of it."""
     part = outline.part(rows := rows.sort(ROW))
-    dates = [rows[outline.text(name)].alias(name) for name in part.spec.roles.keep if outline.text(name) in rows]
+    dates = [rows[outline.text(name)].alias(name) for name in part.plan.roles.keep if outline.text(name) in rows]
     part = replace(part, cells=Cells.of(dates)) if dates else part
-    recoding = method_of(part.spec).run(part, options, Chance.of(seed))
+    recoding = method_of(part.plan).run(part, options, Randomness.of(seed))
     classes = written_classes(part, recoding)
     loss = classes.total(np.sum(column_losses(part, released_values(part, recoding), classes.kept), axis=0))
     worst = np.argsort(-loss / classes.sizes, kind="stable")
@@ -140,13 +137,13 @@ def _lattice(table: SparkTable, bands: list[Bands], options: LatticeOptions) -> 
         return texts, _reported(part, recoding, bands_over(bands, rows))
 
     schema = {**dict.fromkeys(outline.quasi, pl.Int64), **_text_schema(outline)}
-    texts, parts = rewritten(table.job, in_parts(_items(table), F.lit(0), 1), run, schema, whole=True)
+    texts, parts = rewrite(table.job, in_parts(_items(table), F.lit(0), 1), run, schema, whole=True)
     return table.frame.join(texts, outline.quasi), next(parts)
 
 
 def _items(table: SparkTable) -> DataFrame:
     outline, whole = table.outline, table.outline.table
-    privacy, rows = whole.spec.privacy, F.count("*").alias("rows")
+    privacy, rows = whole.plan.privacy, F.count("*").alias("rows")
     diverse = not {*privacy.rules} <= {"k", "max_average_risk"}
     keys = [*outline.quasi, *map(banded, range(len(outline.quasi))), *outline.sensitive * diverse]
     if whole.people == whole.rows:
@@ -163,7 +160,7 @@ def _items(table: SparkTable) -> DataFrame:
 
 
 def _text_schema(outline: Outline) -> Schema:
-    return dict.fromkeys(map(outline.text, outline.table.spec.roles.quasi), pl.String)
+    return dict.fromkeys(map(outline.text, outline.table.plan.roles.quasi), pl.String)
 
 
 def _texts(outline: Outline, recoding: Recoding, keys: pl.DataFrame) -> pl.DataFrame:
@@ -172,21 +169,20 @@ def _texts(outline: Outline, recoding: Recoding, keys: pl.DataFrame) -> pl.DataF
 
 
 def _reported(part: Table, recoding: Recoding, bands: list[Bands]) -> Recoded:
-    changes = {name: rewrite.change for name, rewrite in recoding.columns.items()}
-    return Recoded(costs_of_part(part, recoding, bands), changes, recoding.figures, recoding.notes)
+    return Recoded(costs_of_part(part, recoding, bands), recoding.changes, recoding.figures, recoding.notes)
 
 
-def _either(one: str, other: str) -> str:
+def _either(one: tuple[str, bool], other: tuple[str, bool]) -> tuple[str, bool]:
     """What is true of a column that two parts changed in these ways."""
-    if one == other or UNTOUCHED in (one, other):
-        return other if one == UNTOUCHED else one
-    return next((change for change in (one, other) if not change.startswith("True:")), LOWEST_LABEL)
+    if len(changed := [each for each in dict.fromkeys((one, other)) if each != (UNTOUCHED, True)]) < 2:
+        return changed[0] if changed else one
+    return next(((change, true) for change, true in changed if not true), (LOWEST_LABEL, True))
 
 
 def _both(one: Recoded, other: Recoded) -> Recoded:
     """Parts may have needed different k for an average risk, and different levels of a hierarchy."""
     return Recoded(
-        added([one.costs, other.costs]),
+        add_costs([one.costs, other.costs]),
         {name: _either(change, other.changes[name]) for name, change in one.changes.items()},
         min(one.figures, other.figures, key=lambda figures: figures.get("k_used", 0)),
         tuple(dict.fromkeys((*one.notes, *other.notes))),

@@ -8,17 +8,16 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.core.results import SMALL_GROUP, Assessment
-from cohortveil.groups.partition import Groups
-from cohortveil.risk.assess import Classes, Exposure, assessment, exposure
+from cohortveil.cohort import Bands, Bools, Column, Ints, Table, row_with_each
+from cohortveil.cohort.bands import named_bands
+from cohortveil.grouping import Groups
+from cohortveil.risk.assess import Classes, Exposure, make_assessment, measure_exposure
 from cohortveil.risk.kept import SingledOut
+from cohortveil.risk.results import Assessment
 from cohortveil.spark.outline import PERSON, SparkTable, over
 from cohortveil.spark.session import Job, parts_for
-from cohortveil.spark.tasks import by_class, class_labels, counted, results
-from cohortveil.table.bands import Bands, named_bands
-from cohortveil.table.codes import Bools, Ints, row_with_each
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.spark.tasks import by_class, class_labels, collect, collect_counts
+from cohortveil.text.mask import SMALL_GROUP
 
 _RUNS = 16
 
@@ -70,7 +69,7 @@ def _people_by(frame: DataFrame, names: Sequence[str], sizes: Sequence[int]) -> 
     """The people under each label of each of these columns."""
     person = [PERSON] if PERSON in frame.columns else []
     labels = frame.select(F.posexplode(F.array(*names)).alias("place", "label"), *person)
-    found = counted((labels.distinct() if person else labels).groupBy("place", "label").count())
+    found = collect_counts((labels.distinct() if person else labels).groupBy("place", "label").count())
     each = (found.filter(pl.col("place") == place) for place in range(len(names)))
     return [
         np.bincount(own["label"], own["count"], size).astype(np.int64) for own, size in zip(each, sizes, strict=True)
@@ -97,12 +96,12 @@ def assess_rows(
         groups = Groups(class_labels(items, keys).to_numpy(), items["rows"].to_numpy())
         people, most = (items[name].to_numpy()[row_with_each(groups.labels)] for name in ("people", "most"))
         values = [over(column, items[name]) for column, name in zip(table.sensitive, sensitive, strict=True)]
-        return exposure(table, values, Classes(groups, people, most), bands_over(bands, items))
+        return measure_exposure(table, values, Classes(groups, people, most), bands_over(bands, items))
 
     items = frame.groupBy(*keys, *sensitive, *names).agg(rows).join(sizes, list(keys))
-    parts = results(by_class(items, keys, parts_for(table.rows)), measure)
-    others = zip((*table.spec.roles.keep, *table.spec.roles.sensitive), (*kept, *sensitive), strict=True)
-    return assessment(table, parts, bands, _singled_out(frame, keys, dict(others)))
+    parts = collect(by_class(items, keys, parts_for(table.rows)), measure)
+    others = zip((*table.plan.roles.keep, *table.plan.roles.sensitive), (*kept, *sensitive), strict=True)
+    return make_assessment(table, parts, bands, _singled_out(frame, keys, dict(others)))
 
 
 def bands_over(bands: Sequence[Bands], rows: pl.DataFrame) -> list[Bands]:
@@ -119,11 +118,11 @@ def _singled_out(frame: DataFrame, keys: Sequence[str], kept: dict[str, str]) ->
     )
     alone = F.min("who") == F.max("who") if known else F.count("*") == 1
     alike = cells.groupBy("place", "hash").agg(F.count("*").alias("rows"), alone.alias("alone"))
-    found = dict(counted(alike.where("alone").groupBy("place").agg(F.sum("rows"))).iter_rows())
+    found = dict(collect_counts(alike.where("alone").groupBy("place").agg(F.sum("rows"))).iter_rows())
     return SingledOut(found.get(0, 0), {name: found.get(place, 0) for place, name in enumerate(kept, start=1)})
 
 
 def assess_table(table: SparkTable, bands: list[Bands]) -> Assessment:
     outline = table.outline
-    kept = [outline.text(name) for name in outline.table.spec.roles.keep]
+    kept = [outline.text(name) for name in outline.table.plan.roles.keep]
     return assess_rows(table.frame, outline.table, outline.quasi, outline.sensitive, kept, bands)

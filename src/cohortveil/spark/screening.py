@@ -8,33 +8,32 @@ import numpy as np
 import polars as pl
 from pyspark.sql import functions as F
 
-from cohortveil.clinical.screening import identifiers_released, refuse_identifiers_kept_by_glob
-from cohortveil.clinical.twins import Exposure, Twin, find_twins, note_twins, refuse_twins
-from cohortveil.core.identity import person_keys
-from cohortveil.core.layout import FIRST
-from cohortveil.core.store import Cells
+from cohortveil.cohort import Table, rank_labels
+from cohortveil.screening.globs import refuse_identifiers_kept_by_glob, warn_of_identifiers
+from cohortveil.screening.twins import Exposure, Twin, find_twins, note_twins, refuse_twins
 from cohortveil.spark.outline import SparkTable
 from cohortveil.spark.session import parts_for
 from cohortveil.spark.source import ROW
-from cohortveil.spark.tasks import in_parts, results
-from cohortveil.table.codes import rank_labels
-from cohortveil.table.table import Table
+from cohortveil.spark.tasks import collect, in_parts
+from cohortveil.spec import FIRST
+from cohortveil.storage.cells import Cells
+from cohortveil.text.identity import person_keys
 
 T = TypeVar("T")
 
 
-def screened(table: SparkTable) -> list[str]:
+def screen(table: SparkTable) -> list[str]:
     """Warnings. Raises `BadInput` where a glob would release an identifier, or a column give back a protected one."""
 
     def screen(part: Table) -> list[str]:
         refuse_identifiers_kept_by_glob(part, Exposure.of(part).shown)
-        refuse_twins(_find_twins(part), part.spec)
-        return list(identifiers_released(part.cells, part.spec))
+        refuse_twins(_find_twins(part), part.plan)
+        return list(warn_of_identifiers(part.cells, part.plan))
 
     return list(dict.fromkeys(_in_each_part(table, screen)))
 
 
-def twin_notes(table: SparkTable) -> tuple[str, ...]:
+def list_twin_notes(table: SparkTable) -> tuple[str, ...]:
     return note_twins(list({twin.column: twin for twin in _in_each_part(table, _find_twins)}.values()))
 
 
@@ -45,7 +44,7 @@ def _find_twins(part: Table) -> list[Twin]:
 def _in_each_part(table: SparkTable, work: Callable[[Table], list[T]]) -> list[T]:
     """`work` is given each part's text and people, and its typed quasi-identifiers."""
     outline, whole = table.outline, table.outline.table
-    roles, names = whole.spec.roles, whole.cells.columns
+    roles, names = whole.plan.roles, whole.cells.columns
     if not (roles.keep or roles.sensitive):
         return []
 
@@ -57,4 +56,4 @@ def _in_each_part(table: SparkTable, work: Callable[[Table], list[T]]) -> list[T
         return work(replace(whole, cells=cells, quasi=quasi, sensitive=(), person=person))
 
     parts = in_parts(table.text, F.xxhash64(ROW), parts_for(whole.rows, len(names)))
-    return [each for found in results(parts, on_part) for each in found]
+    return [each for found in collect(parts, on_part) for each in found]

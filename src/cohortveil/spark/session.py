@@ -18,12 +18,9 @@ from typing import Any
 from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession
 
-from cohortveil.core import memory
-from cohortveil.core.caps import GB, ulimits
-from cohortveil.core.cleanup import after_abort
-from cohortveil.core.errors import CannotRun, CohortveilError
-from cohortveil.core.progress import announce
-from cohortveil.core.threads import cores
+from cohortveil.runtime import CannotRun, CohortveilError, announce, cores, memory
+from cohortveil.runtime.caps import GB, ulimits
+from cohortveil.runtime.cleanup import after_abort
 from cohortveil.spark.cluster import FAILURES, can_persist, require_reach, require_workers
 
 _LOOPBACK = "127.0.0.1"

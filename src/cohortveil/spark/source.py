@@ -14,17 +14,17 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.core import memory
-from cohortveil.core.blocks import sha256
-from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_blocks
-from cohortveil.core.input import Input
+from cohortveil.cohort import Origin
+from cohortveil.runtime import BadInput, memory
+from cohortveil.sources.frames import NAME, as_text, is_plain
+from cohortveil.sources.limits import require_short_cells
+from cohortveil.sources.parquet import input_sha256, is_parquet, parquet_files, shares_of
+from cohortveil.sources.text import clean_header, require_rows
 from cohortveil.spark.session import Job
-from cohortveil.spark.tasks import results, rewritten
-from cohortveil.table.frames import NAME, as_text, is_plain
-from cohortveil.table.limits import require_short_cells
-from cohortveil.table.parquet import input_sha256, is_parquet, parquet_files, shares_of
-from cohortveil.table.source import Source, clean_header, require_rows
+from cohortveil.spark.tasks import collect, rewrite
+from cohortveil.spec import Input
+from cohortveil.storage.blocks import sha256
+from cohortveil.storage.files import read_blocks
 
 ROW = "row"
 _ROW_BITS = 33  # Of Spark's increasing ids. The partition's number is above them.
@@ -36,7 +36,7 @@ class SparkText:
     """`ROW`, from 0, and each column under the name that `at` gives."""
     header: list[str]
     rows: int
-    source: Source
+    origin: Origin
 
 
 def at(place: int) -> str:
@@ -62,12 +62,12 @@ def read_text(job: Job, data: Any, settings: Input) -> SparkText:
     names, rows, spelt_whole, pieces, load, digest = (
         _frame(data) if isinstance(data, DataFrame) else _parquet(job, data, name)
     )
-    source = replace(Source.of_rows(name, settings), sha256=digest)
+    source = replace(Origin.of_rows(name, settings), sha256=digest)
     header = clean_header(names, name, settings.number_repeated_names)
     require_rows(rows, name)
     job.expect(rows)
     found = (
-        results(pieces, lambda piece: list(map(is_plain, load(piece, spelt_whole)[1])), False) if spelt_whole else []
+        collect(pieces, lambda piece: list(map(is_plain, load(piece, spelt_whole)[1])), False) if spelt_whole else []
     )
     plain = dict(zip(spelt_whole, map(all, zip(*found, strict=True)), strict=True))
 
@@ -80,7 +80,7 @@ def read_text(job: Job, data: Any, settings: Input) -> SparkText:
         return pl.DataFrame(made), None
 
     schema = {ROW: pl.Int64, **dict.fromkeys(map(at, range(len(header))), pl.String)}
-    frame, done = rewritten(job, pieces, text, schema, whole=False)
+    frame, done = rewrite(job, pieces, text, schema, whole=False)
     list(done)
     return SparkText(frame, header, rows, source)
 
@@ -129,7 +129,7 @@ def _parquet(job: Job, data: Any, name: str) -> _Typed:
         return pl.concat(numbers), pl.concat([shares[at].read(name, asked) for at in piece["id"]])
 
     paths = [file.absolute() for file in files or [Path(data)]]
-    hashed = results(job.numbers(len(paths)), lambda ids: [(at, sha256(read_blocks(paths[at]))) for at in ids["id"]])
+    hashed = collect(job.numbers(len(paths)), lambda ids: [(at, sha256(read_blocks(paths[at]))) for at in ids["id"]])
     digest = input_sha256(Path(data), files, [each for _, each in sorted(chain(*hashed))])
     kinds = [place for place, kind in enumerate(columns.values()) if kind.is_float() or kind == pl.Datetime]
     return _Typed(names, rows, kinds, job.numbers(len(shares)), load, digest)

@@ -15,9 +15,8 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.core import memory
-from cohortveil.core.errors import CohortveilError, fault
-from cohortveil.core.threads import THREADS
+from cohortveil.runtime import CohortveilError, fault, memory
+from cohortveil.runtime.threads import THREADS
 from cohortveil.spark.session import Job
 
 T = TypeVar("T")
@@ -37,13 +36,13 @@ def by_class(frame: DataFrame, keys: Sequence[str], count: int) -> DataFrame:
     return in_parts(frame, F.xxhash64(*keys), count)
 
 
-def results(frame: DataFrame, work: Callable[[pl.DataFrame], T], whole: bool = True) -> list[T]:
+def collect(frame: DataFrame, work: Callable[[pl.DataFrame], T], whole: bool = True) -> list[T]:
     """What `work` gives for each partition that has rows; or, if not `whole`, for each piece of one."""
     found = _mapped(frame, wraps(work)(lambda rows: (pl.DataFrame(), work(rows))), {}, whole)
     return list(map(_opened, found.collect()))
 
 
-def rewritten(
+def rewrite(
     job: Job, frame: DataFrame, work: Callable[[pl.DataFrame], tuple[pl.DataFrame, T]], schema: Schema, whole: bool
 ) -> tuple[DataFrame, Iterator[T]]:
     """As `results`, for work that also makes rows. Those are cached, and the results come one at a time."""
@@ -106,7 +105,7 @@ def _opened(row: Any) -> Any:
     return result
 
 
-def counted(frame: DataFrame) -> pl.DataFrame:
+def collect_counts(frame: DataFrame) -> pl.DataFrame:
     """A table of counts, on the driver."""
     return pl.DataFrame(frame.toArrow())
 
@@ -118,7 +117,7 @@ def count_values(frame: DataFrame, names: Sequence[str]) -> list[pl.DataFrame]:
     cells = frame.select(F.posexplode(F.array(*names)).alias("place", "cell")).groupBy("place", "cell")
     counts = cells.agg(F.count("*").alias("rows"))
     memory.require_room(_BYTES_A_VALUE * counts.count(), "Spark's driver", "Listing each column's values")
-    found = counted(counts).sort("cell")
+    found = collect_counts(counts).sort("cell")
     return [found.filter(pl.col("place") == place).drop("place") for place in range(len(names))]
 
 

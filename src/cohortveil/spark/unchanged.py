@@ -6,17 +6,16 @@ from math import ceil
 import polars as pl
 from pyspark.sql import functions as F
 
-from cohortveil.core import memory
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.rule import Rule
+from cohortveil.grouping import Groups, Rule
+from cohortveil.runtime import memory
 from cohortveil.spark.outline import PERSON, SparkTable
-from cohortveil.spark.tasks import by_class, results
+from cohortveil.spark.tasks import by_class, collect
 
 
 def meets_its_rule(table: SparkTable) -> bool:
     """Asked of the whole, since a part may hold only some of a class, or more than its share of the risk."""
     outline, whole = table.outline, table.outline.table
-    privacy, rows = whole.spec.privacy, F.count("*").alias("rows")
+    privacy, rows = whole.plan.privacy, F.count("*").alias("rows")
     if table.frame.groupBy(*outline.quasi).agg(rows).where(F.col("rows") < privacy.k).head(1):
         return False
 
@@ -28,5 +27,5 @@ def meets_its_rule(table: SparkTable) -> bool:
 
     keys = [*outline.quasi, *outline.sensitive, *[PERSON] * (PERSON in table.frame.columns)]
     items = by_class(table.frame.groupBy(*keys).agg(rows), outline.quasi, ceil(whole.rows / memory.LARGE))
-    passes, risks = zip(*results(items, measure), strict=True)
+    passes, risks = zip(*collect(items, measure), strict=True)
     return all(passes) and sum(risks) <= (privacy.max_average_risk or 1) + 1e-12

@@ -11,16 +11,16 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.core.accounts import released_columns
-from cohortveil.core.blocks import Content
-from cohortveil.core.coded import Coded
-from cohortveil.core.files import new_file
-from cohortveil.core.layout import DATA, PEOPLE
+from cohortveil.folder.csv_files import csv_lines, defuse
+from cohortveil.folder.layout import DATA, PEOPLE
 from cohortveil.spark.outline import PERSON, SparkTable
 from cohortveil.spark.session import parts_for
 from cohortveil.spark.source import ROW
-from cohortveil.spark.tasks import in_parts, results, rewritten
-from cohortveil.table.write import csv_lines, defuse
+from cohortveil.spark.tasks import collect, in_parts, rewrite
+from cohortveil.spec import released_columns
+from cohortveil.storage.blocks import Content
+from cohortveil.storage.coded import Coded
+from cohortveil.storage.files import new_file
 
 _BUCKET, _PLACE = "bucket", "place"
 
@@ -33,11 +33,11 @@ def write_rows(table: SparkTable, rows: DataFrame, scratch: Path, write: Write, 
     Chance deals the rows into buckets, and shuffles each. Every attempt at a bucket writes a file of its own.
     """
     outline, whole = table.outline, table.outline.table
-    names = [name for name in whole.cells.columns if name in released_columns(whole.spec)]
+    names = [name for name in whole.cells.columns if name in released_columns(whole.plan)]
     labels = {
         column.name: (column.labels, code) for column, code in zip(whole.sensitive, outline.sensitive, strict=True)
     }
-    apostrophe, count = whole.spec.output.apostrophe, parts_for(whole.rows, len(names))
+    apostrophe, count = whole.plan.output.apostrophe, parts_for(whole.rows, len(names))
     secret = [secrets.randbits(128) if seed is None else seed, 1]
     salt = int(np.random.default_rng(secret).integers(2**62))
 
@@ -61,7 +61,7 @@ def write_rows(table: SparkTable, rows: DataFrame, scratch: Path, write: Write, 
     dealt = in_parts(
         kept.withColumn(_BUCKET, F.pmod(F.xxhash64(F.lit(salt), ROW), F.lit(count))), F.col(_BUCKET), count
     )
-    places, found = rewritten(table.job, dealt, shuffle, dict.fromkeys((ROW, _BUCKET, _PLACE), pl.Int64), whole=True)
+    places, found = rewrite(table.job, dealt, shuffle, dict.fromkeys((ROW, _BUCKET, _PLACE), pl.Int64), whole=True)
     buckets, pieces, sizes, formulas = zip(*sorted(found, key=lambda each: each[0]), strict=True)
     _join(table, write, DATA, csv_lines(pl.DataFrame(schema=names), apostrophe), list(pieces))
     _write_row_map(table, places, dict(zip(buckets, accumulate(sizes, initial=1), strict=False)), scratch, write)
@@ -79,7 +79,7 @@ def _write_row_map(table: SparkTable, places: DataFrame, first: dict[int, int], 
         return part[ROW][0], _put(scratch, csv_lines(found, header=False))
 
     people = table.frame.select(ROW, *[PERSON] * (PERSON in table.frame.columns)).join(places, ROW, "left")
-    pieces = results(in_parts(people, F.floor(F.col(ROW) / size), count), lines)
+    pieces = collect(in_parts(people, F.floor(F.col(ROW) / size), count), lines)
     _join(table, write, PEOPLE, b"input_row,released_row,person\n", [piece for _, piece in sorted(pieces)])
 
 
@@ -93,4 +93,4 @@ def _join(table: SparkTable, write: Write, name: str, header: bytes, pieces: lis
     def join(_: pl.DataFrame) -> None:
         write(name, chain([header], map(Path.read_bytes, pieces)))
 
-    results(table.job.numbers(1), join)
+    collect(table.job.numbers(1), join)

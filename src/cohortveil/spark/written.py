@@ -9,11 +9,11 @@ import polars as pl
 from pyspark.sql import DataFrame
 
 from cohortveil.check.read import parse_block, unreadable
-from cohortveil.core import memory
-from cohortveil.core.blocks import size_of
-from cohortveil.core.files import opened
+from cohortveil.runtime import memory
 from cohortveil.spark.session import Job
-from cohortveil.spark.tasks import results, rewritten
+from cohortveil.spark.tasks import collect, rewrite
+from cohortveil.storage.blocks import size_of
+from cohortveil.storage.files import opened
 
 LINE = "line"
 
@@ -37,7 +37,7 @@ def read_written(job: Job, folder: Path, name: str) -> Written:
     with opened(path) as file:
         size = size_of(file)
     step = memory.BLOCK
-    spans = sorted(results(job.numbers(size // step + 1), lambda at: _span(path, at["id"].item() * step, step)))
+    spans = sorted(collect(job.numbers(size // step + 1), lambda at: _span(path, at["id"].item() * step, step)))
     inside = accumulate((span.quotes for span in spans), initial=0)
     ends = [found for span, quotes in zip(spans, inside, strict=False) if (found := span.ends[quotes % 2])[0]]
     if not ends:
@@ -54,7 +54,7 @@ def read_written(job: Job, folder: Path, name: str) -> Written:
         return rows.with_columns((pl.int_range(pl.len()) + lines[at]).alias(LINE)), rows.height
 
     schema = {LINE: pl.Int64, **dict.fromkeys(columns.values(), pl.String)}
-    frame, counts = rewritten(job, job.numbers(len(blocks)), parse, schema, whole=True)
+    frame, counts = rewrite(job, job.numbers(len(blocks)), parse, schema, whole=True)
     return Written(frame, columns, sum(counts))
 
 

@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from cohortveil.core.comparison import Conclusions, Curve
-from cohortveil.table.bands import Bands
-from cohortveil.table.codes import Bools, Floats, Ints
-from cohortveil.utility.descriptive import banded, queries, spread
+from cohortveil.cohort import Bands, Bools, Floats, Ints
+from cohortveil.utility.descriptive import answer_queries, assign_bands, measure_spread
 from cohortveil.utility.outcome import Outcome
-from cohortveil.utility.regression import cox, linear, logistic
+from cohortveil.utility.regression import fit_cox, fit_linear, fit_logistic
+from cohortveil.utility.results import Conclusions, Curve
 from cohortveil.utility.sheet import Sheet
-from cohortveil.utility.terms import Term, baseline, effects, estimates
+from cohortveil.utility.terms import Term, compare_effects, fit_estimates, tabulate_baseline
 
 _TIMES = 20
 _CURVES_A_COLUMN = 6
@@ -32,8 +31,8 @@ class Analyst:
             self._times = np.linspace(0, float(f"{np.nanquantile(whole.values[time], 0.9):.2g}"), _TIMES + 1)
 
     def __call__(self, sheet: Sheet) -> Conclusions:
-        seen = {column.column: banded(sheet, column) for column in self._bands}
-        spreads = (spread(column, sheet.values[name]) for name, column in self._whole.columns.items())
+        seen = {column.column: assign_bands(sheet, column) for column in self._bands}
+        spreads = (measure_spread(column, sheet.values[name]) for name, column in self._whole.columns.items())
         changed = tuple(found for found in spreads if found.column in seen or found.total_variation > 1e-12)
         # Beside the input's means, those of all but a few people would give theirs away.
         if telling := sheet.origin is not None and self._whole.is_small(
@@ -41,7 +40,7 @@ class Analyst:
         ):
             changed = tuple(replace(found, mean=None, deviation=None) for found in changed)
         if not self._outcome:
-            return Conclusions(changed, queries(self._banded, seen, None))
+            return Conclusions(changed, answer_queries(self._banded, seen, None))
         cases, (slopes, hazards) = self._cases(sheet), self._estimates(sheet)
         if self._outcome.classes:
             sides = cases == 1, cases == 0
@@ -50,10 +49,10 @@ class Analyst:
             sides = cases > median, cases <= median
         return Conclusions(
             columns=changed,
-            queries=queries(self._banded, seen, (self._cases(self._whole), cases)),
-            baseline=() if telling else baseline(sheet, self._terms, *sides),
-            effects=effects(self._terms, self._effects, slopes, ratios=bool(self._outcome.classes)),
-            hazard_ratios=effects(self._terms, self._hazards, hazards, ratios=True),
+            queries=answer_queries(self._banded, seen, (self._cases(self._whole), cases)),
+            baseline=() if telling else tabulate_baseline(sheet, self._terms, *sides),
+            effects=compare_effects(self._terms, self._effects, slopes, ratios=bool(self._outcome.classes)),
+            hazard_ratios=compare_effects(self._terms, self._hazards, hazards, ratios=True),
             survival=tuple(self._curves(sheet, seen)) if self._time else (),
         )
 
@@ -74,12 +73,14 @@ class Analyst:
         cases = self._cases(sheet)
         known = ~np.isnan(cases)
         if known.any() and np.ptp(cases[known]):
-            fit, unit = (logistic, 1) if self._outcome.classes else (linear, cases[known].std())
-            slopes = estimates(sheet.take(known), self._terms, lambda terms: fit(terms, cases[known]), unit)
+            fit, unit = (fit_logistic, 1) if self._outcome.classes else (fit_linear, cases[known].std())
+            slopes = fit_estimates(sheet.take(known), self._terms, lambda terms: fit(terms, cases[known]), unit)
         if self._time:
             known, time, event = self._followed(sheet)
             if event[known].any():
-                hazards = estimates(sheet.take(known), self._terms, partial(cox, time=time[known], event=event[known]))
+                hazards = fit_estimates(
+                    sheet.take(known), self._terms, partial(fit_cox, time=time[known], event=event[known])
+                )
         return slopes, hazards
 
     def _curves(self, sheet: Sheet, seen: dict[str, Ints]) -> Iterator[Curve]:

@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cohortveil.core import memory
-from cohortveil.core.results import SubgroupCost
-from cohortveil.groups.loss import read_as, released_values, row_losses
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Recoding
-from cohortveil.table.bands import Bands
-from cohortveil.table.codes import Floats
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bands, Floats, Table
+from cohortveil.grouping import Groups, Recoding, released_values
+from cohortveil.grouping.loss import read_as, row_losses
+from cohortveil.runtime import memory
+from cohortveil.utility.results import SubgroupCost
 from cohortveil.utility.survey import SurveySums, survey_sums
 
 
@@ -30,7 +27,7 @@ def costs_of(table: Table, recoding: Recoding, bands: Sequence[Bands]) -> Costs:
     if (count := -(-table.rows // memory.LARGE)) == 1:
         return costs_of_part(table, recoding, bands, classes)
     parts = Groups.of(classes.of_row % count)
-    return added(
+    return add_costs(
         costs_of_part(table.part(rows), recoding.take(rows), [column.part(rows) for column in bands])
         for rows in map(parts.members, range(parts.count))
     )
@@ -57,7 +54,7 @@ def costs_of_part(table: Table, recoding: Recoding, bands: Sequence[Bands], clas
     return Costs(np.array(losses), tuple(totals), survey_sums(table, recoding, released))
 
 
-def added(parts: Iterable[Costs]) -> Costs:
+def add_costs(parts: Iterable[Costs]) -> Costs:
     return reduce(_add, parts)
 
 
@@ -67,7 +64,7 @@ def _add(first: Any, second: Any) -> Any:
     return first + second
 
 
-def subgroup_costs(table: Table, costs: Costs, bands: Sequence[Bands]) -> tuple[SubgroupCost, ...]:
+def cost_subgroups(table: Table, costs: Costs, bands: Sequence[Bands]) -> tuple[SubgroupCost, ...]:
     """A band's loss is on the table's scale: weighted by rows, a column's bands average to the release's loss."""
     scale = table.rows / len(table.quasi)
     return tuple(

@@ -5,18 +5,16 @@ from itertools import combinations
 
 import numpy as np
 
-from cohortveil.core.comparison import Queries, Spread
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.table.bands import Bands
-from cohortveil.table.codes import Bools, Floats, Ints, combine
-from cohortveil.table.column import Column
+from cohortveil.cohort import Bands, Bools, Column, Floats, Ints, combine
+from cohortveil.text.mask import SMALL_GROUP
+from cohortveil.utility.results import Queries, Spread
 from cohortveil.utility.sheet import Sheet, unknown
 
 _BINS = 20
 _MOST_PAIRS = 60
 
 
-def spread(column: Column, values: Floats) -> Spread:
+def measure_spread(column: Column, values: Floats) -> Spread:
     """An ordered column's distribution is taken over the input's twentieths."""
     bins = np.arange(len(column.values))
     if column.ordered:
@@ -38,7 +36,7 @@ def _moments(column: Column, values: Floats) -> tuple[float | None, float | None
     return (float(known.mean()), float(known.std())) if column.ordered and len(known) >= SMALL_GROUP else (None, None)
 
 
-def banded(sheet: Sheet, bands: Bands) -> Ints:
+def assign_bands(sheet: Sheet, bands: Bands) -> Ints:
     """The band that a reader would take each row to be in; past the last, if it is none of the input's."""
     column = sheet.columns[bands.column]
     pooled = np.zeros(bands.of_code.max() + 1, np.int64)
@@ -47,7 +45,7 @@ def banded(sheet: Sheet, bands: Bands) -> Ints:
     return np.where(_strange(column, values), len(bands.names), pooled[bands.band_of(column, values)])
 
 
-def queries(
+def answer_queries(
     before: Mapping[str, Ints], after: Mapping[str, Ints], outcomes: tuple[Floats, Floats] | None
 ) -> Queries | None:
     """Counts, and mean outcomes, in every band and every pair of bands that holds enough of the input's rows."""

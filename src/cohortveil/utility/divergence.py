@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
-from cohortveil.core.results import SMALL_GROUPS
-from cohortveil.table.bands import Bands
-from cohortveil.table.codes import Bools, Floats, Ints
-from cohortveil.utility.descriptive import banded
+from cohortveil.cohort import Bands, Bools, Floats, Ints
+from cohortveil.text.mask import SMALL_GROUPS
+from cohortveil.utility.descriptive import assign_bands
 from cohortveil.utility.sheet import Sheet
 
 
@@ -17,13 +16,15 @@ def kl(first: Floats, second: Floats) -> float:
     return float(rel_entr(first / first.sum(), second / second.sum()).sum())
 
 
-def smoothed(counts: Ints) -> Floats:
+def smooth(counts: Ints) -> Floats:
     """Shares that are never 0, which would make the divergence infinite."""
     counted = np.maximum(counts, 0) + 0.5
     return counted / counted.sum()
 
 
-def most_useful(divergences: Sequence[float], scores: Sequence[float], limits: tuple[float, float]) -> int | None:
+def choose_most_useful(
+    divergences: Sequence[float], scores: Sequence[float], limits: tuple[float, float]
+) -> int | None:
     within = [at for at, divergence in enumerate(divergences) if limits[0] <= divergence <= limits[1]]
     return max(within, key=lambda at: scores[at], default=None)
 
@@ -50,7 +51,9 @@ class Watched:
         return (*(self.bands.names[band] for band in self.named), "(all others)")
 
     def counts(self, sheet: Sheet) -> Ints:
-        counts = np.bincount(banded(sheet, self.bands)[_members(sheet, self.subgroup)], minlength=len(self.bands.names))
+        counts = np.bincount(
+            assign_bands(sheet, self.bands)[_members(sheet, self.subgroup)], minlength=len(self.bands.names)
+        )
         return np.append(counts[self.named], counts.sum() - counts[self.named].sum())
 
 

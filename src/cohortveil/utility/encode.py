@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from cohortveil.table.codes import Floats, Ints
+from cohortveil.cohort import Floats, Ints
 from cohortveil.utility.sheet import Sheet
 
 Matrix = NDArray[np.float32]
@@ -83,14 +83,14 @@ def point_biserial(inputs: Matrix, outcome: Floats) -> Floats:
     return centred @ inputs / len(outcome) / np.where(spread, spread, np.inf)
 
 
-def leading(train: Sheet, features: Sequence[str], outcome: Floats, count: int) -> list[str]:
+def rank_features(train: Sheet, features: Sequence[str], outcome: Floats, count: int) -> list[str]:
     """The columns most correlated with the outcome. Codes have no order, so one counts by its strongest category."""
     encoder = Encoder.fit(train, features)
     strength = np.abs(point_biserial(encoder(train), outcome))
     return sorted(encoder.inputs, key=lambda name: -strength[encoder.inputs[name]].max())[:count]
 
 
-def forward_filled(sheet: Sheet, features: Sequence[str]) -> Sheet:
+def fill_forward(sheet: Sheet, features: Sequence[str]) -> Sheet:
     """A blank takes the same person's last known value, in the input's order; never another person's."""
     frame = pl.DataFrame({str(at): sheet.values[name] for at, name in enumerate(features)}, nan_to_null=True)
     filled = frame.select(pl.all().forward_fill().over(pl.Series(sheet.person)))

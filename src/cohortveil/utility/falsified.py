@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.core.results import SMALL_GROUPS, SubgroupCost
-from cohortveil.groups.writing import Writing
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Column, Table
+from cohortveil.grouping.writing import Writing
+from cohortveil.text.mask import SMALL_GROUPS
+from cohortveil.utility.results import SubgroupCost
 from cohortveil.utility.survey import ColumnSums, SurveySums
 
 

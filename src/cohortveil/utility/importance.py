@@ -5,10 +5,10 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from cohortveil.core.comparison import Dot
-from cohortveil.table.codes import Floats, Ints
+from cohortveil.cohort import Floats, Ints
 from cohortveil.utility.encode import Matrix
 from cohortveil.utility.models import Fitted
+from cohortveil.utility.results import Dot
 from cohortveil.utility.scores import main_score
 from cohortveil.utility.sheet import Sheet
 
@@ -21,7 +21,7 @@ def importance_by() -> str:
     return "SHAP" if find_spec("shap") else "permutation"
 
 
-def importance(
+def measure_importance(
     model: Fitted, test: Sheet, inputs: Matrix, outcome: Floats, columns: Mapping[str, Ints]
 ) -> tuple[dict[str, float], tuple[Dot, ...]]:
     """The mean absolute SHAP value of each column, and a beeswarm; or what shuffling it takes from the main score."""

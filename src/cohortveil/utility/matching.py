@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from cohortveil.table.codes import Bools, Floats
+from cohortveil.cohort import Bools, Floats
 from cohortveil.utility.encode import Encoder
 from cohortveil.utility.sheet import Sheet
 
 _STRATA = 5
 
 
-def matched(sheet: Sheet, cases: Bools, on: Sequence[str], ratio: int, rng: np.random.Generator) -> Bools:
+def match_controls(sheet: Sheet, cases: Bools, on: Sequence[str], ratio: int, rng: np.random.Generator) -> Bools:
     """Every case, and for each up to `ratio` nearest controls of its stratum, none twice."""
     if cases.all() or not cases.any():
         return np.ones(sheet.rows, bool)

@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.svm import LinearSVC, LinearSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from cohortveil.table.codes import Floats
+from cohortveil.cohort import Floats
 from cohortveil.utility.encode import Matrix
 
 COSTLY = ("dt", "rf", "nn", "svm")

@@ -5,13 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.spec import locate
-from cohortveil.core.task import Task
-from cohortveil.table.codes import Bools, Floats
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bools, Column, Floats, Table
+from cohortveil.runtime import BadInput
+from cohortveil.spec import locate
+from cohortveil.spec.task import Task
+from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.utility.sheet import unknown
 
 _MOST_CLASSES = 50
@@ -48,7 +46,7 @@ class Outcome:
 
 def outcome_of(table: Table, task: Task, column: Column) -> Outcome:
     """Raises `BadInput` where there is too little to learn from."""
-    known, where = _known(column), locate(table.spec, "task")
+    known, where = _known(column), locate(table.plan, "task")
     if np.count_nonzero(known) < 2:
         raise BadInput(f'"{column.name}" has one class, so there is nothing to predict.', where=where, remedy=_OTHER)
     if (positive := positive_codes(task, column)) is not None:
@@ -89,10 +87,10 @@ def _binary(table: Table, column: Column, positive: Bools) -> Outcome:
     known = _known(column)
     for side, codes in (("positive", positive), ("negative", known & ~positive)):
         if (people := table.people_among(codes[column.packed])) < SMALL_GROUP:
-            raise BadInput(
+            raise table.plan.refuse(
+                "task",
                 f'too few {side} {table.unit} in "{column.name}" to train and test on: {people}, '
                 f"and models need {SMALL_GROUP}.",
-                where=locate(table.spec, "task"),
-                remedy="Spell positive as the cells do, or choose another target.",
+                "Spell positive as the cells do, or choose another target.",
             )
     return Outcome(column, "binary", ("negative", "positive"), np.where(known, positive, np.nan))

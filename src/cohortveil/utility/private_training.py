@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cohortveil.core.errors import BadInput
-from cohortveil.table.codes import Floats
+from cohortveil.cohort import Floats
+from cohortveil.runtime import BadInput
 from cohortveil.utility.encode import Matrix
 
 _ORDERS = [*range(2, 65), 96, 128, 192, 256, 384, 512, 768, 1024]  # The high ones let a small epsilon be priced.

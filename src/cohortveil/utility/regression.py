@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from cohortveil.table.codes import Bools, Floats
+from cohortveil.cohort import Bools, Floats
 
 Estimates = tuple[Floats, Floats]
 """Coefficients and their standard errors. A term that the data cannot pin down has a huge error."""
@@ -14,7 +14,7 @@ _STEPS = 40
 _RIDGE = 1e-6  # Only so that terms which repeat each other still have an inverse.
 
 
-def linear(terms: Floats, outcome: Floats) -> Estimates:
+def fit_linear(terms: Floats, outcome: Floats) -> Estimates:
     design = _with_constant(terms)
     inverse = _inverse(design.T @ design)
     slopes = inverse @ (design.T @ outcome)
@@ -22,7 +22,7 @@ def linear(terms: Floats, outcome: Floats) -> Estimates:
     return slopes[1:], np.sqrt(variance * inverse.diagonal())[1:]
 
 
-def logistic(terms: Floats, cases: Floats) -> Estimates:
+def fit_logistic(terms: Floats, cases: Floats) -> Estimates:
     design = _with_constant(terms)
 
     def slope(at: Floats) -> tuple[Floats, Floats]:
@@ -33,7 +33,7 @@ def logistic(terms: Floats, cases: Floats) -> Estimates:
     return coefficients[1:], errors[1:]
 
 
-def cox(terms: Floats, time: Floats, event: Bools) -> Estimates:
+def fit_cox(terms: Floats, time: Floats, event: Bools) -> Estimates:
     """Proportional hazards, with Breslow's handling of ties."""
     order = np.argsort(-time, kind="stable")
     design, time, event = terms[order] - terms.mean(axis=0), time[order], event[order]

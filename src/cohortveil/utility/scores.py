@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortveil.table.codes import Bools, Floats, Ints
+from cohortveil.cohort import Bools, Floats, Ints
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 21)
 LOWER_IS_BETTER = ("brier", "calibration_error", "rmse", "mae")

@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from cohortveil.core.cells import ANY, as_before_defusing
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.store import Cells
-from cohortveil.core.threads import parallel_map
-from cohortveil.groups.loss import class_centres
-from cohortveil.groups.partition import Groups
-from cohortveil.table.codes import Bools, Floats, Ints, rank_labels
-from cohortveil.table.column import Column
-from cohortveil.table.kinds import read_any, read_column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bools, Column, Floats, Ints, Table, rank_labels, read_column
+from cohortveil.cohort.kinds import read_any
+from cohortveil.grouping import Groups
+from cohortveil.grouping.loss import class_centres
+from cohortveil.runtime import parallel_map
+from cohortveil.storage.cells import Cells
+from cohortveil.text.mask import SMALL_GROUP
+from cohortveil.text.notation import ANY, as_before_defusing
 
 UNKNOWN = -1.0
 """In a column of categories, a label that is none of the input's."""
@@ -50,22 +48,22 @@ def unknown(column: Column, values: Floats) -> Bools:
     return (values == UNKNOWN) & (not column.ordered)
 
 
-def input_sheet(table: Table, names: Iterable[str]) -> Sheet:
+def make_sheet(table: Table, names: Iterable[str]) -> Sheet:
     typed = {column.name: column for column in (*table.quasi, *table.sensitive)}
 
     def column(name: str) -> Column:
         if name in typed:
             return typed[name]
-        cells, settings = table.cells[name], table.spec.column(name)
+        cells, settings = table.cells[name], table.plan.column(name)
         return (
-            read_column(cells, settings, table.source)[0] if settings.kind else read_any(cells, settings, table.source)
+            read_column(cells, settings, table.origin)[0] if settings.kind else read_any(cells, settings, table.origin)
         )
 
     columns = {found.name: found for found in parallel_map(column, list(dict.fromkeys(names)))}
     return Sheet(columns, {name: found.numbers for name, found in columns.items()}, table.person, np.arange(table.rows))
 
 
-def released_sheets(table: Table, whole: Sheet, written: Cells, origin: Ints | None) -> tuple[Sheet, Sheet]:
+def read_sheets(table: Table, whole: Sheet, written: Cells, origin: Ints | None) -> tuple[Sheet, Sheet]:
     """What the written rows tell of each of the input's columns. `origin` is the input row of each.
 
     The first sheet is for models, and stands values in for labels. The second takes labels as a reader must.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from cohortveil.core.comparison import ALPHA, Interval
-from cohortveil.table.codes import Floats
+from cohortveil.cohort import Floats
+from cohortveil.utility.results import ALPHA, Interval
 from cohortveil.utility.splits import TEST_SHARE
 
 OVERLAP = TEST_SHARE / (1 - TEST_SHARE)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortveil.table.codes import Bools, Floats, Ints, combine
+from cohortveil.cohort import Bools, Floats, Ints, combine
 
 TEST_SHARE = 0.2
 _STRATA = 5

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortveil.core.cells import ANY
-from cohortveil.core.results import Distortion, Utility
-from cohortveil.groups.partition import Groups
-from cohortveil.groups.recode import Recoding, Rewrite, values_of
-from cohortveil.table.codes import Bools, Floats, unpack
-from cohortveil.table.column import Column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bools, Column, Floats, Table
+from cohortveil.cohort.codes import unpack
+from cohortveil.grouping import Groups, Recoding, Rewrite
+from cohortveil.grouping.recode import values_of
+from cohortveil.text.notation import ANY
+from cohortveil.utility.results import Distortion, Utility
 
 _FLAT = 1e-12
 

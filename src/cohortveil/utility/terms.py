@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from cohortveil.core.comparison import Contrast, Effect
-from cohortveil.table.bands import BLANK
-from cohortveil.table.codes import Bools, Floats
+from cohortveil.cohort import Bools, Floats
+from cohortveil.cohort.bands import BLANK
 from cohortveil.utility.regression import Estimates
+from cohortveil.utility.results import Contrast, Effect
 from cohortveil.utility.sheet import Sheet, unknown
 
 _MOST_LEVELS = 8
@@ -56,7 +56,7 @@ def _terms(whole: Sheet, name: str) -> Iterator[Term]:
         yield Term(f"{name}: (all others)", name, np.delete(levels, named))
 
 
-def baseline(sheet: Sheet, terms: Sequence[Term], cases: Bools, controls: Bools) -> tuple[Contrast, ...]:
+def tabulate_baseline(sheet: Sheet, terms: Sequence[Term], cases: Bools, controls: Bools) -> tuple[Contrast, ...]:
     """A column's shares add up to 1, so where one alone is withheld, the smallest of the rest is too."""
     found = [_contrast(sheet, term, (cases, controls)) for term in terms]
     for name in {term.column for term in terms if not sheet.columns[term.column].ordered}:
@@ -83,7 +83,7 @@ def _contrast(sheet: Sheet, term: Term, sides: tuple[Bools, Bools]) -> Contrast:
     return Contrast(term.name, first, second, (first - second) / pooled, float(p))
 
 
-def estimates(sheet: Sheet, terms: Sequence[Term], fit: Callable[[Floats], Estimates], unit: float = 1) -> Floats:
+def fit_estimates(sheet: Sheet, terms: Sequence[Term], fit: Callable[[Floats], Estimates], unit: float = 1) -> Floats:
     """Each term's coefficient and its interval, adjusted for the others; NaN where there is none.
 
     An ordered column's is for one of the input's standard deviations. `unit` is a numeric outcome's own deviation.
@@ -103,7 +103,7 @@ def _filled(values: Floats) -> Floats:
     return np.where(blank, 0 if blank.all() else values[~blank].mean(), values)
 
 
-def effects(terms: Sequence[Term], before: Floats, after: Floats, ratios: bool) -> tuple[Effect, ...]:
+def compare_effects(terms: Sequence[Term], before: Floats, after: Floats, ratios: bool) -> tuple[Effect, ...]:
     """Overlap is that of Karr et al.: the mean share of each interval that lies in the other."""
     found = []
     for term, old, new in zip(terms, before, after, strict=True):

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cohortveil.core.comparison import Dot
-from cohortveil.core.errors import CohortveilError
-from cohortveil.core.extras import extra
-from cohortveil.core.task import Compare
-from cohortveil.dp.unit import capped
-from cohortveil.table.codes import Bools, Floats
-from cohortveil.utility.encode import Encoder, Matrix, forward_filled, leading
-from cohortveil.utility.importance import importance
-from cohortveil.utility.matching import matched
+from cohortveil.cohort import Bools, Floats
+from cohortveil.dp.unit import cap_rows
+from cohortveil.runtime import CohortveilError, import_extra
+from cohortveil.spec.task import Compare
+from cohortveil.utility.encode import Encoder, Matrix, fill_forward, rank_features
+from cohortveil.utility.importance import measure_importance
+from cohortveil.utility.matching import match_controls
 from cohortveil.utility.models import COSTLY, Size, fit
 from cohortveil.utility.outcome import Outcome
 from cohortveil.utility.private_training import train_privately
+from cohortveil.utility.results import Dot
 from cohortveil.utility.scores import Scores, main_score, score
 from cohortveil.utility.sheet import Sheet
 from cohortveil.utility.splits import Lottery
@@ -58,7 +57,7 @@ class Researcher:
     def usable(self, sheet: Sheet) -> Sheet:
         """The rows that have an outcome."""
         if self.settings.impute == "forward" and not sheet.shuffled:
-            sheet = forward_filled(sheet, self.features)
+            sheet = fill_forward(sheet, self.features)
         known = ~np.isnan(self.outcomes(sheet))
         if not known.any():
             raise CohortveilError("Too few rows with an outcome are left to train and test a model.")
@@ -68,7 +67,7 @@ class Researcher:
         if not self.settings.match_on:
             return sheet
         cases = self.outcomes(sheet) == 1
-        return sheet.take(matched(sheet, cases, self.settings.match_on, self.settings.match_ratio, rng))
+        return sheet.take(match_controls(sheet, cases, self.settings.match_on, self.settings.match_ratio, rng))
 
     def trial(self, train: Sheet, test: Sheet, seed: int, lead: str | None, explain: bool) -> Trial:
         features, encoder = self._prepared(train, test)
@@ -86,13 +85,13 @@ class Researcher:
             if lead in (None, name):
                 subgroups[str(name)] = tuple(main_score(predicted[rows], truth[rows]) for rows in members)
             if explain and name == lead:
-                leaned_on, dots = importance(model, test, asked, truth, encoder.inputs)
+                leaned_on, dots = measure_importance(model, test, asked, truth, encoder.inputs)
                 leaned_on = dict.fromkeys(self.features, 0.0) | leaned_on
         return Trial(scores, subgroups, leaned_on, train.rows, test.rows, features, () if train.shuffled else dots)
 
     def private_trial(self, train: Sheet, test: Sheet, epsilon: float, delta: float) -> Trial:
         """The network under DP-SGD, on one row of each person."""
-        train = train.take(capped(train.person, 1))
+        train = train.take(cap_rows(train.person, 1))
         _, encoder = self._prepared(train, test)
         layers, balanced = self.size.layers, self.settings.smote
         predict = train_privately(encoder(train), self.outcomes(train), layers, epsilon, delta, balanced)
@@ -102,7 +101,9 @@ class Researcher:
         if not train.rows or not test.rows or not np.ptp(self.outcomes(test)):
             raise CohortveilError("Too few people with each outcome are left to train and test a model.")
         if count := self.settings.top_features:
-            chosen = leading(train, self.features, self.outcome.cases(train.values[self.outcome.column.name]), count)
+            chosen = rank_features(
+                train, self.features, self.outcome.cases(train.values[self.outcome.column.name]), count
+            )
             return tuple(chosen), Encoder.fit(train, chosen)
         return (), Encoder.fit(train, self.features)
 
@@ -112,6 +113,6 @@ class Researcher:
         sizes = np.unique(outcome, return_counts=True)[1]
         if len(sizes) < 2 or sizes.min() < 2:
             return inputs, outcome
-        smote = extra("imblearn.over_sampling", "explain", "compare.smote").SMOTE
+        smote = import_extra("imblearn.over_sampling", "explain", "compare.smote").SMOTE
         sampler = smote(k_neighbors=min(_SMOTE_NEIGHBOURS, sizes.min() - 1), random_state=seed)
         return sampler.fit_resample(inputs, outcome)

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from cohortveil.core.spec import ColumnSpec, Kind
-from cohortveil.groups.loss import read_as, stands_for
-from cohortveil.groups.recode import Recoding
-from cohortveil.table.codes import Bools, Floats, Ints, Packed, pack
-from cohortveil.table.column import Column
-from cohortveil.table.kinds import read_column
-from cohortveil.table.table import Table
+from cohortveil.cohort import Bools, Column, Floats, Ints, Table, pack, read_column
+from cohortveil.cohort.codes import Packed
+from cohortveil.grouping import Recoding
+from cohortveil.grouping.loss import read_as, stands_for
+from cohortveil.spec import ColumnSpec, Kind
 from cohortveil.utility.outcome import positive_codes
 from cohortveil.utility.scores import Ranking
 
@@ -16,13 +14,13 @@ _BINS = 10
 _FOLDS = 5
 
 
-def usefulness(table: Table, recoding: Recoding) -> float | None:
+def measure_usefulness(table: Table, recoding: Recoding) -> float | None:
     """(AUROC from the release - 0.5) / (AUROC from the input - 0.5), within [0, 1].
 
     The model is naive Bayes on the quasi-identifiers, scored on the true rows of held-out people. None without a task
     of two outcomes, or where the input itself does no better than chance.
     """
-    if not (task := table.spec.task):
+    if not (task := table.plan.task):
         return None
     target = _target(table, task.target)
     if (positive := positive_codes(task, target)) is None:
@@ -45,10 +43,10 @@ def usefulness(table: Table, recoding: Recoding) -> float | None:
 
 def _target(table: Table, name: str) -> Column:
     """Only a stated number is read as one, so that no guess at a kept column's type can stop a release."""
-    stated = table.spec.column(name)
+    stated = table.plan.column(name)
     kind: Kind = "number" if stated.type == "number" else "category"
     settings = ColumnSpec(type=kind, decimal=stated.decimal, missing=stated.missing)
-    return read_column(table.cells[name], settings, table.source)[0]
+    return read_column(table.cells[name], settings, table.origin)[0]
 
 
 def _bins(column: Column, values: Floats) -> Packed:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cohortveil.core.errors import BadInput, CohortveilError, fault
-from cohortveil.core.files import replace_file
-from cohortveil.core.roles import resolve_roles, role_of
-from cohortveil.core.spec import Spec
 from cohortveil.methods import METHODS
-from cohortveil.web.names import SPEC, companions
+from cohortveil.runtime import BadInput, CohortveilError, fault
+from cohortveil.spec import resolve_roles, role_of
+from cohortveil.spec.spec import Spec
+from cohortveil.storage.files import replace_file
+from cohortveil.web.names import SPEC, list_companions
 from cohortveil.web.worker import Worker
 from cohortveil.web.workspace import MOST_UPLOAD, Workspace, remove
 
@@ -56,7 +56,7 @@ class Bench:
 
     def files(self) -> list[Path]:
         """The spec, and the files that it names."""
-        return [(self.folder or Path()) / name for name in dict.fromkeys((SPEC, *companions(self.spec)))]
+        return [(self.folder or Path()) / name for name in dict.fromkeys((SPEC, *list_companions(self.spec)))]
 
     def state(self) -> Json:
         job = self.job
@@ -68,7 +68,9 @@ class Bench:
             "results": self.results,
             "problems": self.problems,
             "job": job and {"kind": job.kind, "progress": job.progress, "gives_way": job.kind in _GIVES_WAY},
-            "methods": {name: sorted(method.meets) for name, method in METHODS.items()},
+            "methods": {
+                name: {"meets": sorted(m.meets), "offer": m.offer, "quick": m.quick} for name, m in METHODS.items()
+            },
             "most_upload": MOST_UPLOAD,
         }
 
@@ -148,7 +150,7 @@ class Bench:
                 remove(made)
 
     def _adopt(self, spec: Spec, table: Json, folder: Path, keep: Collection[str] = ()) -> None:
-        companions(spec)
+        list_companions(spec)
         header = [column["name"] for column in table["columns"]]
         found = role_of(resolve_roles(spec, header, table["name"], need_quasi=False))
         roles = {name: found[name] for name in header}

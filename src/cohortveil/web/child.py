@@ -8,8 +8,8 @@ import threading
 from queue import SimpleQueue
 from typing import Any
 
-from cohortveil.core.errors import CohortveilError, fault
-from cohortveil.core.progress import listening
+from cohortveil.runtime import CohortveilError, fault
+from cohortveil.runtime.progress import listening
 
 
 def main(workspace: str) -> None:

@@ -5,8 +5,8 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-from cohortveil.core.errors import BadInput
-from cohortveil.core.spec import Spec, files_named
+from cohortveil.runtime import BadInput
+from cohortveil.spec.spec import Spec, list_files
 
 SPEC = "spec.toml"
 OUT = "out"
@@ -27,12 +27,12 @@ def plain(name: str, where: str = "") -> str:
     return name
 
 
-def companions(spec: Spec) -> list[str]:
+def list_companions(spec: Spec) -> list[str]:
     """The files that a spec names. Raises `BadInput` if one could lie outside the spec's own folder."""
     values: Any = spec.model_dump()
     found = []
     inputs = {(): spec.input} | {("tables", name): table.input for name, table in spec.tables.items()}
     dictionaries = [(*within, "input", "dictionary") for within, settings in inputs.items() if settings.dictionary]
-    for keys in [*files_named(spec), *dictionaries]:
+    for keys in [*list_files(spec), *dictionaries]:
         found.append(plain(reduce(getitem, keys, values), f"the spec, {'.'.join(keys)}"))
     return list(dict.fromkeys(found))

@@ -13,14 +13,13 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from cohortveil.core.attacks import ATTACK_REPORT
-from cohortveil.core.errors import BadInput, CohortveilError, fault
-from cohortveil.core.layout import COMPARISON_REPORT, REPORT
-from cohortveil.study.workbench.editing import with_method, with_role, with_values
+from cohortveil.folder.layout import ATTACK_REPORT, COMPARISON_REPORT, REPORT
+from cohortveil.runtime import BadInput, CohortveilError, fault
 from cohortveil.web.bench import Bench
+from cohortveil.web.editing import with_method, with_role, with_values
 from cohortveil.web.guard import REPORT_POLICY
 from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC
-from cohortveil.web.workspace import TooLarge, zipped
+from cohortveil.web.workspace import TooLarge, zip_files
 
 Handler = Callable[[Bench, Request], Awaitable[Response | dict[str, Any] | None]]
 """It answers with a response, or else with the new state and anything that it adds to that."""
@@ -143,7 +142,7 @@ async def _spec(bench: Bench, request: Request) -> Response:
     files = bench.files()
     if len(files) == 1:
         return _download(files[0].read_bytes(), SPEC)
-    return _download(zipped(files[0].parent, filter(Path.is_file, files)), "spec.zip")
+    return _download(zip_files(files[0].parent, filter(Path.is_file, files)), "spec.zip")
 
 
 async def _example(bench: Bench, request: Request) -> Response:
@@ -157,7 +156,7 @@ async def _part(bench: Bench, request: Request) -> Response:
     if part not in _PARTS or made is None:
         raise _Gone
     files = sorted(filter(Path.is_file, (made / OUT / part).rglob("[!.]*")))
-    return _download(await run_in_threadpool(zipped, made / OUT, files), f"{_PARTS[part]}.zip")
+    return _download(await run_in_threadpool(zip_files, made / OUT, files), f"{_PARTS[part]}.zip")
 
 
 async def _page(bench: Bench, request: Request) -> Response:

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 
-from cohortveil.core.errors import BadInput
+from cohortveil.runtime import BadInput
 from cohortveil.web.bench import Bench
 from cohortveil.web.guard import LOOPBACK, Guard
 from cohortveil.web.routes import routes

@@ -8,26 +8,27 @@ from pathlib import Path
 from typing import Any
 
 import cohortveil
-from cohortveil.clinical.screening import find_identifiers_kept_by_glob
+from cohortveil.attacks import findings
+from cohortveil.comparison.frontier import find_frontier, on_one_scale
+from cohortveil.comparison.grid import list_settings
 from cohortveil.consent.fhir.files import SUFFIXES
 from cohortveil.consent.model import ConsentFile
-from cohortveil.core.errors import BadInput
-from cohortveil.core.results import SMALL_GROUP
-from cohortveil.core.spec import Spec
-from cohortveil.report import attack_findings as findings
-from cohortveil.report import verdict
-from cohortveil.report.damage import say_vanished
-from cohortveil.report.left_out import left_out
-from cohortveil.report.population import population_lines
-from cohortveil.study import demo
-from cohortveil.study.comparing.frontier import frontier, on_one_scale
-from cohortveil.study.comparing.grid import settings_to_try
-from cohortveil.study.scores import write_example
-from cohortveil.study.workbench.editing import with_role, with_values
-from cohortveil.study.workbench.ladders import ladder
-from cohortveil.study.workbench.preview import Previews, without_rule
-from cohortveil.table.source import Text
-from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC, companions, plain
+from cohortveil.guarantees.k_anonymity import say_kept_columns
+from cohortveil.jobs import demo
+from cohortveil.jobs.consent import write_example
+from cohortveil.methods import guarantee_given
+from cohortveil.releases.damage import say_vanished
+from cohortveil.releases.results import Summary
+from cohortveil.report.sentences import say_left_out, say_population
+from cohortveil.runtime import BadInput
+from cohortveil.screening.globs import find_identifiers_kept_by_glob
+from cohortveil.sources.text import Text
+from cohortveil.spec.spec import Spec
+from cohortveil.text.mask import SMALL_GROUP
+from cohortveil.web.editing import with_role, with_values
+from cohortveil.web.hierarchy_lines import list_hierarchy
+from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC, list_companions, plain
+from cohortveil.web.preview import Previews, without_rule
 
 Json = dict[str, Any]
 
@@ -61,7 +62,7 @@ def _open(order: Order) -> Json:
 
 
 def _example(order: Order) -> Json:
-    demo.cohort().write_csv(_EXAMPLE)
+    demo.make_visits().write_csv(_EXAMPLE)
     found = _open(replace(order, asked={"files": [_EXAMPLE]}))
     spec = Spec.from_dict(tomllib.loads(found["spec"]) | {key: demo.SPEC[key] for key in ("task", "release")})
     return found | {"table": found["table"] | {"synthetic": True}, "spec": spec.to_toml()}
@@ -71,10 +72,10 @@ def _load(order: Order) -> Json:
     if order.asked.get("spec") not in order.asked["files"]:
         raise BadInput("None of these files is a spec.", remedy="Choose a .toml file. If it is in a zip, unpack that.")
     spec = Spec.load(order.asked["spec"])
-    companions(spec)
+    list_companions(spec)
     table = cohortveil.read(order.table, spec)
     # The spec may read another sheet, or spell the names otherwise, so the columns are looked at again.
-    proposal = cohortveil.init(Text(table.cells, replace(table.source, path=None)))
+    proposal = cohortveil.init(Text(table.cells, replace(table.origin, path=None)))
     # A pattern such as keep = ["*"] is nobody's decision on a doubtful column.
     by_pattern = {*table.kept_by_glob, *table.sensitive_by_glob}
     refused = find_identifiers_kept_by_glob(table, by_pattern)
@@ -97,19 +98,19 @@ def _save_hierarchy(order: Order) -> Json:
         (name,) = order.asked["files"]
     changes = [(("columns", column, "hierarchy"), name), (("columns", column, "widths"), None)]
     spec = with_values(Spec.load(SPEC), changes)
-    return {"spec": spec.to_toml(), "hierarchy": ladder(order.table, spec, column).to_dict()}
+    return {"spec": spec.to_toml(), "hierarchy": list_hierarchy(order.table, spec, column).to_dict()}
 
 
 def _hierarchy(order: Order) -> Json:
-    return ladder(order.table, Spec.load(SPEC), order.asked["column"]).to_dict()
+    return list_hierarchy(order.table, Spec.load(SPEC), order.asked["column"]).to_dict()
 
 
 def _assess(order: Order) -> Json:
     found = cohortveil.assess(order.table, SPEC)
     return found.to_dict() | {
         "subgroups": [group.to_dict() for group in found.subgroups if group.people >= SMALL_GROUP],
-        "kept": verdict.kept_columns_limit(found).removeprefix("k says nothing of kept columns. "),
-        "population": [line for line in population_lines(found.population) if line] if found.population else [],
+        "kept": say_kept_columns(found),
+        "population": [line for line in say_population(found.population) if line] if found.population else [],
     }
 
 
@@ -119,14 +120,25 @@ def _preview(order: Order) -> Json:
     if key not in _previews:
         _previews.clear()
         _previews[key] = Previews(order.table, spec)
-    return _previews[key].of(spec, bool(order.asked.get("whole"))).to_dict()
+    found = _previews[key].of(spec, bool(order.asked.get("whole")))
+    return found.to_dict() | {"summary": _show(found.summary)}
+
+
+def _show(summary: Summary) -> Json:
+    """With what the page needs to know of the guarantee."""
+    guarantee = guarantee_given(summary.method, summary.guarantee)
+    return summary.to_dict() | {
+        "headline": guarantee.headline,
+        "formal": guarantee.formal,
+        "grouped": guarantee.forms_classes,
+    }
 
 
 def _compare(order: Order) -> Json:
     spec = Spec.load(SPEC)
     found = cohortveil.compare(order.table, spec, order.out)
-    specs = {setting.name: setting.spec for setting in settings_to_try(spec, thorough=False)}
-    best, design = frontier(found.candidates), found.design
+    specs = {setting.name: setting.spec for setting in list_settings(spec, thorough=False)}
+    best, design = find_frontier(found.candidates), found.design
     candidates = [
         {
             "name": each.name,
@@ -147,14 +159,13 @@ def _compare(order: Order) -> Json:
 
 
 def _release(order: Order) -> Json:
-    made = cohortveil.release(order.table, SPEC, order.out)
+    release = cohortveil.release(order.table, SPEC, order.out)
     checked = cohortveil.verify(order.out)
     if not checked.holds:
         raise cohortveil.RuleNotMet(f"This release does not verify. {' '.join(checked.problems)}")
-    return made.to_dict() | {
-        "headline": verdict.headline(made.guarantee),
-        "vanished": [*say_vanished(made.summary.columns)],
-        "left_out": [*left_out(made.summary)],
+    return _show(release.summary) | {
+        "vanished": [*say_vanished(release.summary.columns)],
+        "left_out": [*say_left_out(release.summary)],
     }
 
 

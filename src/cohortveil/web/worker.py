@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cohortveil.core.errors import CohortveilError
-from cohortveil.core.progress import Listener
+from cohortveil.runtime import CohortveilError
+from cohortveil.runtime.progress import Listener
 
 _LONGEST_ANSWER = 2**28
 

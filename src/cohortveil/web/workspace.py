@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterable
 from itertools import count
 from pathlib import Path
 
-from cohortveil.core.errors import BadInput
+from cohortveil.runtime import BadInput
 from cohortveil.web.names import plain
 
 MOST_UPLOAD = 2**30
@@ -73,7 +73,7 @@ def remove(folder: Path | None) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def zipped(folder: Path, files: Iterable[Path]) -> bytes:
+def zip_files(folder: Path, files: Iterable[Path]) -> bytes:
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for file in files:

@@ -8,9 +8,9 @@ from typing import Any
 
 from cohortveil.consent.fhir.elements import Json
 from cohortveil.consent.fhir.from_xml import parse_xml
-from cohortveil.core.consent import REFERENCE
-from cohortveil.core.errors import BadInput
-from cohortveil.core.files import read_utf8
+from cohortveil.runtime import BadInput
+from cohortveil.spec.consent import REFERENCE
+from cohortveil.storage.files import read_utf8
 
 SUFFIXES = (".json", ".ndjson", ".xml")
 

@@ -21,7 +21,7 @@ from cohortveil.consent.fhir.elements import (
 )
 from cohortveil.consent.model import Action, Policy
 from cohortveil.consent.purposes import RESEARCH
-from cohortveil.core.consent import REFERENCE
+from cohortveil.spec.consent import REFERENCE
 
 CONDITIONS = {"period", "actor", "action", "purpose", "class", "code"}
 _ACTIONS = {f"{HL7}consentaction": get_args(Action)}

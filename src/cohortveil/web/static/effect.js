@@ -12,9 +12,8 @@ const RISKS = {
 };
 
 export function effect(summary, estimate = false) {
-  const { before, after, guarantee, loss, utility } = summary;
+  const { before, after, guarantee, loss, utility, grouped } = summary;
   const about = estimate ? "≈ " : "";
-  const grouped = guarantee.kind === "k-anonymity"; // Under any other promise, the size of a group says little.
   const leftOut = (summary.suppressed_rows + summary.unsampled_rows) / before.rows;
   const moved = utility.columns.map((each) => row(each.column, bar(each.total_variation, "after")));
   return [

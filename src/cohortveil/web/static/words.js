@@ -19,15 +19,4 @@ export const ROLES = {
   keep: ["Keep as written", "Released unchanged and unprotected."],
 };
 
-export const METHODS = {
-  cluster: ["Group similar patients (usual choice)", "Each group shares one set of typical values."],
-  mondrian: ["True ranges", "Values become ranges, narrow where patients are many. No value is false."],
-  lattice: ["Broader labels throughout", "Each column moves up its hierarchy as a whole. No value is false."],
-  "cell-suppression": ["Hide rare cells", "A cell keeps its value or becomes *."],
-  mdav: ["Classic averaging", "Groups of one size share their average."],
-  synthetic: ["Synthetic rows (ε)", "Made-up rows that follow the table's patterns, with differential privacy."],
-  laplace: ["Noise on every row (ε)", "Real rows with random changes. It suits very few columns."],
-  hybrid: ["Groups, and noise on sensitive values (k and ε)", "Patients look alike, and any one outcome can be denied."],
-};
-
-export const methodName = (name) => (METHODS[name] ? `${METHODS[name][0]}: ${name}` : name);
+export const methodName = (methods, name) => (methods[name]?.offer ? `${methods[name].offer[0]}: ${name}` : name);

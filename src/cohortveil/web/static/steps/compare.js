@@ -2,15 +2,15 @@ import { h } from "../dom.js";
 import { frontier } from "../frontier.js";
 import { actions, asList, box, button, card, field, list, next, notes, page, problems, row, select, stacked } from "../parts.js";
 import { ask, set, store } from "../store.js";
-import { METHODS, methodName, percent } from "../words.js";
+import { methodName, percent } from "../words.js";
 
-const QUICK = ["cluster", "mondrian", "lattice"];
+const named = (test) => Object.keys(store.state.methods).filter((name) => test(store.state.methods[name]));
 
 /** A small grid around the present rule, until the spec has its own. */
 function grid({ compare, method, privacy }) {
   const around = (value) => value && [...new Set([value, 2 * value, 3 * value])];
   return {
-    methods: compare.methods ?? [...new Set([method.name, ...(privacy.k && !privacy.epsilon ? QUICK : [])])],
+    methods: compare.methods ?? [...new Set([method.name, ...(privacy.k && !privacy.epsilon ? named(({ quick }) => quick) : [])])],
     k: compare.k ?? around(privacy.k),
     epsilon: compare.epsilon ?? (privacy.epsilon && [privacy.epsilon / 2, privacy.epsilon]),
     without_vulnerable: compare.without_vulnerable ?? "none",
@@ -33,11 +33,11 @@ function form({ spec, roles }) {
   }), "With commas between them.");
   const outcomes = roles.filter(([, role]) => role === "sensitive" || role === "keep").map(([name]) => [name, name]);
   const onchange = ({ target }) => set([["task"], target.value ? { target: target.value } : null]);
-  const offered = Object.keys(METHODS).filter((name) => spec.privacy.epsilon || !store.state.methods[name].includes("epsilon"));
+  const offered = named(({ offer, meets }) => offer && (spec.privacy.epsilon || !meets.includes("epsilon")));
   return card("grid", null,
     h("div.pair",
       h("fieldset", h("legend", "Methods"), [...new Set([...offered, ...chosen.methods])].map((name) =>
-        h("label.tick", h("input", { type: "checkbox", checked: chosen.methods.includes(name), onchange: tick(name) }), methodName(name)))),
+        h("label.tick", h("input", { type: "checkbox", checked: chosen.methods.includes(name), onchange: tick(name) }), methodName(store.state.methods, name)))),
       h("div", numbers("k", "Values of k"), numbers("epsilon", "Values of ε"),
         field("What the researcher will predict", select({ value: spec.task?.target ?? "", onchange }, [["", "Nothing in particular"], ...outcomes]),
           "Models are then tried on each candidate, which takes longer."))),

@@ -3,7 +3,7 @@ import { domains } from "../domains.js";
 import { effect } from "../effect.js";
 import { actions, box, button, card, field, limits, next, notes, pending, select, setting } from "../parts.js";
 import { ask, set, store } from "../store.js";
-import { METHODS, count, methodName, quoted } from "../words.js";
+import { count, methodName, quoted } from "../words.js";
 
 const DIALS = {
   k: ["How many people must look alike (k)", "Higher is safer, and loses more detail. 11 is a common choice.", { min: 2, max: 50, step: 1 }],
@@ -24,14 +24,14 @@ function dial(key) {
 
 function rule({ spec, methods }) {
   const { name } = spec.method;
-  const meets = (key) => methods[name]?.includes(key);
-  const names = [...new Set([...Object.keys(METHODS), ...Object.keys(methods), name])];
+  const meets = (key) => methods[name]?.meets.includes(key);
+  const names = [...new Set([...Object.keys(methods).filter((each) => methods[each].offer), ...Object.keys(methods), name])];
   const onchange = ({ target }) => ask("method", { name: target.value });
   const dropped = store.dropped.filter((key) => !spec.privacy[key] && !spec.method[key]);
   const suppress = ({ target }) => set([["privacy", "max_suppression"], Number(target.value) / 100]);
   return card("rule", null,
     h("div.pair", { id: "dials" },
-      field("Method", select({ id: "method", value: name, onchange }, names.map((each) => [each, methodName(each)])), METHODS[name]?.[1]),
+      field("Method", select({ id: "method", value: name, onchange }, names.map((each) => [each, methodName(methods, each)])), methods[name]?.offer?.[1]),
       Object.keys(DIALS).filter(meets).map(dial),
       spec.roles.person && meets("max_rows_per_person") && field("Rows used of each person",
         setting(["privacy", "max_rows_per_person"], { type: "number" }), "The others are left out. More rows need more noise.")),
@@ -53,7 +53,7 @@ function preview({ rows, summary, sample_rows: sample }) {
       : [h("span.tag.exact", "Whole table"), `Measured on all ${count(rows)} rows.`]),
     h("p.promise", sample ? "Not yet checked on the whole table: " : "", guarantee.statement),
     effect(summary, Boolean(sample)),
-    guarantee.kind !== "k-anonymity" && h("p.soft", "Chance plays a part, so the release's own figures may differ."),
+    !summary.grouped && h("p.soft", "Chance plays a part, so the release's own figures may differ."),
     sample && actions(button("Measure on the whole table", () => ask("start/preview", { whole: true }))),
     limits(guarantee.limits, sample ? " (the figures are the sample's)" : ""),
     !sample && notes(summary.notes),
@@ -69,7 +69,7 @@ export default {
     const found = state.results.preview;
     return [
       rule(state),
-      state.methods[state.spec.method.name]?.includes("epsilon") && domains(state),
+      state.methods[state.spec.method.name]?.meets.includes("epsilon") && domains(state),
       card("preview", "What this would do", found ? preview(found) : pending("preview", "Working it out…", () => ask("start/preview"))),
       h("div.actions", { id: "onward" }, next("release", "Next: make the release"), h("a.button", { href: "#compare" }, "Compare methods first")),
     ];

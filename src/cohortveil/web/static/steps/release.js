@@ -9,11 +9,11 @@ const recipient = () => h("div.pair",
   field("What it is for", setting(["release", "purpose"])),
   field("Review by", setting(["release", "review_by"], { type: "date" })));
 
-function plan({ spec, undecided }) {
+function plan({ spec, undecided, methods }) {
   const rule = Object.entries(spec.privacy).filter(([, value]) => value && typeof value === "number");
   const shown = rule.filter(([key]) => key !== "max_shift_days").map(([key, value]) => `${key} = ${value}`);
   return card("plan", null,
-    h("p.promise", [methodName(spec.method.name), ...shown].join(" · ")),
+    h("p.promise", [methodName(methods, spec.method.name), ...shown].join(" · ")),
     undecided.length > 0 && box("warn", null, h("p", `Undecided, and so left out: ${quoted(undecided)}. `, h("a", { href: "#columns" }, "Decide now"), ".")),
     spec.privacy.epsilon && box("warn", null, h("p", "Each release that you send spends ε again, and the workbench keeps no count. To hold a budget, release on the command line with --ledger.")),
     h("p.soft", "These are printed in the report. Each may be left empty."),
@@ -26,7 +26,7 @@ export const toConfirm = ({ method_figures: { to_confirm: items } }) =>
 
 function made(summary) {
   const { guarantee, kept_by_glob: byPattern } = summary;
-  const tone = ["k-anonymity", "anatomy", "dp"].includes(guarantee.kind) ? "good" : "warn";
+  const tone = summary.formal ? "good" : "warn";
   return card("made", null,
     h("div", { role: "status" }, box(tone, summary.headline, ...summary.vanished.map((line) => h("p", h("strong", line))), h("p", guarantee.statement), list(guarantee.checks.map((check) => check.statement)))),
     limits([...guarantee.limits.filter((limit) => !summary.vanished.includes(limit)), ...(byPattern.length ? [`Kept by a pattern, not by name: ${quoted(byPattern)}.`] : [])]),

@@ -1,0 +1,148 @@
+"""What `attack` returns: evidence/attacks.json. docs/attacks.md defines each field."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from cohortveil.runtime import Result
+
+TARGETS = 2000
+"""The people whom an attack tries, by default."""
+ATTACKS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Rates(Result):
+    """Wilson's rates among targets and in the control, and the excess risk with its 95% interval."""
+
+    success: float
+    control: float
+    risk: float
+    interval: tuple[float, float]
+    targets: int
+    successes: float
+    """A guess among f people who fit equally well counts as 1/f."""
+    control_targets: int
+    """0 where the control cannot succeed, and so was not tried."""
+    control_successes: float
+
+
+@dataclass(frozen=True)
+class BandRates(Rates):
+    column: str
+    band: str
+
+
+@dataclass(frozen=True)
+class Attack(Rates):
+    name: str
+    secret: str | None
+    """The column that is guessed, where the attack runs once for each."""
+    knows: str
+    control_is: str
+    rerun: bool = False
+    """Whether it measured a rerun of the method, and not the released file itself."""
+    allowed: float | None = None
+    """The success that is no leak: 1/k where the rule covers this attacker, or else that of a blind guess."""
+    earlier: str | None = None
+    figures: dict[str, Any] = field(default_factory=dict)
+    subgroups: tuple[BandRates, ...] = ()
+
+    @property
+    def leaks(self) -> bool:
+        return self.interval[0] > (self.allowed or 0)
+
+
+@dataclass(frozen=True)
+class NotRun(Result):
+    name: str
+    why: str
+
+
+@dataclass(frozen=True)
+class TellingColumn(Rates):
+    """Linkage with one kept column known too. The control is the same linkage without it."""
+
+    column: str
+
+
+@dataclass(frozen=True)
+class StandIn(Rates):
+    """Guessing a dropped column from a released one. The control guesses the commonest value."""
+
+    dropped: str
+    column: str
+    correlation: float | None
+
+
+@dataclass(frozen=True)
+class GroupShare(Result):
+    group: str
+    share: float
+    public_share: float
+    outcome_rate: float | None
+
+
+@dataclass(frozen=True)
+class ChiSquare(Result):
+    statistic: float
+    degrees: int
+    p: float
+
+
+@dataclass(frozen=True)
+class Facility(Result):
+    facility: str
+    subgroup_share: float | None
+    subgroup_outcome_rate: float | None
+    areas: tuple[str, ...]
+    """The likeliest first."""
+    true_rank: int | None
+
+
+@dataclass(frozen=True)
+class Located(Result):
+    """What one table, the original or the release, shows of where its patients are."""
+
+    groups: tuple[GroupShare, ...]
+    resemblance: ChiSquare | None
+    facilities: tuple[Facility, ...]
+    ranked_first: Rates | None
+
+
+@dataclass(frozen=True)
+class Geography(Result):
+    subgroup: str
+    proposed: bool
+    before: Located
+    after: Located
+    posterior: dict[str, float]
+    """Each area's chance given the subgroup and the disease, the likeliest first."""
+    unknown_areas: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Attacks(Result):
+    """Every attack on one release. Finding no leak does not show that there is none."""
+
+    attacks: tuple[Attack, ...]
+    not_run: tuple[NotRun, ...]
+    telling_columns: tuple[TellingColumn, ...]
+    stand_ins: tuple[StandIn, ...]
+    geography: Geography | None
+    not_measured: tuple[str, ...]
+    notes: tuple[str, ...]
+    sha256: str
+    seeded: bool
+    version: int = ATTACKS_VERSION
+
+    def __repr__(self) -> str:
+        return f"<Attacks: {sum(attack.leaks for attack in self.attacks)} of {len(self.attacks)} found a leak>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `attack --json` prints. Linkage is always listed: with nulls where it does not apply."""
+        plain = super().to_dict()
+        listed = [{"name": attack.name, "leaks": attack.leaks} | attack.to_dict() for attack in self.attacks]
+        if all(attack.name != "linkage" for attack in self.attacks):
+            listed.insert(0, dict.fromkeys(["leaks", *(each.name for each in fields(Attack))]) | {"name": "linkage"})
+        return plain | {"attacks": listed}

@@ -1,0 +1,216 @@
+"""What every attack starts from: the people, one release of some of them, and what the attacker knows."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cohortveil.attacks.nearest import Nearest, find_nearest
+from cohortveil.attacks.rates import Scores, by_band, estimate_rates
+from cohortveil.attacks.results import Attack
+from cohortveil.attacks.traits import BLANK, Trait, read_trait
+from cohortveil.cohort import SECONDS_A_DAY, Bands, Column, Floats, Ints, Table, bands_of, rank_labels
+from cohortveil.cohort.kinds import read_any
+from cohortveil.folder.layout import GROUP
+from cohortveil.grouping import Groups
+from cohortveil.runtime import parallel_map, quoted
+from cohortveil.spec import ColumnSpec
+from cohortveil.spec.roles import outside_the_rule
+
+NO_ROW = "Someone who is not in the file has no row to find, and scores 0."
+
+
+class DoesNotApply(Exception):
+    """Says why an attack cannot be run on this release."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class People:
+    """Everyone whose true values are at hand, and the attacker who is after them."""
+
+    table: Table
+    known: Mapping[str, float]
+    """The columns that the attacker knows, and by how much she may be wrong in each."""
+    targets: int
+    seed: int
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        kept = outside_the_rule(self.table.plan)
+        columns = (*self.table.quasi, *self.table.sensitive, *parallel_map(self.typed, kept))
+        return {column.name: column for column in columns}
+
+    @cached_property
+    def bands(self) -> list[Bands]:
+        return [bands_of(self.table, column) for column in self.table.quasi]
+
+    def typed(self, name: str) -> Column:
+        """A column that the spec gave no type is read as categories where nothing else fits."""
+        cells, settings = self.table.cells[name], self.table.plan.column(name)
+        return read_any(
+            cells, ColumnSpec(type="category") if settings.action == "mask" else settings, self.table.origin
+        )
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A stream for each purpose, so that no attack's draws depend on which others ran."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+    def draw(self, rows: Ints, purpose: str, person: Ints | None = None) -> Ints:
+        """One of these rows for each of up to `targets` of their people, who are all equally likely.
+
+        For the rows of another table, `person` says whose each is.
+        """
+        rng, person = self.rng(purpose), self.table.person if person is None else person
+        rows = rng.permutation(rows)
+        return rng.permutation(rows[np.unique(person[rows], return_index=True)[1]])[: self.targets]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Scenario:
+    """A release. Rows are counted in `people.table`, unless they are called released."""
+
+    people: People
+    released: pl.DataFrame
+    members: Ints
+    """The rows that the method was given."""
+    source: Ints | None
+    """The row that each released row came from; None where they came from none."""
+    outsiders: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Rows of the same kind of people, which the method never saw."""
+    who: str = "other people"
+    """The outsiders, in words."""
+    rerun: bool = False
+    split: bool = False
+    """Whether sensitive values belong to a group of rows and not to one, as under anatomy."""
+    _found: dict[tuple[str, ...], Nearest] = field(default_factory=dict)
+
+    @cached_property
+    def traits(self) -> dict[str, Trait]:
+        table = self.people.table
+
+        def read(column: Column) -> Trait:
+            name, shifted = column.name, table.plan.column(column.name).action == "shift"
+            reach = shifted * table.plan.privacy.max_shift_days * (SECONDS_A_DAY if column.timed else 1)
+            return read_trait(column, table.cells[name], table.hierarchies.get(name), self.released[name], reach)
+
+        columns = [column for name, column in self.people.columns.items() if name in self.released.columns]
+        return {trait.column.name: trait for trait in parallel_map(read, columns)}
+
+    @property
+    def known(self) -> list[str]:
+        return [name for name in self.people.known if name in self.traits]
+
+    @property
+    def kept(self) -> list[str]:
+        kept = outside_the_rule(self.people.table.plan)
+        return [name for name in kept if name in self.traits and name not in self.people.known]
+
+    @property
+    def secrets(self) -> list[str]:
+        return [
+            name for name in self.people.table.plan.roles.sensitive if name in self.traits and name not in self.known
+        ]
+
+    @property
+    def shown(self) -> list[str]:
+        """Every column that says something of its own row."""
+        return [
+            *self.known,
+            *(name for name in self.traits if name not in self.known and not (self.split and name in self.secrets)),
+        ]
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(rank_labels(self.released[GROUP]))
+
+    @cached_property
+    def origin(self) -> Ints:
+        """`source`, for the attacks that cannot do without it."""
+        if self.source is None:
+            raise DoesNotApply("No released row belongs to any one patient, so there is no right row to find.")
+        return self.source
+
+    @cached_property
+    def owner(self) -> Ints:
+        """Whose each released row is."""
+        return self.people.table.person[self.origin]
+
+    @cached_property
+    def trial(self) -> Ints:
+        """Targets from the members, then as many from the outsiders."""
+        inside, outside = self.people.draw(self.members, "members"), self.people.draw(self.outsiders, "outsiders")
+        count = min(len(inside), len(outside))
+        return np.concatenate([inside[:count], outside[:count]])
+
+    def near(self, rows: Ints, names: Sequence[str]) -> Nearest:
+        """The released rows that fit what the attacker knows of these rows, in these columns."""
+        low, high = zip(*(self._belief(rows, name) for name in names), strict=True)
+        traits, true = [self.traits[name] for name in names], [name in self.true for name in names]
+        return find_nearest(traits, np.column_stack(low), np.column_stack(high), true)
+
+    @cached_property
+    def true(self) -> set[str]:
+        """Columns in which the method gave no row a false value."""
+        source = self.source
+        return {name for name, trait in self.traits.items() if source is not None and trait.holds_truth(source)}
+
+    def near_trial(self, names: Sequence[str]) -> Nearest:
+        if tuple(names) not in self._found:
+            self._found[tuple(names)] = self.near(self.trial, names)
+        return self._found[tuple(names)]
+
+    def _belief(self, rows: Ints, name: str) -> tuple[Floats, Floats]:
+        """Approximate knowledge is a window that holds the truth at some unknown place."""
+        trait, error = self.traits[name], self.people.known.get(name, 0)
+        truth = trait.truth[rows]
+        if not error:
+            return truth, truth
+        width = (truth != BLANK) * 2 * error * (SECONDS_A_DAY if trait.column.timed else 1) / trait.scale.span
+        low = truth - width * self.people.rng(f"error in {name}").random(len(rows))
+        return low, low + width
+
+    def knowing(self, names: Sequence[str]) -> str:
+        errors = self.people.known
+        rough = "".join(f', "{name}" to within {errors[name]:g}' for name in names if errors.get(name))
+        return f"{quoted(names)}{rough}"
+
+    @property
+    def control_is(self) -> str:
+        if self.rerun:
+            return "The method was run again on a random half of the people. The control is the other half."
+        return f"The control is {self.who}."
+
+    def found_rows(self, name: str, knows: str, rows: Ints, scores: Scores, **more: Any) -> Attack:
+        """The result of an attack that looks for the targets' own rows."""
+        subgroups = tuple(by_band(self.people.bands, rows, scores))
+        return Attack(
+            **estimate_rates(scores),
+            name=name,
+            secret=None,
+            knows=knows,
+            control_is=NO_ROW,
+            subgroups=subgroups,
+            **more,
+        )
+
+    def tried(self, name: str, knows: str, scores: Floats, secret: str | None = None, **more: Any) -> Attack:
+        """The result of an attack on `trial`. A score is NaN where the target has nothing to give away."""
+        member = np.arange(len(scores)) < len(scores) // 2
+        inside, outside = member & ~np.isnan(scores), ~member & ~np.isnan(scores)
+        if not inside.any() or not outside.any():
+            raise DoesNotApply(f'Too few targets have a value of "{secret}" to guess.')
+        bands = by_band(self.people.bands, self.trial[inside], scores[inside], scores[outside], self.trial[outside])
+        return Attack(
+            **estimate_rates(scores[inside], scores[outside]),
+            name=name,
+            secret=secret,
+            knows=knows,
+            control_is=self.control_is,
+            rerun=self.rerun,
+            subgroups=tuple(bands),
+            **more,
+        )

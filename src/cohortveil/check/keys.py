@@ -1,0 +1,27 @@
+"""Holds linked tables against each other: one pseudonym for each person, and nobody left in only some of them."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from cohortveil.check.joins import Side
+from cohortveil.check.results import Check
+from cohortveil.spec import FIRST
+
+
+def check(sides: Mapping[str, Side], people: Mapping[str, pl.DataFrame]) -> Iterator[Check]:
+    """`people` has each table's rows by `person` and `released_row`. Without private/, it is empty."""
+    shown = {name: side.cells[side.person] for name, side in sides.items()}
+    strays = len(set(pl.concat(shown.values()).unique()) - (set(shown[FIRST].unique()) - {""}))
+    yield Check("joins", 0, strays, not strays, "Every row of a linked table joins a person of data.csv.")
+    if not people:
+        return
+    pairs = pl.concat(
+        rows.drop_nulls("released_row").sort("released_row").select("person", shown=shown[name])
+        for name, rows in people.items()
+    ).unique()
+    mixed = int((pairs["person"].is_duplicated() | pairs["shown"].is_duplicated()).sum())
+    yield Check("pseudonyms", 0, mixed, not mixed, "Each person has one pseudonym, her own, in every table.")
+    lost = pl.concat(rows.filter(pl.col("released_row").is_null()).select("person") for rows in people.values())
+    partly = lost.join(pairs, on="person", how="semi")["person"].n_unique()
+    yield Check("whole_people", 0, partly, not partly, "A person who lost a row in one table has none in any.")

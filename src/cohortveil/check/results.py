@@ -1,0 +1,99 @@
+"""What the checker measured, against its limits. docs/figures.md and docs/linked.md define each field."""
+
+from dataclasses import dataclass
+
+from cohortveil.runtime import Result
+
+
+@dataclass(frozen=True)
+class TableRisk:
+    """One table's rows: alone, and with the columns of each row that they can look up. docs/linked.md has more."""
+
+    name: str
+    rows: int
+    people: int
+    k: int | None
+    """None for a table with no quasi-identifier."""
+    joined_with: dict[str, str]
+    """Each table that it looks up, and by which of its own columns."""
+    joined_k: int
+    joined_at_risk: int
+    homogeneous: int | None = None
+    unique_with_kept: int | None = None
+
+
+@dataclass(frozen=True)
+class JoinedRisk:
+    """A history is all that the tables' quasi-identifiers and links show of one person."""
+
+    people: int
+    unique: int
+    k: int
+    """The fewest people who share a history."""
+    tables: tuple[TableRisk, ...]
+
+
+@dataclass(frozen=True)
+class Check(Result):
+    """One part of the rule, as the checker measured it in the written file."""
+
+    rule: str
+    required: float
+    measured: float | None
+    holds: bool
+    statement: str
+
+
+@dataclass(frozen=True)
+class Histories(Result):
+    """The sets of classes that one released column links together."""
+
+    column: str
+    histories: int
+    unique: int
+    k: int
+
+
+@dataclass(frozen=True)
+class SignOff(Result):
+    """A recorded approval, and whether it still covers the files. Of a damaged record, only the problem is known."""
+
+    covers: bool
+    problems: tuple[str, ...]
+    by: str | None = None
+    role: str | None = None
+    note: str | None = None
+    signed: str | None = None
+    review_by: str | None = None
+    flags: tuple[str, ...] | None = None
+    """What the report flagged when it was signed; None where the record does not say."""
+
+
+@dataclass(frozen=True)
+class Verification(Result):
+    """A finished release, measured again. `holds` is false if any file changed or any check fails."""
+
+    holds: bool
+    problems: tuple[str, ...]
+    checks: tuple[Check, ...] = ()
+    statement: str | None = None
+    people_counted: bool = False
+    rows: int | None = None
+    k: int | None = None
+    l: int | None = None
+    t: float | None = None
+    limits: tuple[str, ...] = ()
+    sign_offs: tuple[SignOff, ...] = ()
+    joined: JoinedRisk | None = None
+
+
+_ROUNDING = 1e-9
+
+
+def at_least(rule: str, required: float, measured: float | None, statement: str) -> Check:
+    """A figure is None where every cell is blank, which discloses nothing."""
+    return Check(rule, required, measured, measured is None or measured >= required * (1 - _ROUNDING), statement)
+
+
+def at_most(rule: str, required: float, measured: float | None, statement: str) -> Check:
+    return Check(rule, required, measured, measured is None or measured <= required + _ROUNDING, statement)

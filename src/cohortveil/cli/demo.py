@@ -1,0 +1,40 @@
+"""The `demo` command."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from cohortveil.cli import show
+from cohortveil.cli.app import Force, Json, Seed, app
+from cohortveil.cli.progress import progress_bar
+from cohortveil.cli.release import describe
+from cohortveil.folder.layout import SPEC
+
+if TYPE_CHECKING:
+    from cohortveil.releases.release import Release
+
+
+@app.command(sort_key=0)
+def demo(
+    *,
+    out: Annotated[Path | None, Parameter(help="The folder to write; by default a new cohortveil-demo.")] = None,
+    force: Force = False,
+    seed: Seed = None,
+    json: Json = False,
+) -> None:
+    """Do the whole job on a built-in, synthetic cohort."""
+    with progress_bar():
+        from cohortveil.jobs import demo as job
+
+        found = job.demo(out, force=force, seed=seed)
+    show.result(found.summary, json, lambda: _describe(found, job.INPUT), found.summary.notes)
+
+
+def _describe(found: "Release", cohort: str) -> Iterator[str]:
+    yield "This cohort is synthetic: nobody in it is real."
+    if found.path:
+        yield f"To try other settings, use {found.path / cohort} with a copy of {found.path / SPEC}."
+    yield ""
+    yield from describe(found)

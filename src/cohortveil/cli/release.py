@@ -1,0 +1,96 @@
+"""The `release` command."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import cohortveil
+from cohortveil.cli import show
+from cohortveil.cli.app import Data, Force, Json, Master, On, Seed, SpecFile, app
+from cohortveil.cli.progress import progress_bar
+from cohortveil.folder.layout import REPORT
+from cohortveil.runtime import quoted
+from cohortveil.text.mask import SMALL_GROUP
+from cohortveil.text.words import percent
+
+if TYPE_CHECKING:
+    from cohortveil.releases.release import Release
+
+
+@app.command(sort_key=2)
+def release(
+    data: Data,
+    /,
+    *,
+    spec: SpecFile,
+    out: Annotated[Path, Parameter(help="The folder to write: share/, evidence/ and private/.")],
+    force: Force = False,
+    no_report: Annotated[bool, Parameter(help="Leave out report.html.")] = False,
+    format: Annotated[
+        list[str] | None, Parameter(help="Also write parquet, xlsx, sav or dta. May be repeated.")
+    ] = None,
+    register: Annotated[Path | None, Parameter(help="A file that records releases and finds overlaps.")] = None,
+    seed: Seed = None,
+    ledger: Annotated[Path | None, Parameter(help="Pay for a differentially private release from this budget.")] = None,
+    epsilon: Annotated[float | None, Parameter(help="What to spend from the ledger; by default the spec's.")] = None,
+    engine: On = None,
+    master: Master = None,
+    json: Json = False,
+) -> None:
+    """Write a release that meets the spec's rule, check it, and write the evidence."""
+    with progress_bar():
+        found = cohortveil.release(
+            data,
+            spec,
+            out,
+            force=force,
+            seed=seed,
+            report=not no_report,
+            ledger=ledger,
+            epsilon=epsilon,
+            register=register,
+            formats=format,
+            engine=engine,
+            master=master,
+        )
+    show.result(found.summary, json, lambda: describe(found), found.summary.notes)
+
+
+def describe(found: "Release") -> Iterator[str]:
+    from cohortveil.methods import guarantee_given
+    from cohortveil.releases.damage import say_vanished
+    from cohortveil.report.sentences import say_left_out
+
+    before, after, folder = found.before, found.after, found.path
+    guarantee = guarantee_given(found.method, found.guarantee)
+    vanished = list(say_vanished(found.summary.columns))
+    yield " ".join([guarantee.headline, *vanished, found.guarantee.statement])
+    yield from (f"  {check.statement}" for check in found.guarantee.checks)
+    yield ""
+    yield from say_left_out(found.summary)
+    if not guarantee.covers_file:
+        rows = "Rows of data.csv alone" if after.joined else "Rows"
+        yield f"{rows} with a risk above 10%: {before.at_risk['0.1']:,} before, {after.at_risk['0.1']:,} now."
+    if found.loss is None:
+        yield f"Released {after.rows:,} synthetic rows, from {before.rows - found.summary.unsampled_rows:,} real ones."
+    else:
+        yield f"Released {after.rows:,} of {before.rows:,} rows by {found.method}, losing {percent(found.loss, 2)}."
+    if named := [cost for cost in found.summary.fairness if cost.people >= SMALL_GROUP and cost.loss]:
+        worst = max(named, key=lambda cost: cost.loss)
+        yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.loss)}."
+    yield from show.not_covered(limit for limit in found.guarantee.limits if limit not in vanished)
+    if found.summary.kept_by_glob:
+        yield f"  - Kept by a pattern, not by name: {quoted(found.summary.kept_by_glob, most=60)}."
+    if found.summary.seeded:
+        yield "  - This run was seeded: anyone who has or guesses the seed can undo the shuffle."
+    if to_confirm := found.summary.method_figures.get("to_confirm"):
+        yield ""
+        yield "Before it is sent, a person must confirm:"
+        yield from (f"  - {item}" for item in to_confirm)
+    if folder:
+        yield ""
+        yield f"For the privacy officer: {folder / REPORT if (folder / REPORT).exists() else folder / 'evidence'}"
+        yield "Forward the report alone: summary.json beside it has exact counts, even of a few patients."
+        yield f"Only {folder / 'share'} may be sent to the researcher. Keep evidence/ and private/ here."

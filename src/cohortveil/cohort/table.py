@@ -1,0 +1,96 @@
+"""A table read against its plan: every column has a role, and those that matter have a type."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from cohortveil.cohort.codes import Bools, Ints, combine, row_with_each
+from cohortveil.cohort.column import Column
+from cohortveil.cohort.hierarchy import Hierarchy
+from cohortveil.cohort.origin import Origin
+from cohortveil.cohort.people import count_people
+from cohortveil.spec import TablePlan
+from cohortveil.spec.spec import Spec
+from cohortveil.storage.cells import Cells
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Table:
+    cells: Cells
+    """Every cell as it was written."""
+    plan: TablePlan
+    """With every column named and typed."""
+    origin: Origin
+    quasi: tuple[Column, ...]
+    sensitive: tuple[Column, ...]
+    person: Ints
+    """Each row's person, from 0. Without a person column, the row's own number."""
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
+    kept_by_glob: tuple[str, ...] = ()
+    sensitive_by_glob: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """Reasons why l may be less than it seems."""
+    taken: Ints | None = None
+    """Each row's place among the rows that were read, unless all of them are here."""
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.rows:,} rows and {self.cells.width} columns>"
+
+    @property
+    def spec(self) -> Spec:
+        """The spec with every column named and typed."""
+        return self.plan.to_spec()
+
+    @property
+    def rows(self) -> int:
+        return self.cells.height
+
+    @property
+    def input_rows(self) -> Ints:
+        """Each row's number in the input, from 1 under the header. Dropped duplicates count; empty rows do not."""
+        return (np.arange(self.rows) if self.taken is None else self.taken) + 1
+
+    @cached_property
+    def people(self) -> int:
+        return int(self.person.max()) + 1
+
+    @property
+    def unit(self) -> str:
+        """What k counts."""
+        return "people" if self.plan.roles.person else "rows"
+
+    @cached_property
+    def classes(self) -> Ints:
+        """Each row's class: rows with equal quasi-identifiers share one."""
+        return combine(column.codes for column in self.quasi) if self.quasi else np.zeros(self.rows, np.int64)
+
+    def people_among(self, rows: Bools) -> int:
+        return len(np.unique(self.person[rows]))
+
+    def count_people(self, labels: Ints, at_least: int = 0) -> Ints:
+        """The number of people under each label, for `at_least` so many labels."""
+        return count_people(labels, self.person if self.people < self.rows else None, at_least)
+
+    def person_names(self) -> pl.Series:
+        """Whose each row is, in one of the input's spellings; with no person column, the row's number from 1."""
+        if (name := self.plan.roles.person) is None:
+            return pl.int_range(1, self.rows + 1, eager=True)
+        return self.cells[name].str.strip_chars().gather(row_with_each(self.person)[self.person])
+
+    def take(self, rows: Ints) -> "Table":
+        """These rows as a table of their own."""
+        return self._with(rows, Column.take)
+
+    def part(self, rows: Ints) -> "Table":
+        """These rows, with each column still measured against the whole."""
+        return self._with(rows, Column.part)
+
+    def _with(self, rows: Ints, cut: Callable[[Column, Ints], Column]) -> "Table":
+        quasi, sensitive = (tuple(cut(column, rows) for column in role) for role in (self.quasi, self.sensitive))
+        origin, person = self.origin.take(rows), combine([self.person[rows]])
+        cells, taken = self.cells.take(rows), rows if self.taken is None else self.taken[rows]
+        return replace(self, cells=cells, origin=origin, quasi=quasi, sensitive=sensitive, person=person, taken=taken)

@@ -1,0 +1,198 @@
+"""What `compare` returns. docs/compare.md defines each field."""
+
+from dataclasses import dataclass, field
+
+from cohortveil.guarantees.results import Verdict
+from cohortveil.risk.results import Assessment
+from cohortveil.runtime import Result
+from cohortveil.utility.results import Conclusions, Contrast, Dot, Interval
+
+COMPARISON_VERSION = 1
+
+ORIGINAL = "OR"
+VULNERABLE = "(vulnerable)"
+"""The column under which the rows with a risk above 10% are listed as a subgroup."""
+WORSE, BETTER, UNCLEAR = "worse", "better", "no clear change"
+
+
+@dataclass(frozen=True)
+class Burden(Result):
+    """What one subgroup gained and paid in one candidate. `change` is in the lead model's main measure."""
+
+    column: str
+    band: str
+    rows: int
+    at_risk_before: int
+    at_risk: int | None = None
+    decrease_percent: float | None = None
+    loss: float | None = None
+    left_out_rows: int | None = None
+    score: float | None = None
+    change: float | None = None
+    change_interval: Interval | None = None
+
+
+@dataclass(frozen=True)
+class Candidate(Result):
+    """One data set that could be shared. `without` is what its left-out rows were vulnerable to."""
+
+    name: str
+    method: str
+    data: str
+    without: str | None
+    k: int | None
+    epsilon: float | None
+    meets_rule: bool
+    guarantee: Verdict | None
+    risk: Assessment
+    loss: float | None
+    share_meeting_k: float
+    subgroups: tuple[Burden, ...]
+    conclusions: Conclusions
+    models: dict[str, dict[str, float]] = field(default_factory=dict)
+    intervals: dict[str, dict[str, Interval]] = field(default_factory=dict)
+    verdict: str | None = None
+    roc: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    confusion: dict[str, list[list[float]]] = field(default_factory=dict)
+    importance: dict[str, float] = field(default_factory=dict)
+    ranking_agreement: float | None = None
+    shares: tuple[float, ...] = ()
+    """The distribution that the sweep watches."""
+
+
+@dataclass(frozen=True)
+class Failure(Result):
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Difference(Result):
+    """The second candidate's score less the first's."""
+
+    pair: str
+    first: str
+    second: str
+    model: str
+    measure: str
+    change: float
+    change_percent: float | None
+    interval: Interval
+    test: str
+    p: float
+    p_holm: float
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Anova(Result):
+    """Whether one method's settings score alike. `f` is None where no score varies within a setting."""
+
+    method: str
+    model: str
+    measure: str
+    f: float | None
+    p: float
+
+
+@dataclass(frozen=True)
+class OutcomeRate(Result):
+    """How often the vulnerable rows have the outcome. None where a group is too small to name."""
+
+    vulnerable_to: str
+    rows: int
+    rate: float | None
+    rate_of_rest: float | None
+    rate_of_everyone: float
+    z: float | None
+    p: float | None
+
+
+@dataclass(frozen=True)
+class Balance(Result):
+    cases: int
+    controls_before: int
+    controls: int
+    before: tuple[Contrast, ...]
+    after: tuple[Contrast, ...]
+
+
+@dataclass(frozen=True)
+class SweepPoint(Result):
+    """One epsilon, with the lead model's scores; for `dp-sgd`, the network's."""
+
+    name: str
+    method: str
+    epsilon: float
+    scores: dict[str, float]
+    confusion: list[list[float]]
+    shares: tuple[float, ...]
+    kl: float | None = None
+
+
+@dataclass(frozen=True)
+class Sweep(Result):
+    """`shares` are the original's, of the `subgroup` over the `bands` of `column`."""
+
+    points: tuple[SweepPoint, ...]
+    subgroup: str | None = None
+    rows: int = 0
+    column: str | None = None
+    bands: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
+    limits: Interval | None = None
+    chosen: str | None = None
+
+
+@dataclass(frozen=True)
+class Design(Result):
+    """How the models were tried."""
+
+    target: str
+    kind: str
+    classes: tuple[str, ...]
+    protocol: str
+    splits: int
+    lead_model: str
+    measure: str
+    models: dict[str, str]
+    features: int
+    sampled: bool
+    training_rows: int
+    test_rows: int
+    baseline_accuracy: float | None
+    importance_by: str
+    top_features: tuple[str, ...]
+    """Those chosen on the first split of the original, if only some were."""
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
+    """Methods and settings side by side: comparison.json."""
+
+    recommended: str | None
+    reason: str
+    tied: tuple[str, ...]
+    spec: str | None
+    """The recommended candidate's spec, as TOML."""
+    findings: tuple[str, ...]
+    candidates: tuple[Candidate, ...]
+    failed: tuple[Failure, ...]
+    design: Design | None
+    k: int
+    """The k that `share_meeting_k` is about."""
+    differences: tuple[Difference, ...]
+    anova: tuple[Anova, ...]
+    outcome_rates: tuple[OutcomeRate, ...]
+    balance: Balance | None
+    sweep: Sweep | None
+    beeswarm: tuple[Dot, ...]
+    seeded: bool
+    notes: tuple[str, ...]
+    version: int = COMPARISON_VERSION
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.candidates):,} candidates; recommended: {self.recommended}>"
+
+    def candidate(self, name: str) -> Candidate:
+        return {candidate.name: candidate for candidate in self.candidates}[name]

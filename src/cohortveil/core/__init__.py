@@ -1,1 +1,0 @@
-"""The spec, errors and result types. Nothing here reads a table."""

@@ -1,0 +1,27 @@
+"""What `query` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cohortveil.runtime import Result
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Answer(Result):
+    """A private statistic. Nothing in it comes from the data but through the noise."""
+
+    question: str
+    answer: Any
+    """A number, or an object keyed by group; nested where there are several columns to group by."""
+    interval: Any
+    """The same shape, with [low, high] for each number. It covers the noise, and not the cap or the bounds."""
+    confidence: float
+    epsilon: float
+    """What this answer cost."""
+    spent: float
+    """All that the ledger holds, this answer included."""
+    remaining: float
+    statement: str
+    limits: tuple[str, ...]

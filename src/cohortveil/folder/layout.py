@@ -1,0 +1,51 @@
+"""The files of a release folder. A stored format, version 1."""
+
+from pathlib import PurePosixPath
+
+FOLDER_VERSION = 1
+
+
+DATA = "share/data.csv"
+DICTIONARY = "share/dictionary.md"
+MANIFEST = "evidence/manifest.json"
+LOCK = "evidence/.lock"
+REPORT = "evidence/report.html"
+SPEC = "evidence/spec.toml"
+SUMMARY = "evidence/summary.json"
+PEOPLE = "private/rows.csv"
+SEED = "private/seed.txt"
+SENSITIVE = "share/sensitive.csv"
+ANCESTORS = "evidence/ancestors.json"
+HIERARCHIES = "evidence/hierarchies"
+KEY = "private/key.txt"
+CODES = "private/codes.csv"
+
+# The columns that join the two files of an anatomy release.
+GROUP, COUNT = "group", "count"
+
+# The files of the folder that `compare` writes.
+COMPARISON = "comparison.json"
+COMPARISON_MANIFEST = "manifest.json"
+COMPARISON_REPORT = "report.html"
+RECOMMENDED = "recommended.toml"
+TABLES = "tables"
+
+
+ATTACKS, ATTACK_REPORT = "evidence/attacks.json", "evidence/attacks.html"
+
+WEIGHTS = "private/weights.csv"
+"""For each released row, in order, how many people of the population it stands for."""
+
+CONSENTED = "private/consent.csv"
+SCORES = "private/scores.csv"
+SCORING = "private/scoring.json"
+
+
+def file_of(table: str, file: str) -> str:
+    """Where a table has the file that a release of it alone would call `file`."""
+    path = PurePosixPath(file)
+    if f"share/{table}.csv" == DATA:
+        return file
+    if path.stem == PurePosixPath(DATA).stem:
+        return str(path.with_stem(table))
+    return str(path.with_stem(f"{path.stem}-{table}")) if file.startswith((PEOPLE, CODES, HIERARCHIES)) else file

@@ -1,0 +1,18 @@
+"""A release's verdict."""
+
+from dataclasses import dataclass
+
+from cohortveil.check.results import Check
+from cohortveil.runtime import Result
+
+
+@dataclass(frozen=True)
+class Verdict(Result):
+    kind: str
+    statement: str
+    checks: tuple[Check, ...]
+    limits: tuple[str, ...]
+    epsilon: float | None = None
+    delta: float | None = None
+    hides_presence: bool | None = None
+    conditional_epsilon: float | None = None

@@ -1,0 +1,167 @@
+"""Proposes a spec from a table's names and contents."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cohortveil.cohort import read_column
+from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats
+from cohortveil.folder.single_files import write_files
+from cohortveil.proposal.person import find_person, may_be_person
+from cohortveil.proposal.results import Proposal, ProposedColumn
+from cohortveil.proposal.signs import Profile, propose_column
+from cohortveil.proposal.writing import write_proposal
+from cohortveil.reading.typed import type_table
+from cohortveil.runtime import BadInput, announce, memory, quoted
+from cohortveil.screening.twins import Exposure, Twin, find_twins
+from cohortveil.sources.patients import read_patients, refuse_header
+from cohortveil.sources.text import RepeatedName, Text
+from cohortveil.spec import FIRST, ColumnSpec, Input, Plan, validate
+from cohortveil.spec.spec import Spec
+from cohortveil.storage.files import PathLike, local_path, writing
+from cohortveil.text.mask import SMALL_GROUP
+from cohortveil.text.notation import DATE_ANYWHERE, NUMBER_BLANKS
+from cohortveil.vocabulary.direct import direct_identifier
+from cohortveil.vocabulary.identifiers import BY_CELL, NAMES
+from cohortveil.vocabulary.names import COMMON_NAMES
+
+# Next month's extract may differ in these, so they are left to be guessed again.
+_GUESSED_EACH_TIME = {
+    "separator",
+    "encoding",
+    "member",
+    "header_line",
+    "footer_rows",
+    "label_rows",
+    "subtotals",
+    "row_names",
+    "dictionary",
+}
+
+
+def init(
+    data: Any, out: PathLike | None = None, *, input: Mapping[str, Any] | None = None, force: bool = False
+) -> Proposal:
+    """Propose a spec for a path or a frame, and write it to `out`. `input` is as `[input]`. Raises `BadInput`."""
+    path = None if out is None else local_path(out)
+    asked = validate(Input, input or {}, "the settings", ("input",))
+    announce("Reading the table")
+    text = _read(data, asked)
+    memory.require_room(sum(map(text.cells.bytes_of, text.cells.columns)), "", "Holding the whole table")
+    announce("Looking at each column")
+    columns, notes = _propose(text)
+    settings = text.origin.input.model_dump(exclude_defaults=True, exclude=_GUESSED_EACH_TIME - asked.model_fields_set)
+    if not any(variable.value_labels for variable in text.origin.variables.values()):
+        settings.pop("labels", None)
+    notes = [*text.notes, *notes]
+    proposal = Proposal(text.cells.height, columns, settings, tuple(notes), write_proposal(columns, settings, notes))
+    if path:
+        _write(path, proposal.toml, force, text.origin.path)
+    return proposal
+
+
+def _read(data: Any, asked: Input) -> Text:
+    settings = asked if "labels" in asked.model_fields_set else asked.model_copy(update={"labels": True})
+    try:
+        text = read_patients(data, settings)
+    except RepeatedName:
+        text = read_patients(data, settings.model_copy(update={"number_repeated_names": True}))
+        text = text.guessed("Some columns share a name; the second is called NAME_2, and so on.")
+    if text.origin.path and asked.header_line is None and any(map(_may_be_a_cell, text.cells)):
+        raise refuse_header(text)
+    return text
+
+
+def _may_be_a_cell(column: pl.Series) -> bool:
+    name = column.name
+    shaped = re.fullmatch(DATE_ANYWHERE, name) or any(re.search(pattern, name) for pattern in BY_CELL.values())
+    someone = not COMMON_NAMES.isdisjoint(name.lower().split()) and direct_identifier(column) == NAMES
+    return bool(shaped or someone)
+
+
+def _propose(text: Text) -> tuple[tuple[ProposedColumn, ...], list[str]]:
+    profiles = [Profile.of(cells, text.origin.variables.get(cells.name)) for cells in text.cells]
+    person, reason = find_person(profiles) or (None, "")
+    notes = []
+    people = pl.int_range(text.cells.height, eager=True) if person is None else person.cells.fill_null("")
+    if person is None:
+        notes.append("No column was found that says whose each row is, so each row counts as one person.")
+        if repeating := [column.cells.name for column in profiles if _may_number_people(column)]:
+            notes.append(f"Values repeat in {quoted(repeating)}. If one is the patient, make it the person.")
+    elif person.cells.has_nulls():
+        notes.append(f'"{person.cells.name}" has blanks. Fill them in or remove those rows before a release.')
+    columns = tuple(
+        column.given("person", reason) if column is person else _tried(propose_column(column, people), text)
+        for column in profiles
+    )
+    columns = without_twins(columns, text)
+    labels = {name: variable.label for name, variable in text.origin.variables.items()}
+    columns = tuple(replace(column, label=labels.get(column.name, "")) for column in columns)
+    if not any(column.role == "quasi" for column in columns):
+        notes.append("No quasi-identifier was found. Move to quasi what someone could know about a patient.")
+    if people.n_unique() < SMALL_GROUP:
+        notes.append(f"The table has fewer than k = {SMALL_GROUP} people, so no release can meet the rule.")
+    return columns, notes
+
+
+def _may_number_people(column: Profile) -> bool:
+    return column.identifies not in (None, NAMES) and may_be_person(column)
+
+
+def _tried(proposed: ProposedColumn, text: Text) -> ProposedColumn:
+    """The proposal as `release` would read it. One that cannot be read is left undecided."""
+    if proposed.role not in ("quasi", "sensitive"):
+        return proposed
+    cells, settings = text.cells[proposed.name], dict(proposed.settings)
+    labels = cells.unique().str.strip_chars()
+    marks = sorted({label for label in labels if label and label.lower() in NUMBER_BLANKS})
+    if marks and ("hierarchy" in settings or settings.get("type") == "ordinal"):
+        settings["missing"] = marks
+    try:
+        column, _ = read_column(cells, ColumnSpec(**settings), text.origin, proposed.role)
+        if proposed.role == "quasi":
+            check_quasi(column, ColumnSpec(**settings), text.origin)
+        else:
+            list(list_sensitive_caveats(column, ColumnSpec(**settings), text.origin))
+    except BadInput as error:
+        if settings.get("type") == "ordinal":
+            return _tried(replace(proposed, settings={"type": "category"}), text)
+        reason = f"{proposed.reason} But {error.problem} {error.remedy} Then move to {proposed.role}."
+        return ProposedColumn(proposed.name, "identifier", reason, undecided=True)
+    return replace(proposed, settings={"type": column.kind, **settings, **column.guessed})
+
+
+def _write(path: Path, toml: str, force: bool, data: Path | None) -> None:
+    with writing(path, "Check the path and its permissions."):
+        if data and path.exists() and path.samefile(data):
+            raise BadInput("is the table itself.", where=str(path), remedy="Give the spec another name.")
+    write_files({path: toml}, 0o666, force, "Give another name, or add --force.")
+
+
+def without_twins(columns: Sequence[ProposedColumn], text: Text) -> tuple[ProposedColumn, ...]:
+    """The proposal, with each column that would stop a release left undecided. Leaving one out may expose another."""
+    with suppress(BadInput):  # No release is made of such a table until it is mended.
+        while twins := {twin.column: twin for twin in _proposed_twins(columns, text)}:
+            columns = [_undecided(column, twins[column.name]) if column.name in twins else column for column in columns]
+    return tuple(columns)
+
+
+def _proposed_twins(columns: Sequence[ProposedColumn], text: Text) -> list[Twin]:
+    roles: dict[str, Any] = {}
+    for column in columns:
+        roles.setdefault(column.role, []).append(column.name)
+    roles["person"] = roles.get("person", [None])[0]
+    plan = Plan.of(
+        Spec.from_dict({"roles": roles, "columns": {column.name: column.settings for column in columns}})
+    ).first
+    return find_twins({FIRST: Exposure.of(type_table(text, plan, need_quasi=False))})[FIRST]
+
+
+def _undecided(column: ProposedColumn, twin: Twin) -> ProposedColumn:
+    reason = f"{twin}. Move to quasi if it is needed."
+    return replace(column, role="identifier", reason=reason, undecided=True, settings={})

@@ -1,0 +1,113 @@
+"""Measures a finished release again."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from cohortveil.check.classes import Figures
+from cohortveil.check.read import read_people
+from cohortveil.check.results import Check, JoinedRisk, Verification
+from cohortveil.check.sign_offs import check_sign_offs
+from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
+from cohortveil.folder.manifest import list_changes, list_waiting, read_hashes
+from cohortveil.folder.unfinished import recover
+from cohortveil.guarantees.measure import measure
+from cohortveil.guarantees.results import Verdict
+from cohortveil.methods import guarantee_of, method_of
+from cohortveil.releases.stored import read_summary
+from cohortveil.runtime import BadInput, CannotRun, RuleNotMet, announce
+from cohortveil.runtime.engine import Engine, runs_on_spark
+from cohortveil.spec import FIRST, Plan
+from cohortveil.spec.spec import Spec
+from cohortveil.storage.blocks import Content
+from cohortveil.storage.files import PathLike, local_path, read_blocks
+
+_NOT_COUNTED = "Without private/, people could not be counted: the hashes and the rows were checked, and no more."
+_WAITING = (
+    "attack was stopped while it saved its results, so the report may not show them yet. Run verify where this folder "
+    "can be written, which puts them in place."
+)
+_Found = tuple[Figures, tuple[Check, ...], JoinedRisk | None]
+
+
+def verify(folder: PathLike, *, engine: Engine | None = None, master: str | None = None) -> Verification:
+    """Compare every file with its recorded hash, and measure the rule again. A failure is `holds` being false.
+
+    A sign-off has no bearing on `holds`: each of `sign_offs` says for itself whether it `covers` the files.
+    """
+    recover(path := local_path(folder))
+    if not any((path / name).exists() for name in (MANIFEST, SPEC, DATA)):
+        raise BadInput(
+            "not a release folder.", where=str(path), remedy="Give the folder that holds share/ and evidence/."
+        )
+    announce("Checking the release")
+    hashes = read_hashes(path)
+    found = _measure_again(path, hashes, partial(_on_spark, master) if runs_on_spark(None, engine, master) else _here)
+    if read_hashes(path) != hashes:  # Another run published meanwhile.
+        return verify(path, engine=engine, master=master)
+    return replace(found, sign_offs=check_sign_offs(path, found.holds))
+
+
+def _here(path: Path, spec: Spec, counted: bool) -> _Found:
+    def read(name: str) -> Content:
+        return read_blocks(path / name)
+
+    def people_of(table: str) -> pl.DataFrame:
+        return read_people(read, file_of(table, PEOPLE))
+
+    method_of(spec)  # The guarantee of a method that is not known here cannot be checked.
+    found = measure(read, plan := Plan.of(spec), guarantee_of(plan.first), people_of if counted else None)
+    return found.tables[FIRST].figures, found.checks, found.joined
+
+
+def _on_spark(master: str | None, path: Path, spec: Spec, counted: bool) -> _Found:
+    from cohortveil.spark import jobs as on_spark
+
+    found = on_spark.measure(path, spec, counted, master)
+    return found.figures, found.checks, None
+
+
+def _measure_again(
+    path: Path, hashes: dict[str, str] | None, measure_it: Callable[[Path, Spec, bool], _Found]
+) -> Verification:
+    if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
+        return Verification(False, (f"{MANIFEST} is missing or damaged, so nothing can be vouched for.",))
+    problems = list_changes(path, hashes)
+    counted = (path / PEOPLE).exists()
+    try:
+        spec = Spec.load(path / SPEC)
+        figures, checks, joined = measure_it(path, spec, counted)
+        verdict = _read_verdict(path, hashes[DATA], figures.rows)
+    except (BadInput, RuleNotMet) as error:
+        if isinstance(error, CannotRun):  # That says nothing of the release.
+            raise
+        return Verification(False, (*problems, str(error).partition("\n")[0]))
+    problems += [f"Not true of the file: {check.statement}" for check in checks if not check.holds]
+    return Verification(
+        holds=not problems,
+        problems=tuple(problems),
+        checks=checks,
+        statement=verdict.statement,
+        people_counted=counted,
+        rows=figures.rows,
+        k=figures.k if counted or not spec.roles.person else None,
+        l=figures.l,
+        t=figures.t,
+        limits=(
+            *([_WAITING] if list_waiting(path, hashes) else []),
+            *([] if counted else [_NOT_COUNTED]),
+            *verdict.limits,
+        ),
+        joined=joined,
+    )
+
+
+def _read_verdict(path: Path, digest: str, rows: int) -> Verdict:
+    """The promise and its limits, provided that the summary is of this very file."""
+    summary = read_summary(path)
+    if (summary.sha256, summary.after.rows) != (digest, rows):
+        raise RuleNotMet(f"describes another file than {DATA}.", where=SUMMARY)
+    return summary.guarantee

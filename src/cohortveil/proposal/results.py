@@ -1,0 +1,34 @@
+"""What `init` proposes. It holds names, counts and reasons, and never a patient's cell."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cohortveil.runtime import Result
+
+PROPOSAL_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ProposedColumn:
+    name: str
+    role: str
+    reason: str
+    undecided: bool = False
+    """Such a column is under identifier, and so is not released, until someone gives it another role."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Its `[columns.NAME]` table: `type`, `hierarchy`, `missing` and the like."""
+    label: str = ""
+    """What the file or its dictionary calls it."""
+
+
+@dataclass(frozen=True)
+class Proposal(Result):
+    rows: int
+    columns: tuple[ProposedColumn, ...]
+    input: Mapping[str, Any]
+    """The spec's `[input]` table."""
+    notes: tuple[str, ...]
+    toml: str
+    """The spec, with the reasons as comments."""
+    version: int = PROPOSAL_VERSION

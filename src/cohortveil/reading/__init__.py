@@ -1,0 +1,1 @@
+"""Reads a source's text against the plan, as a cohort."""

@@ -1,0 +1,94 @@
+"""Reads every table of a source, for the people of the first who have consent."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cohortveil.cohort import Cohort, Table
+from cohortveil.cohort.people import read_people, respell_ids
+from cohortveil.reading.consent import Consented, apply_consent
+from cohortveil.reading.table import read_table
+from cohortveil.runtime import BadInput, RuleNotMet, suggest
+from cohortveil.sources.source import Source
+from cohortveil.sources.text import Text
+from cohortveil.spec import FIRST, Plan, TablePlan, about_table, released_columns, resolve_roles
+
+
+def read_cohort(source: Source, plan: Plan) -> tuple[Cohort, Consented]:
+    """A person has one spelling in all the tables. Consent is asked for the columns of them all."""
+    first = read_table(source.tables[FIRST], plan.first)
+    texts, released = {}, set[str]()
+    for own in (own for own in plan.tables.values() if own.name != FIRST):
+        with about_table(own):
+            text = source.read(own)
+            roles = resolve_roles(own, text.cells.columns, text.origin.name, need_quasi=False)
+            texts[own.name] = _match_people(text, own, first)
+            released |= {*released_columns(own.model_copy(update={"roles": roles}))} - {roles.person}
+    consent = apply_consent(_spell_people_alike(first), plan.first, frozenset(released - {first.plan.roles.person}))
+    tables = {FIRST: consent.table}
+    for name, text in texts.items():
+        with about_table(plan.tables[name]):
+            tables[name] = _read_linked(text, plan.tables[name], consent.table)
+    _require_target(plan, [column for table in tables.values() for column in table.cells.columns])
+    return Cohort(_spell_keys_alike(tables), plan.joined_task), consent
+
+
+def _spell_people_alike(table: Table) -> Table:
+    return replace(table, cells=table.cells.with_columns([table.person_names()])) if table.plan.join_keys else table
+
+
+def _match_people(text: Text, plan: TablePlan, first: Table) -> Text:
+    """Refuses the people whom the first table lacks, or notes that they will be left out."""
+    if plan.population:
+        raise plan.refuse(
+            "population", "is not measured across linked tables.", "Remove it, or join the tables into one."
+        )
+    person = plan.roles.person or ""
+    read_people(text.cells, plan, text.origin)  # Refuses a blank.
+    unmatched = respell_ids(text.cells[person], first.person_names()).is_null()
+    if not unmatched.any():
+        return text
+    if not plan.drop_unmatched or unmatched.all():
+        raise BadInput(
+            f"this person is not in {first.origin.name} (rows like it: {unmatched.sum():,}).",
+            where=text.origin.locate(person, unmatched.arg_true()[0]),
+            remedy="Spell the ids alike, or leave such rows out with drop_unmatched = true.",
+        )
+    return text.guessed(f"Rows left out, as the first table lacks their person: {unmatched.sum():,}.")
+
+
+def _read_linked(text: Text, plan: TablePlan, first: Table) -> Table:
+    """Only these people's rows are typed, so that types and labels owe nothing to anyone else's."""
+    names = respell_ids(text.cells[plan.roles.person or ""], first.person_names())
+    rows = np.flatnonzero(names.is_not_null())
+    if not len(rows):
+        raise RuleNotMet("Nobody in this table has consent.", remedy="Leave the table out.")
+    origin = text.origin.take(rows)
+    cells = text.cells.with_columns([names]).take(rows)
+    table = read_table(Text(cells, origin, text.notes), plan, need_quasi=False)
+    return _spell_people_alike(replace(table, taken=rows[table.input_rows - 1]))
+
+
+def _spell_keys_alike(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """Every table spells a key as the first that has it does: 142345.0 must still join 142345."""
+    spelt: dict[str, pl.Series] = {}
+    found = {}
+    for name, table in tables.items():
+        keys = table.plan.join_keys[1:]
+        cells = [table.cells[key].str.replace(r"^\s*(\d+)\.0\s*$", "$1") for key in keys]
+        spelt |= {
+            own.name: pl.concat([own, spelt.get(own.name, own.clear())]).unique(maintain_order=True) for own in cells
+        }
+        found[name] = replace(table, cells=table.cells.with_columns(respell_ids(own, spelt[own.name]) for own in cells))
+    return found
+
+
+def _require_target(plan: Plan, columns: list[str]) -> None:
+    if (task := plan.joined_task) and task.target not in columns:
+        raise plan.first.refuse(
+            "task.target",
+            f'no table has a column "{task.target}".',
+            suggest(task.target, columns) or "Check the spelling.",
+        )

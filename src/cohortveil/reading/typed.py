@@ -1,0 +1,82 @@
+"""Gives a table's text its roles, types and people."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from cohortveil.cohort import Column, Table, read_column
+from cohortveil.cohort.disclosing import resolve_disclosing
+from cohortveil.cohort.duplicates import find_repeated_rows, note_repeats
+from cohortveil.cohort.people import read_people
+from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats
+from cohortveil.runtime import parallel_map
+from cohortveil.sources.limits import require_room_for
+from cohortveil.sources.text import Text
+from cohortveil.spec import Roles, TablePlan, resolve_roles
+
+
+def type_table(text: Text, plan: TablePlan, need_quasi: bool = True) -> Table:
+    """Raises `BadInput` before any long work starts."""
+    cells, origin = text.cells, text.origin
+    roles = resolve_roles(plan, cells.columns, origin.name, need_quasi)
+    widest = max(map(cells.bytes_of, cells.columns))
+    require_room = partial(require_room_for, cells.height, origin.name, len(roles.quasi) + len(roles.sensitive), widest)
+    require_room()
+    table = type_columns(
+        text, plan, roles, lambda name, role: read_column(cells[name], plan.column(name), origin, role)
+    )
+    require_room()  # The labels are held by now, and a column of measurements may have millions.
+    person, notes = read_people(cells, plan, origin)
+    table = replace(table, person=person, notes=(*table.notes, *notes))
+    return table if plan.input.literal else _with_duplicates_settled(table)
+
+
+def type_columns(
+    text: Text, plan: TablePlan, roles: Roles, typed_as: Callable[[str, str], tuple[Column, str | None]]
+) -> Table:
+    """A table with no people yet. `typed_as` reads a column by its name and role."""
+    origin = text.origin
+    role = dict.fromkeys(roles.quasi, "quasi") | dict.fromkeys(roles.sensitive, "sensitive")
+    read = parallel_map(lambda name: typed_as(name, role[name]), list(role), text.cells.height)
+    columns = [column for column, _ in read]
+    quasi, sensitive = columns[: len(roles.quasi)], columns[len(roles.quasi) :]
+    for column in quasi:
+        check_quasi(column, plan.column(column.name), origin)
+    typed = {
+        column.name: plan.column(column.name).model_copy(update={"type": column.kind, **column.guessed})
+        for column in columns
+    }
+    for column in sensitive:
+        listed = resolve_disclosing(column, typed[column.name])
+        typed[column.name] = typed[column.name].model_copy(update={"disclosing": listed})
+    caveats = [caveat for column in sensitive for caveat in list_sensitive_caveats(column, typed[column.name], origin)]
+    guesses = [
+        f'"{column.name}" is read with {key} = {json.dumps(value)}.'
+        for column in columns
+        for key, value in column.guessed.items()
+    ]
+    return Table(
+        cells=text.cells,
+        plan=plan.model_copy(update={"roles": roles, "columns": {**plan.columns, **typed}, "input": origin.input}),
+        origin=origin,
+        quasi=tuple(quasi),
+        sensitive=tuple(sensitive),
+        person=np.zeros(0, np.int64),
+        caveats=tuple(caveats),
+        kept_by_glob=tuple(name for name in roles.keep if name not in plan.roles.keep),
+        sensitive_by_glob=tuple(name for name in roles.sensitive if name not in plan.roles.sensitive),
+        notes=(*text.notes, *(note for _, note in read if note), *guesses),
+    )
+
+
+def _with_duplicates_settled(table: Table) -> Table:
+    roles = table.plan.roles
+    known = chain([table.classes], (column.codes for column in table.sensitive), [table.person] if roles.person else [])
+    repeats = find_repeated_rows(known, table.cells.select(*roles.identifier, *roles.keep))
+    if len(repeats) and table.plan.input.drop_duplicates:
+        table = table.take(np.delete(np.arange(table.rows), repeats))
+    return replace(table, notes=(*table.notes, *note_repeats(len(repeats), table.plan)))

@@ -1,0 +1,1 @@
+"""A release: drafted, checked and summed up, or opened again."""

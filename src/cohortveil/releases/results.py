@@ -1,0 +1,71 @@
+"""A release's summary: evidence/summary.json. docs/figures.md defines each field."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cohortveil.check.results import Histories
+from cohortveil.consent.results import ConsentSummary
+from cohortveil.guarantees.results import Verdict
+from cohortveil.risk.results import Assessment
+from cohortveil.runtime import Result
+from cohortveil.utility.results import SubgroupCost, Utility
+
+SUMMARY_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ColumnChange(Result):
+    """What became of one input column. `loss`, `false_cells` and `vanished` are for quasi-identifiers."""
+
+    name: str
+    role: str
+    type: str | None
+    change: str
+    loss: float | None = None
+    false_cells: int = 0
+    vanished: tuple[str, ...] = ()
+    """The bands that no released row shows. Those of a few people go under one name."""
+    true: bool = False
+    """Whether every released cell is true of its row."""
+
+
+@dataclass(frozen=True)
+class Contradiction(Result):
+    """Released rows that break what held in every row of the input.
+
+    `kind` is "order" where `first`'s date is now after `second`'s, and "flag" where it stands without `second`'s flag.
+    """
+
+    kind: str
+    first: str
+    second: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Summary(Result):
+    """A release's figures: evidence/summary.json."""
+
+    method: str
+    guarantee: Verdict
+    holds: bool
+    before: Assessment
+    after: Assessment
+    suppressed_rows: int
+    suppressed_people: int
+    unsampled_rows: int
+    loss: float | None
+    utility: Utility
+    linked: tuple[Histories, ...]
+    columns: tuple[ColumnChange, ...]
+    fairness: tuple[SubgroupCost, ...]
+    method_figures: dict[str, Any]
+    kept_by_glob: tuple[str, ...]
+    seeded: bool
+    sha256: str
+    notes: tuple[str, ...]
+    consent: ConsentSummary | None = None
+    contradictions: tuple[Contradiction, ...] = ()
+    leaks_with_earlier: bool = False
+    """Whether the register found an earlier release together with which an attack works."""
+    version: int = SUMMARY_VERSION

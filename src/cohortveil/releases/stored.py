@@ -1,0 +1,43 @@
+"""Reads a release's evidence into its types. What an earlier version did not record is filled in here alone."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from cohortveil.folder.layout import SPEC, SUMMARY
+from cohortveil.methods import method_of
+from cohortveil.releases.results import Summary
+from cohortveil.runtime import RuleNotMet
+from cohortveil.spec import MethodSpec, Plan
+from cohortveil.spec.spec import Spec
+from cohortveil.storage.files import read_bytes
+
+_TRUE_IN_VERSION_1 = ("As written.", "Its true value.", "True:")
+_LEAK_IN_VERSION_1 = "LEAK"
+
+
+def read_summary(folder: Path) -> Summary:
+    """Raises `RuleNotMet` if it is damaged."""
+    try:
+        stored = json.loads(read_bytes(folder / SUMMARY))
+        if "leaks_with_earlier" not in stored:  # It has these two facts only in its sentences.
+            stored["leaks_with_earlier"] = any(_LEAK_IN_VERSION_1 in limit for limit in stored["guarantee"]["limits"])
+            for column in stored["columns"]:
+                column["true"] = column["change"].startswith(_TRUE_IN_VERSION_1)
+        return _summaries().validate_python(stored)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise RuleNotMet("is damaged.", where=SUMMARY) from None
+
+
+@cache
+def _summaries() -> TypeAdapter[Summary]:
+    return TypeAdapter(Summary)
+
+
+def read_plan(folder: Path) -> Plan:
+    """With each of its method's options as it was when the release was made."""
+    plan = Plan.of(Spec.load(folder / SPEC))
+    options = method_of(plan.first).upgrade(plan.first.method.model_dump())
+    return plan.with_first(plan.first.model_copy(update={"method": MethodSpec.model_validate(options)}))

@@ -1,0 +1,83 @@
+"""What the terminal, the web page and notebooks all say of a result."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from cohortveil.check.results import SignOff
+from cohortveil.dp.results import Answer
+from cohortveil.releases.results import Summary
+from cohortveil.risk.results import PopulationRisk
+from cohortveil.runtime import quoted
+from cohortveil.spec.consent import POOLED
+from cohortveil.text.words import percent
+
+
+def by_group(found: Answer) -> Iterator[tuple[str, float, Any]]:
+    """Each group's name, figure and interval. With no groups, the one name is empty."""
+
+    def walk(answer: Any, interval: Any, labels: tuple[str, ...]) -> Iterator[tuple[str, float, Any]]:
+        if isinstance(answer, Mapping):
+            for label, inner in answer.items():
+                yield from walk(inner, interval[label], (*labels, label))
+        else:
+            yield ", ".join(labels), answer, interval
+
+    return walk(found.answer, found.interval, ())
+
+
+def say_left_out(summary: Summary) -> Iterator[str]:
+    if not (found := summary.consent):
+        return
+    yield (
+        f"Left out first, for want of consent: {found.left_out_people:,} of {found.people:,} people, "
+        f"with {found.left_out_rows:,} rows."
+    )
+    if named := [group for group in found.subgroups if group.left_out and group.band != POOLED]:
+        worst = max(named, key=lambda group: group.left_out / group.people)
+        yield f"That thins {worst.column} {worst.band} most: {percent(worst.left_out / worst.people)} were left out."
+    if found.removed_columns:
+        yield f"Columns removed for want of consent: {quoted(found.removed_columns, most=60)}."
+
+
+def say_sign_offs(found: Sequence[SignOff]) -> Iterator[str]:
+    if not found:
+        yield "No sign-off is recorded."
+    for each in found:
+        whose = f" by {each.by}{f' ({each.role})' if each.role else ''} on {each.signed}" if each.by else ""
+        said = (
+            f"covers the shared files, until {each.review_by}." if each.covers else "does NOT cover the shared files."
+        )
+        yield " ".join(
+            [f"The sign-off{whose} {said}", *each.problems, *([f"Its note: {each.note}"] if each.note else [])]
+        )
+        if each.flags:
+            yield "When it was signed, the report flagged these:"
+            yield from (f"  - {flag}" for flag in each.flags)
+
+
+_BY = {"table": "by the population table", "zayatz": "by Zayatz's estimate", "pitman": "by Pitman's estimate"}
+
+
+def say_population(found: PopulationRisk) -> Iterator[str]:
+    yield ""
+    yield "The chance of a right match, for someone who"
+    yield f"  knows that the patient is in the table (prosecutor): {percent(found.prosecutor, 2)} at worst"
+    if found.journalist is not None and found.marketer is not None:
+        yield f"  does not know that (journalist): {percent(found.journalist, 2)} at worst"
+        yield f"  matches every row (marketer): {percent(found.marketer, 2)}, or {found.expected_matches:,.1f} rows"
+    if found.household is not None:
+        yield f"  needs only one member of a household: {percent(found.household, 2)} on average"
+    if (unique := found.uniqueness) and unique.estimate is not None:
+        yield (
+            f"{percent(unique.sample)} of the table is unique, and {_BY[unique.by]} "
+            f"{percent(unique.estimate)} of the population is."
+        )
+    yield from found.notes
+    if (first := found.drivers[0]).average_risk_without is not None:
+        yield (
+            f'Leaving out "{first.columns[0]}" would lower the average risk most: from '
+            f"{percent(found.prosecutor_average)} to {percent(first.average_risk_without)}."
+        )
+    for size, what in ((2, "pair"), (3, "three")):
+        if worst := next((driver for driver in found.drivers if len(driver.columns) == size), None):
+            yield f"The most telling {what}: {quoted(worst.columns)} (average risk {percent(worst.average_risk)})."

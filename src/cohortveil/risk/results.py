@@ -1,0 +1,117 @@
+"""Who can be singled out. docs/figures.md and docs/population.md define each field."""
+
+from dataclasses import dataclass
+
+from cohortveil.check.results import JoinedRisk
+from cohortveil.runtime import Result
+from cohortveil.spec import THRESHOLDS
+from cohortveil.text.mask import FEW, MIDWAY, SMALL_GROUP, Count, Mask
+
+
+@dataclass(frozen=True)
+class Uniqueness:
+    """The share of the population that is unique. An estimate is None where it cannot be made, and a note says why."""
+
+    sample: float
+    estimate: float | None
+    by: str
+    zayatz: float | None = None
+    pitman: float | None = None
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The risk of someone who knows only these columns; and for one column, of someone who knows all the others."""
+
+    columns: tuple[str, ...]
+    average_risk: float
+    uniques: int
+    average_risk_without: float | None
+
+
+@dataclass(frozen=True)
+class PopulationRisk:
+    basis: str | None
+    """What is known of the population: "table", "weight", "fraction", or nothing."""
+    size: float | None
+    prosecutor: float
+    prosecutor_average: float
+    journalist: float | None
+    marketer: float | None
+    expected_matches: float | None
+    household: float | None
+    uniqueness: Uniqueness | None
+    drivers: tuple[Driver, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Subgroup(Result):
+    """One band of one quasi-identifier, by the rows' original values. `at_risk` is at the threshold 0.1."""
+
+    column: str
+    band: str
+    rows: int
+    people: int
+    at_risk: int
+    at_risk_by_threshold: dict[str, int]
+    homogeneous: int
+
+
+@dataclass(frozen=True)
+class Disclosure(Result):
+    """What the classes give away about one sensitive column."""
+
+    column: str
+    conditional_entropy: float
+    leakage: float
+    candidates: float
+    belief_distance: float
+    log_odds_rise: float | None
+    skewness: float
+    entropy_l: float
+    e: float | None
+    guess_accuracy: float
+    baseline_accuracy: float
+    breach: bool
+
+
+@dataclass(frozen=True)
+class Assessment(Result):
+    """Who can be singled out. docs/figures.md defines each field."""
+
+    rows: int
+    people: int
+    unit: str
+    classes: int
+    k: int
+    uniques: int
+    at_risk: dict[str, int]
+    average_risk: float
+    homogeneous: int
+    l: int | None
+    t: float | None
+    unique_with_kept: int
+    unique_with_column: dict[str, int]
+    largest_share: float
+    privacy: float
+    disclosure: tuple[Disclosure, ...]
+    subgroups: tuple[Subgroup, ...]
+    notes: tuple[str, ...] = ()
+    population: PopulationRisk | None = None
+    joined: JoinedRisk | None = None
+
+
+def rows_mask(found: Assessment) -> Mask:
+    """A verdict's sentences and the page around them both start from this, so that they agree on what is exact."""
+    return Mask(found.rows, found.at_risk[THRESHOLDS[-1]], found.unique_with_kept, found.homogeneous)
+
+
+def mask_exposed(found: Assessment, mask: Mask) -> dict[str, Count]:
+    """The original's rows at risk, by threshold and by field.
+
+    Where one count is a few, a zero reads as a few too: which thresholds a rare class crosses would tell its size.
+    """
+    counts = found.at_risk | {"homogeneous": found.homogeneous, "unique_with_kept": found.unique_with_kept}
+    hidden = any(0 < count < SMALL_GROUP for count in counts.values())
+    return {key: Count(MIDWAY, FEW) if hidden and count < SMALL_GROUP else mask(count) for key, count in counts.items()}

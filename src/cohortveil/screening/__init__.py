@@ -1,0 +1,1 @@
+"""What a release would give away as written. It is looked for before any method runs."""

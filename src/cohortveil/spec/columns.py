@@ -1,0 +1,114 @@
+"""The spec's [roles], [columns] and [derived]."""
+
+import datetime
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cohortveil.spec.fields import Count, Name, Number, Texts
+from cohortveil.spec.settings import Settings
+
+Kind = Literal["number", "category", "ordinal", "date"]
+BUILT_IN_HIERARCHIES: dict[str, Kind] = {"age": "number", "zip": "category", "icd9": "category", "icd10": "category"}
+Limit = Number | Annotated[datetime.date, Field(strict=True)]
+
+
+class Roles(Settings):
+    """Column names or globs. An exact name beats a glob."""
+
+    identifier: Texts = ()
+    person: Name | None = None
+    quasi: Texts = ()
+    sensitive: Texts = ()
+    keep: Texts = ()
+
+
+class ColumnSpec(Settings):
+    type: Kind | None = None
+    order: Texts | None = None
+    format: str | None = None
+    last_year: int | None = Field(default=None, strict=True, ge=1100, le=9000)
+    decimal: Literal[".", ","] | None = None
+    missing: Texts = ()
+    bounds: tuple[Number, Number] | None = None
+    precision: int | None = Field(default=None, strict=True, ge=0, le=15)
+    values: Texts | None = None
+    disclosing: Texts | None = None
+    truthful: bool | None = None
+    """Unless it is given, the method decides."""
+    weight: Number = Field(default=1.0, gt=0, le=1e6)
+    hierarchy: str | None = Field(default=None, min_length=1)
+    widths: tuple[Annotated[Number, Field(gt=0, le=1e100)], ...] | None = None
+    top: Limit | None = None
+    bottom: Limit | None = None
+    action: Literal["drop", "pseudonymize", "code", "mask", "pool", "shift"] | None = None
+    show_first: int = Field(default=0, strict=True, ge=0)
+    show_last: int = Field(default=0, strict=True, ge=0)
+    pool_below: Count | None = None
+    contains: Literal["zip", "date", "age", "nothing-identifying"] | None = None
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.order is not None and len(set(self.order)) < len(self.order):
+            raise ValueError("order lists a label twice")
+        if self.bounds and self.bounds[0] > self.bounds[1]:
+            raise ValueError("bounds should be [lowest, highest]")
+        if self.precision is not None and not self.bounds:
+            raise ValueError("precision needs bounds")
+        for key, kind in self._implied_kinds():
+            if self.kind != kind:
+                raise ValueError(f'{key} needs type = "{kind}"')
+        for key, action in (("show_first", "mask"), ("show_last", "mask"), ("pool_below", "pool")):
+            if getattr(self, key) and self.action != action:
+                raise ValueError(f'{key} needs action = "{action}"')
+        if any(
+            abs(wider / width - round(wider / width)) > 1e-9 or wider <= width
+            for width, wider in pairwise(self.widths or ())
+        ):
+            raise ValueError("each of the widths should be a multiple of the one before")
+        if (self.widths or self.pools_ends) and (self.hierarchy not in (None, "age") or self.action):
+            raise ValueError("widths, top and bottom do not go with an action or another hierarchy")
+        if self.top is not None and self.bottom is not None and self.top < self.bottom:  # type: ignore[operator]
+            raise ValueError("top should not be below bottom")
+        return self
+
+    @property
+    def kind(self) -> Kind | None:
+        """The stated type, or the one that another key implies."""
+        return self.type or next((kind for _, kind in self._implied_kinds()), None)
+
+    @property
+    def pools_ends(self) -> bool:
+        return self.top is not None or self.bottom is not None
+
+    @property
+    def acts(self) -> bool:
+        """Whether an action writes the column anew."""
+        return self.action not in (None, "drop")
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it holds what Safe Harbor cuts short. Any other method refuses such a column."""
+        return self.contains in ("zip", "date", "age")
+
+    def _implied_kinds(self) -> list[tuple[str, Kind]]:
+        implied: dict[str, Kind | None] = {
+            "order": "ordinal",
+            "format": "date",
+            "last_year": "date",
+            "decimal": "number",
+            "hierarchy": BUILT_IN_HIERARCHIES.get(self.hierarchy or ""),
+            "action": "date" if self.action == "shift" else None,
+            "top": "date" if isinstance(self.top, datetime.date) else "number",
+            "bottom": "date" if isinstance(self.bottom, datetime.date) else "number",
+        }
+        return [(key, kind) for key, kind in implied.items() if kind and getattr(self, key) is not None]
+
+
+class Derived(Settings):
+    charlson: Texts = Field(min_length=1)
+    """The columns of diagnosis codes."""
+    system: Literal["icd9", "icd10"]
+    gives: Literal["score", "category"] = "score"
+    weights: Literal[1987, 2011] = 1987

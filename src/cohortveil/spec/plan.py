@@ -1,0 +1,162 @@
+"""The plan: a spec resolved for each of its tables. Stages hand plans on and refine them; the spec stays as written."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from cohortveil.runtime import CohortveilError
+from cohortveil.spec.fields import FIRST
+from cohortveil.spec.privacy import Privacy
+from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, locate, spec_path, with_path
+from cohortveil.spec.spec import LinkedTable, Spec
+from cohortveil.spec.task import Task
+
+LINKING_ACTIONS = ("pseudonymize", "code")
+_OWN_SECTIONS = ("roles", "columns", "input", "method")
+
+
+class TablePlan(Sections):
+    """All that is to be done with one table. Once the table is read, every column is named and typed here."""
+
+    name: str = FIRST
+    file: str | None = None
+    """None for the table that a command is given."""
+    drop_unmatched: bool = False
+    join_keys: tuple[str, ...] = ()
+    """The columns by which it joins the cohort's other tables, the person first. With no other table there is none."""
+
+    def within(self, key: str) -> tuple[str, ...]:
+        return ("tables", self.name) if self.file and key.startswith(_OWN_SECTIONS) else ()
+
+    def qualify(self, name: str, form: str = "{}.{}") -> str:
+        """A column's name, or a note, as the whole cohort's figures give it."""
+        return form.format(self.name, name) if self.file else name
+
+    def to_spec(self) -> Spec:
+        """The spec of this table alone."""
+        return with_path(Spec.model_construct(**_sections(self)), spec_path(self))
+
+
+@dataclass(frozen=True)
+class Plan:
+    tables: Mapping[str, TablePlan]
+    """The first one says who the people are, and has the settings that hold for them all."""
+    joined_task: Task | None = None
+    """A task whose target may be in any table."""
+
+    @classmethod
+    def of(cls, spec: Spec) -> Self:
+        first = with_path(TablePlan.model_construct(**_sections(spec)), spec_path(spec))
+        tables = [first, *(_plan_linked(first, name, table) for name, table in spec.tables.items())]
+        if len(tables) == 1:
+            return cls({FIRST: first})
+        return cls({table.name: _with_keys(table) for table in tables}, spec.task)
+
+    @property
+    def first(self) -> TablePlan:
+        return self.tables[FIRST]
+
+    @property
+    def has_joins(self) -> bool:
+        return bool(self.first.join_keys)
+
+    def with_first(self, first: TablePlan) -> Self:
+        return replace(self, tables={**self.tables, FIRST: first})
+
+    def only_table(self, job: str = "This job") -> TablePlan:
+        if self.has_joins:
+            raise self.first.refuse(
+                "tables",
+                f"{job} takes one table, and would say nothing of what joining them gives away.",
+                "Linked tables work with assess, release, verify and compare. Otherwise, join them into one first.",
+            )
+        return self.first
+
+    def to_spec(self) -> Spec:
+        """A spec whose plan this is."""
+        linked = {
+            name: LinkedTable.model_construct(
+                file=str(beside_spec(table, table.file).resolve()),
+                roles=table.roles,
+                columns=table.columns,
+                method=table.method if table.roles.quasi else None,
+                input=table.input,
+                drop_unmatched=table.drop_unmatched,
+            )
+            for name, table in self.tables.items()
+            if table.file
+        }
+        return self.first.to_spec().model_copy(update={"tables": linked, "task": self.joined_task or self.first.task})
+
+
+def _sections(given: Sections) -> dict[str, Any]:
+    return {name: getattr(given, name) for name in Sections.model_fields}
+
+
+def _with_keys(table: TablePlan) -> TablePlan:
+    keys = [name for name, column in table.columns.items() if column.action in LINKING_ACTIONS]
+    return table.model_copy(update={"join_keys": tuple(dict.fromkeys([table.roles.person, *keys])), "task": None})
+
+
+def _plan_linked(first: TablePlan, name: str, table: LinkedTable) -> TablePlan:
+    if (person := first.roles.person) is None:
+        raise first.refuse(
+            "tables", "need a person column, which joins them.", 'Name it under [roles], as in person = "patient_id".'
+        )
+    own, action, privacy = table.roles.person or person, first.column(person).action, first.privacy
+    column = table.columns.get(own) or first.column(person)
+    if column.action not in (None, action):
+        raise first.refuse(
+            f"tables.{name}.columns.{own}.action",
+            "differs from the first table's, so the two would not join.",
+            "Leave it out: a linked table's person takes the first table's action.",
+        )
+    pooled = {  # A table with no quasi-identifier has no k of its own for these to take.
+        key: each.model_copy(update={"pool_below": privacy.k})
+        for key, each in table.columns.items()
+        if each.action == "pool" and not each.pool_below
+    }
+    # Suppression is of people, so the first table's share is the only one that is limited.
+    shared = {"max_shift_days": privacy.max_shift_days, "max_suppression": 1.0}
+    rule = privacy.model_dump(include={"k", "max_average_risk", "kappa", "allow_linked_rows"})
+    update = {
+        "name": name,
+        "file": table.file,
+        "drop_unmatched": table.drop_unmatched,
+        "roles": table.roles.model_copy(update={"person": own}),
+        "columns": table.columns | pooled | {own: column.model_copy(update={"action": action})},
+        "input": table.input,
+        "privacy": Privacy.model_validate(shared | (rule if table.roles.quasi else {})),
+        "method": table.method or MethodSpec(**first.method.model_dump(exclude={"sample"})),
+        "consent": None,
+        "derived": {},
+    }
+    return first.model_copy(update=update)
+
+
+@contextmanager
+def about_table(plan: TablePlan) -> Iterator[None]:
+    """An error that names no place is placed at this table's part of the spec."""
+    try:
+        yield
+    except CohortveilError as error:
+        if plan.file:
+            error.where = error.where or locate(plan, f"tables.{plan.name}")
+        raise
+
+
+def rows_per_person(plan: TablePlan) -> int:
+    """The unit of account: the most rows that one person may contribute."""
+    if plan.roles.person and not plan.privacy.max_rows_per_person:
+        raise plan.refuse(
+            "privacy",
+            "differential privacy needs max_rows_per_person wherever there is a person column.",
+            "Add it under [privacy], as in max_rows_per_person = 1. Further rows of a person are left out.",
+        )
+    return plan.privacy.max_rows_per_person or 1
+
+
+def make_literal(plan: TablePlan) -> TablePlan:
+    """The plan as every run that spends epsilon reads by it."""
+    return plan.model_copy(update={"input": plan.input.model_copy(update={"literal": True})})

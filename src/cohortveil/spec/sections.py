@@ -1,0 +1,105 @@
+"""What a spec and the plan of one table have in common."""
+
+import datetime
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr
+
+from cohortveil.runtime import BadInput
+from cohortveil.spec.columns import ColumnSpec, Derived, Roles
+from cohortveil.spec.consent import ConsentSpec
+from cohortveil.spec.fields import Name
+from cohortveil.spec.input import Input
+from cohortveil.spec.output import Output
+from cohortveil.spec.population import Population
+from cohortveil.spec.privacy import Privacy
+from cohortveil.spec.settings import Settings
+from cohortveil.spec.task import Compare, Task
+from cohortveil.spec.thresholds import with_preset
+
+
+class MethodSpec(Settings):
+    """The method's name and its options, which the method itself validates."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = "cluster"
+
+
+class Recipient(Settings):
+    recipient: str | None = None
+    purpose: str | None = None
+    reason: str | None = None
+    review_by: datetime.date | None = None
+
+
+class Sections(Settings):
+    roles: Roles
+    columns: dict[Name, ColumnSpec] = Field(default_factory=dict)
+    derived: dict[Name, Derived] = Field(default_factory=dict)
+    privacy: Annotated[Privacy, BeforeValidator(with_preset)] = Field(default_factory=Privacy)
+    method: MethodSpec = Field(default_factory=MethodSpec)
+    task: Task | None = None
+    compare: Compare = Field(default_factory=Compare)
+    population: Population | None = None
+    release: Recipient = Field(default_factory=Recipient)
+    consent: ConsentSpec | None = None
+    input: Input = Field(default_factory=Input)
+    output: Output = Field(default_factory=Output)
+
+    _path: Path | None = PrivateAttr(None)
+
+    def column(self, name: str) -> ColumnSpec:
+        """One column's settings; the defaults if it has none."""
+        return self.columns.get(name) or ColumnSpec()
+
+    @property
+    def released_identifiers(self) -> tuple[str, ...]:
+        """The identifiers, and the person column, that an action lets into the release."""
+        names = (*self.roles.identifier, *([self.roles.person] if self.roles.person else []))
+        return tuple(name for name in names if self.column(name).acts)
+
+    def t_distance(self, name: str) -> str:
+        """The ground distance by which t is measured in one sensitive column, once that has a type."""
+        if self.privacy.t_distance != "auto":
+            return self.privacy.t_distance
+        return "equal" if self.column(name).type == "category" else "ordered"
+
+    def refuse(self, key: str, problem: str, remedy: str) -> BadInput:
+        """The error for one of its keys."""
+        return BadInput(problem, where=locate(self, key), remedy=remedy)
+
+    def within(self, key: str) -> tuple[str, ...]:
+        """The TOML tables that hold this key in the spec's file."""
+        return ()
+
+
+S = TypeVar("S", bound=Sections)
+
+
+def with_privacy(sections: S, **changes: Any) -> S:
+    """The changes are not checked."""
+    return sections.model_copy(update={"privacy": sections.privacy.model_copy(update=changes)})
+
+
+def with_path(sections: S, path: Path | None) -> S:
+    """The same, as if it had been read from this file."""
+    moved = sections.model_copy()
+    moved._path = path
+    return moved
+
+
+def spec_path(sections: Sections) -> Path | None:
+    """The file that the spec came from, if any."""
+    return sections._path
+
+
+def beside_spec(sections: Sections, name: str) -> Path:
+    """A file that the spec names, relative to the spec."""
+    return (sections._path.parent if sections._path else Path()) / name
+
+
+def locate(sections: Sections, key: str = "") -> str:
+    """Where a key of the spec is, for an error."""
+    return f"{sections._path or 'the spec'}, {'.'.join([*sections.within(key), key])}".removesuffix(", ")

@@ -1,0 +1,1 @@
+"""Bytes and text, in memory and on disk."""

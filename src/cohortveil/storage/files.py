@@ -1,0 +1,127 @@
+"""Reading and writing a user's files, with errors that name them."""
+
+import errno
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from cohortveil.runtime import BadInput
+from cohortveil.storage.blocks import Blocks, Content, blocks_of, to_end, whole
+from cohortveil.storage.encoding import as_utf8
+
+PathLike = str | os.PathLike[str]
+DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+# A Path turns s3://bucket into s3:/bucket. One letter before the colon is a Windows drive.
+_SCHEME = re.compile(r"(?<![^/\\])[^/\\]{2,}:(?![^/\\])")
+
+
+def local_path(name: PathLike) -> Path:
+    """Refuses a URL, also one that was joined to a folder. Only its scheme is quoted: the rest may hold a password."""
+    text = str(name)
+    if "\0" in text:
+        raise BadInput("not a file's name.", where=ascii(text), remedy="Check the path.")
+    for scheme in _SCHEME.finditer(text):
+        if not scheme.start() or not os.path.lexists(text[: scheme.end()]):
+            raise BadInput(
+                "is a URL, and cohortveil reads and writes only this machine's files.",
+                where=f"{scheme[0]}//...",
+                remedy="Give a path on this machine or on a mounted drive, and copy the files there or from there.",
+            )
+    return Path(name)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with local_path(path).open("rb") as file:
+            yield file
+    except (OSError, UnicodeEncodeError) as error:
+        raise BadInput(
+            f"cannot be read ({getattr(error, 'strerror', 'not a name')}).",
+            where=str(path),
+            remedy="Check the path and its permissions.",
+        ) from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
+
+
+def read_blocks(path: Path) -> Blocks:
+    def read() -> Iterator[bytes]:
+        with opened(path) as file:
+            yield from to_end(file)
+
+    return Blocks(read)
+
+
+def read_utf8(path: Path) -> str:
+    return whole(as_utf8(read_bytes(path), str(path))[0]).decode()
+
+
+@contextmanager
+def writing(where: PathLike, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot be written ({error.strerror}).", where=str(where), remedy=remedy) from None
+
+
+def new_file(path: Path, mode: int) -> IO[bytes]:
+    """It has these permissions from the start. Raises `FileExistsError`."""
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+
+
+def write_file(path: Path, content: Content, mode: int) -> None:
+    """Returns once the new file is on disk. Raises `FileExistsError`."""
+    with new_file(path, mode) as stream:
+        stream.writelines(blocks_of(content))
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def staged_path(path: Path) -> Path:
+    """Where a file's next content waits to take its place."""
+    return path.with_name(f".{path.name}.new")
+
+
+def stage_file(path: Path, content: bytes, mode: int) -> Path:
+    """Writes the file's next content beside it, with the file's permissions or, if there is none, with `mode`.
+
+    The caller must be the file's only writer, as under a lock.
+    """
+    staged = staged_path(path)
+    earlier = path.stat().st_mode & 0o777 if path.exists() else None
+    staged.unlink(missing_ok=True)
+    write_file(staged, content, mode if earlier is None else earlier)
+    if earlier is not None:
+        staged.chmod(earlier)
+    return staged
+
+
+def replace_file(path: Path, content: bytes, mode: int) -> None:
+    """The file is whole, old or new, whenever the work stops. `stage_file` has the conditions."""
+    try:
+        stage_file(path, content, mode).replace(path)
+    finally:
+        staged_path(path).unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """A new name must outlive a power cut too, where the file system can see to that."""
+    if os.name != "posix":
+        return
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(folder)

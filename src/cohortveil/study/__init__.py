@@ -1,1 +1,0 @@
-"""Whole jobs. The only place that joins the layers below."""

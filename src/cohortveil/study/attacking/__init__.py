@@ -1,1 +1,0 @@
-"""Sets the attacks on a finished release, alone or with earlier ones."""

@@ -1,1 +1,0 @@
-"""Several tables about the same people, released and measured together."""

@@ -1,1 +1,0 @@
-"""The main job: from a table and a spec to checked files and their evidence."""

@@ -1,1 +1,0 @@
-"""Reading, typing, encoding and writing tables."""

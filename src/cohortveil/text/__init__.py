@@ -1,0 +1,1 @@
+"""How cells, ids, figures and counts of patients are spelt. The methods and the checker share it."""

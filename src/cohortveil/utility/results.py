@@ -1,0 +1,117 @@
+"""What a release is still good for. docs/figures.md and docs/compare.md define each field."""
+
+from dataclasses import dataclass
+
+from cohortveil.runtime import Result
+
+ALPHA = 0.05
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class SubgroupCost(Result):
+    """What one band paid: its mean loss, the rows moved out of the band, and the rows left out."""
+
+    column: str
+    band: str
+    rows: int
+    people: int
+    loss: float
+    relabelled_rows: int
+    suppressed_rows: int
+
+
+@dataclass(frozen=True)
+class Distortion(Result):
+    """How far one released column is from the input's."""
+
+    column: str
+    variance_ratio: float | None
+    frequency_error: float
+    total_variation: float
+
+
+@dataclass(frozen=True)
+class Utility(Result):
+    columns: tuple[Distortion, ...]
+    generalization_height: float | None
+    generalization_cover: float | None
+    completeness: float
+    consistency: float | None
+    usefulness: float | None
+
+
+@dataclass(frozen=True)
+class Spread(Result):
+    """One column in a data set, beside the original. Only an ordered column has means and deviations."""
+
+    column: str
+    total_variation: float
+    mean_before: float | None
+    mean: float | None
+    deviation_before: float | None
+    deviation: float | None
+
+
+@dataclass(frozen=True)
+class Queries(Result):
+    """Errors in the answers to counts and mean outcomes, by one and by two quasi-identifiers."""
+
+    asked: int
+    median_count_error: float
+    worst_tenth_count_error: float
+    median_outcome_error: float | None
+
+
+@dataclass(frozen=True)
+class Contrast(Result):
+    """A line of a baseline or balance table: one term's mean among cases and among controls."""
+
+    term: str
+    cases: float | None
+    controls: float | None
+    standardized_difference: float | None
+    p: float | None
+
+
+@dataclass(frozen=True)
+class Effect(Result):
+    """An odds ratio, hazard ratio or slope, and how it stands to the original's. None where it cannot be estimated."""
+
+    term: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+    overlap: float | None
+    sign_changed: bool
+    significance_changed: bool
+
+
+@dataclass(frozen=True)
+class Curve(Result):
+    """One band's Kaplan-Meier curve, and its widest gap from the original's."""
+
+    column: str
+    band: str
+    times: tuple[float, ...]
+    survival: tuple[float, ...]
+    widest_gap: float
+
+
+@dataclass(frozen=True)
+class Conclusions(Result):
+    columns: tuple[Spread, ...]
+    queries: Queries | None
+    baseline: tuple[Contrast, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    hazard_ratios: tuple[Effect, ...] = ()
+    survival: tuple[Curve, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dot(Result):
+    """One column's SHAP value for one test row, and the third of the column's values that the row's lies in."""
+
+    column: str
+    shap: float
+    level: str

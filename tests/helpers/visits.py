@@ -1,0 +1,3 @@
+"""The demo's columns."""
+
+QUASI = ["age", "ward"]
