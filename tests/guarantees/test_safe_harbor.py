@@ -88,6 +88,8 @@ def test_the_list_of_small_areas_can_be_replaced():
         ("x", ["2017-08-23 CANARY"], "not a date"),
         ("birth_month", ["3"], "parts of dates"),
         ("diagnosis", ["flu", "gout", "fall, age 97"], "age over 89"),
+        ("diagnosis", ["flu", "gout", "flu 3/14"], "may give a day"),
+        ("diagnosis", ["flu", "gout", "fall 14 March"], "may give a day"),
         ("x", ["02139", "10027", "XXXXX"], "ZIP"),
         ("x", ["pain"] * 40 + ["CANARY drove him from Boston"], "free text"),
         ("x", ["(617)555-1075"], "telephone"),

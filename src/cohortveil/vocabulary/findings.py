@@ -59,6 +59,7 @@ _TIMES = (
     r"|\b(9\d|1[01]\d) ?(y|yo|yrs?|years?)\b"
 )
 _GREAT_AGE = r"(?i)\baged?[ :]*(9\d|1[01]\d)\b|\b(9\d|1[01]\d)[- ]?(yo|y/o|yrs?|years?)\b"
+_DAY_IN_WORDS = rf"(?i)[a-z] (\d\d?/\d\d?|\d\d? {MONTH_NAME}|{MONTH_NAME} \d\d?)\b"
 _SMALL_CODE, _LISTED_CODE, _LONGEST_STAY, _LARGEST_MEASUREMENT = 9, 999, 999, 9999
 _YEARS = r"^(19|20)\d\d([01]\d|\.\d+)?$"
 
@@ -77,8 +78,8 @@ def object_to_finding(filled: pl.Series, settings: ColumnSpec) -> str | None:
     labels, numbers = values.filter(numbers.is_null()), numbers.drop_nulls().abs()
     if "icd" not in words and labels.str.contains(_TIMES).sum() > len(labels) / 2:
         return "has labels that look like parts of dates, or ages"
-    if labels.str.contains(_GREAT_AGE).any():
-        return "has a label that gives an age over 89"
+    if labels.str.contains(f"{_GREAT_AGE}|{_DAY_IN_WORDS}").any():
+        return "has a label that may give a day, or an age over 89"
     if values.str.contains(_YEARS).sum() > max(len(numbers) / 2, 1) and "amount" not in kinds:
         return "has numbers that look like years"
     if "amount" in kinds or "code" in kinds:
