@@ -239,7 +239,7 @@ def test_help_imports_no_heavy_library():
         [sys.executable, "-X", "importtime", "-m", "cohortveil", "--help"], capture_output=True, text=True
     )
     assert run.returncode == 0 and "release" in run.stdout
-    assert not re.search(r"\| +(numba|sklearn|polars|numpy)$", run.stderr, re.MULTILINE)
+    assert not re.search(r"\| +(numba|sklearn|polars|numpy|pydantic)$", run.stderr, re.MULTILINE)
 
 
 def test_a_mistyped_flag_is_bad_input(cli):

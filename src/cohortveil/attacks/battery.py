@@ -57,12 +57,15 @@ class Battery:
         # With fewer controls than members, the same condition would fit one person less often among them.
         members = len(np.unique(scenario.people.table.person[scenario.members]))
         self.run("singling_out", lambda: singling_out(staged(members)))
-        for attack in (membership.linkability, membership.membership, membership.membership_kept):
-            self.run(attack.__name__, lambda attack=attack: attack(staged()))  # type: ignore[misc]
+
+        def run(*attacks: Callable[[Scenario], Attack]) -> None:
+            for attack in attacks:
+                self.run(attack.__name__, lambda attack=attack: attack(staged()))  # type: ignore[misc]
+
+        run(membership.linkability, membership.membership, membership.membership_kept)
         for name in ("inference", "inference_kept"):
             self.attacks.extend(self.attempt(name, partial(self._inferences, staged, name)))
-        for guess in (inference.homogeneity, inference.skewness, inference.similarity):
-            self.run(guess.__name__, lambda guess=guess: guess(staged()))  # type: ignore[misc]
+        run(inference.homogeneity, inference.skewness, inference.similarity)
 
     def _inferences(self, staged: Callable[[], Scenario], name: str) -> Iterator[Attack]:
         scenario = staged()

@@ -121,10 +121,10 @@ def places(found: Geography) -> Iterator[str]:
         likeliest = ", ".join(f"{area} {percent(chance)}" for area, chance in list(found.posterior.items())[:3])
         yield f"From the public tables alone, a patient of the group {found.subgroup} lives in: {likeliest}."
     for when, located in (("original", found.before), ("release", found.after)):
-        yield f"In the {when}, {_resemblance(located)} {_ranked(located)}".strip()
+        yield f"In the {when}, {_say_resemblance(located)} {_say_ranking(located)}".strip()
 
 
-def _resemblance(located: Located) -> str:
+def _say_resemblance(located: Located) -> str:
     if (test := located.resemblance) is None:
         return "too few people show a public group to compare with the public shares."
     said = "differ from" if test.p < 0.05 else "are not shown to differ from"
@@ -132,7 +132,7 @@ def _resemblance(located: Located) -> str:
     return f"the groups' shares {said} the public ones (chi-square {test.statistic:,.1f}, {test.degrees} degrees, {p})."
 
 
-def _ranked(located: Located) -> str:
+def _say_ranking(located: Located) -> str:
     if (first := located.ranked_first) is None:
         return (
             "With no true areas, the facilities' rankings are not scored."

@@ -43,7 +43,7 @@ def locate_patients(scenario: Scenario, public: Public) -> Geography:
     original = table.cells.take(scenario.members)
     area = _positions(original[cohort.area], public.areas) if cohort.area else None
     before = _patients(original, table.person[scenario.members], area, public)
-    after = _released(scenario, before, public)
+    after = _read_release(scenario, before, public)
     # A public group that the table has no word for, as Hispanic where that is another column, is not zero people.
     used = np.isin(np.arange(len(public.groups)), before.group) | np.isin(public.groups, list(cohort.labels.values()))
     used &= public.population.sum(axis=0) > 0
@@ -131,9 +131,9 @@ def _patients(cells: Cells | pl.DataFrame, person: Ints, area: Ints | None, publ
     )
 
 
-def _released(scenario: Scenario, before: _Patients, public: Public) -> _Patients:
+def _read_release(scenario: Scenario, before: _Patients, public: Public) -> _Patients:
     """A released row's true area is that of the row it came from, or else that of the facility it names."""
-    rows, area = scenario.released.height, None
+    area = None
     if scenario.source is not None:
         area = None if before.area is None else before.area[np.searchsorted(scenario.members, scenario.source)]
         return _patients(scenario.released, scenario.owner, area, public)
@@ -141,7 +141,7 @@ def _released(scenario: Scenario, before: _Patients, public: Public) -> _Patient
     if before.area is not None and before.facility is not None and name in scenario.released.columns:
         lies_in = dict(zip(before.facility, before.area.tolist(), strict=True))
         area = scenario.released[str(name)].replace_strict(lies_in, default=-1, return_dtype=pl.Int64).to_numpy()
-    return _patients(scenario.released, np.arange(rows), area, public)
+    return _patients(scenario.released, np.arange(scenario.released.height), area, public)
 
 
 def _subgroup(patients: _Patients, public: Public) -> int:
@@ -188,11 +188,8 @@ def _locate(patients: _Patients, public: Public, used: Bools, subgroup: int) -> 
     ranking = rank_areas(counts[:, used], public.population[:, used])
     truth = np.full(places, -1) if patients.area is None else Groups(place).modes(patients.area + 1) - 1
     large = (counts.sum(axis=1) >= SMALL_GROUP) & (names != "").to_numpy()
-    ill = (
-        None
-        if patients.outcome is None
-        else patients.count(place, places, patients.outcome & (patients.group == subgroup))
-    )
+    own = patients.group == subgroup
+    ill = None if patients.outcome is None else patients.count(place, places, patients.outcome & own)
     using = np.where(counts[:, subgroup] >= SMALL_GROUP, counts[:, subgroup], 0)
     busiest = [at for at in np.lexsort((-counts.sum(axis=1), -using)).tolist() if large[at]]
     facilities = tuple(
@@ -206,11 +203,9 @@ def _locate(patients: _Patients, public: Public, used: Bools, subgroup: int) -> 
         for at in busiest
     )
     scored, populous = large & (truth >= 0), public.population[:, used].sum(axis=1).argmax()
-    first = (
-        Rates(**estimate_rates(ranking[scored, 0] == truth[scored], truth[scored] == populous))
-        if scored.any()
-        else None
-    )
+    if not scored.any():
+        return Located(groups, resemblance, facilities, None)
+    first = Rates(**estimate_rates(ranking[scored, 0] == truth[scored], truth[scored] == populous))
     return Located(groups, resemblance, facilities, first)
 
 

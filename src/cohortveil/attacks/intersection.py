@@ -59,7 +59,6 @@ def intersection(scenario: Scenario, earlier: Earlier) -> Attack:
     return Attack(
         **estimate_rates(together, alone, nested=sound),
         name="intersection",
-        secret=None,
         knows=f"{scenario.knowing(known)}, and that the target is in both releases",
         control_is="The control is the same people, attacked with each release by itself.",
         earlier=earlier.name,
@@ -69,12 +68,8 @@ def intersection(scenario: Scenario, earlier: Earlier) -> Attack:
 
 def join(scenario: Scenario, earlier: Earlier) -> Attack:
     """Joins the two files on what both release as it was, or by a pseudonym under one key."""
-    plan, theirs, here, there = (
-        scenario.people.table.plan,
-        earlier.scenario.people.table.plan,
-        scenario.released,
-        earlier.scenario.released,
-    )
+    plan, theirs = scenario.people.table.plan, earlier.scenario.people.table.plan
+    here, there = scenario.released, earlier.scenario.released
     sensitive = () if scenario.split or earlier.scenario.split else plan.roles.sensitive
     steady = [
         name

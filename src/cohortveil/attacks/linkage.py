@@ -135,7 +135,6 @@ def extremes(scenario: Scenario) -> Attack:
     return Attack(
         **estimate_rates(np.array(scores)),
         name="extremes",
-        secret=None,
         knows=f"who is highest or lowest in {quoted(dict.fromkeys(names))}",
         control_is=NO_ROW,
         allowed=_allowed(scenario, names),

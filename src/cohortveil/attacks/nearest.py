@@ -64,10 +64,8 @@ def find_nearest(traits: Sequence[Trait], low: Floats, high: Floats, true: Seque
     lows = np.stack([*(trait.low[trait.label[first]] for trait in traits), breadth], axis=1)
     highs = np.stack([*(trait.high[trait.label[first]] for trait in traits), breadth], axis=1)
     boxes = lows.min(axis=2).T.copy(), highs.max(axis=2).T.copy()
-    blocks, distance = (
-        _Blocks(lows, highs, *boxes, np.append(weights[order], _LAST_TIE_BREAK), alike.count),
-        np.zeros(len(low)),
-    )
+    blocks = _Blocks(lows, highs, *boxes, np.append(weights[order], _LAST_TIE_BREAK), alike.count)
+    distance = np.zeros(len(low))
     low, high = (np.pad(end[:, order], ((0, 0), (0, 1))).copy() for end in (low, high))
 
     def search(part: Ints) -> list[bytes]:

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-import polars as pl
 from pydantic import Field, model_validator
 
-from cohortveil.cohort import Bools, Floats
+from cohortveil.cohort import Floats
 from cohortveil.runtime import BadInput
 from cohortveil.sources.figures import read_figures, require_columns
 from cohortveil.sources.formats import read_text
-from cohortveil.sources.text import Text
 from cohortveil.spec import Input, Name, Settings, validate
 from cohortveil.spec.fields import Texts
 from cohortveil.spec.settings import read_toml
@@ -68,16 +66,16 @@ class Public:
 
 def read_public(settings: Mapping[str, Any] | Path) -> Public:
     values, origin = (read_toml(settings), str(settings)) if isinstance(settings, Path) else (settings, "the geography")
-    plan, folder = validate(GeographySpec, values, origin), settings.parent if isinstance(settings, Path) else Path()
-    by_group = plan.population.model_copy(update={"group": plan.population.group or plan.cohort.group})
+    spec, folder = validate(GeographySpec, values, origin), settings.parent if isinstance(settings, Path) else Path()
+    by_group = spec.population.model_copy(update={"group": spec.population.group or spec.cohort.group})
     counts = _read(folder, by_group, rates=False)
     areas, groups = (list(dict.fromkeys(key[at] for key in counts)) for at in (0, 1))
     population = np.array([[counts.get((area, group), 0) for group in groups] for area in areas])
     disease = None
-    if plan.disease:
-        found, split = _read(folder, plan.disease, rates=True), bool(plan.disease.group)
+    if spec.disease:
+        found, split = _read(folder, spec.disease, rates=True), bool(spec.disease.group)
         disease = np.array([[found.get((area, group * split), np.nan) for group in groups] for area in areas])
-    return Public(plan.cohort, origin, areas, groups, population, disease)
+    return Public(spec.cohort, origin, areas, groups, population, disease)
 
 
 def _read(folder: Path, settings: PublicTable, rates: bool) -> dict[tuple[str, str], float]:
@@ -85,7 +83,14 @@ def _read(folder: Path, settings: PublicTable, rates: bool) -> dict[tuple[str, s
     keys = [settings.area, *filter(None, [settings.group])]
     text = read_text(folder / settings.table, Input(), named := [*keys, settings.value, *settings.where])
     require_columns(text, named, "Name its columns in the geography file.")
-    values, chosen = read_figures(text, settings.value, 0, blanks=rates, whole=not rates), _chosen(text, settings)
+    values, chosen = (
+        read_figures(text, settings.value, 0, blanks=rates, whole=not rates),
+        np.ones(text.cells.height, bool),
+    )
+    for name, wanted in settings.where.items():
+        chosen &= text.cells[name].str.strip_chars().is_in(wanted).to_numpy()
+    if not chosen.any():
+        raise BadInput("no row is left.", where=text.origin.name, remedy="Correct where in the geography file.")
     names = [text.cells[name].str.strip_chars() for name in keys]
     found: dict[tuple[str, str], float] = {}
     for row in np.flatnonzero(chosen).tolist():
@@ -98,11 +103,3 @@ def _read(folder: Path, settings: PublicTable, rates: bool) -> dict[tuple[str, s
             )
         found[key] = values[row]
     return found
-
-
-def _chosen(text: Text, settings: PublicTable) -> Bools:
-    tests = [text.cells[name].str.strip_chars().is_in(wanted) for name, wanted in settings.where.items()]
-    chosen = np.all([pl.repeat(True, text.cells.height, eager=True), *tests], axis=0)
-    if not chosen.any():
-        raise BadInput("no row is left.", where=text.origin.name, remedy="Correct where in the geography file.")
-    return chosen

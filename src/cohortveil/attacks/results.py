@@ -35,7 +35,7 @@ class BandRates(Rates):
 @dataclass(frozen=True)
 class Attack(Rates):
     name: str
-    secret: str | None
+    secret: str | None = field(default=None, kw_only=True)
     """The column that is guessed, where the attack runs once for each."""
     knows: str
     control_is: str

@@ -186,16 +186,8 @@ class Scenario:
 
     def found_rows(self, name: str, knows: str, rows: Ints, scores: Scores, **more: Any) -> Attack:
         """The result of an attack that looks for the targets' own rows."""
-        subgroups = tuple(by_band(self.people.bands, rows, scores))
-        return Attack(
-            **estimate_rates(scores),
-            name=name,
-            secret=None,
-            knows=knows,
-            control_is=NO_ROW,
-            subgroups=subgroups,
-            **more,
-        )
+        bands = tuple(by_band(self.people.bands, rows, scores))
+        return Attack(**estimate_rates(scores), name=name, knows=knows, control_is=NO_ROW, subgroups=bands, **more)
 
     def tried(self, name: str, knows: str, scores: Floats, secret: str | None = None, **more: Any) -> Attack:
         """The result of an attack on `trial`. A score is NaN where the target has nothing to give away."""

@@ -85,15 +85,11 @@ def singling_out(scenario: Scenario) -> Attack:
     for style in sorted(_STYLES, key=lambda style: -surest.get(style, 0)):
         found, inside, outside = attempt(rest if any(surest.values()) else rows, style, scenario.people.targets)
         if len(found):
-            bands = (
-                ()
-                if scenario.source is None
-                else by_band(scenario.people.bands, scenario.source[found], inside, outside)
-            )
+            source = scenario.source
+            bands = () if source is None else by_band(scenario.people.bands, source[found], inside, outside)
             return Attack(
                 **estimate_rates(inside, outside),
                 name="singling_out",
-                secret=None,
                 knows="nothing but the release",
                 control_is=scenario.control_is,
                 rerun=scenario.rerun,

@@ -43,7 +43,7 @@ class Stage:
         rerun = Opened.drafted(_rerun(self.cells[rows], plan, self.seed), plan)
         given = rows[rerun.given]
         source = None if rerun.source is None else given[rerun.source]
-        return Scenario(self.scenario.people, rerun.released.frame(), given, source, split=_is_split(rerun))
+        return Scenario(self.scenario.people, rerun.released.frame(), given, source, split=rerun.split)
 
     def earlier(self, other: Opened) -> Earlier:
         """The other release as an attacker of these people reads it. Raises `DoesNotApply`."""
@@ -70,9 +70,8 @@ class Stage:
             raise DoesNotApply(f"The spec of {other.name} cannot read this release's table: {error.problem}") from None
         known = {name: people.known.get(name, 0) for name in table.plan.roles.quasi}
         readers = replace(people, table=replace(table, person=people.table.person), known=known)
-        return Earlier(
-            other.name, Scenario(readers, other.released.frame(), members, None, split=_is_split(other)), owner
-        )
+        scenario = Scenario(readers, other.released.frame(), members, None, split=other.split)
+        return Earlier(other.name, scenario, owner)
 
     def outside(self, data: Any) -> Outside:
         text, plan, traits = read_alongside(data, self.opened.plan), self.opened.plan, self.scenario.traits
@@ -122,18 +121,12 @@ def stage(
     people = People(_as_known(cells, plan), {}, targets, secrets.randbits(63) if seed is None else int(seed))
     people = replace(people, known=_knowledge(known, people, opened))
     members, outsiders = np.split(np.arange(cells.height), [given.height])
-    scenario = Scenario(
-        people, opened.released.frame(), members, opened.source, outsiders, who, split=_is_split(opened)
-    )
+    scenario = Scenario(people, opened.released.frame(), members, opened.source, outsiders, who, split=opened.split)
     return Stage(opened, cells, scenario, seed)
 
 
 def _rerun(cells: pl.DataFrame, plan: TablePlan, seed: int | None) -> Draft:
     return draft_rerun(Source({FIRST: cells}), Plan({FIRST: plan}), seed)
-
-
-def _is_split(opened: Opened) -> bool:
-    return opened.guarantee.group_column is not None
 
 
 def _method_alone(opened: Opened) -> TablePlan:
@@ -174,22 +167,20 @@ def _as_known(cells: pl.DataFrame, plan: TablePlan) -> Table:
         cells = cells.with_columns(rewrites[name].text.alias(name) for name in cut)
     table = read_table(cells, guarantee_of(plan).plan_written(plan) if cut else plan)
     if masks := [name for name, settings in plan.columns.items() if settings.action == "mask"]:
-        return replace(
-            table, cells=Cells.of(cells).with_columns(mask_column(table, name, plan).text.alias(name) for name in masks)
-        )
+        masked = (mask_column(table, name, plan).text.alias(name) for name in masks)
+        return replace(table, cells=Cells.of(cells).with_columns(masked))
     return table
 
 
 def _control(data: Any, plan: TablePlan, given: pl.DataFrame) -> pl.DataFrame:
     """A control that holds members would succeed as often as they do, and hide every leak."""
     text, roles = read_alongside(data, plan), plan.roles
-    compared = [*roles.quasi, *roles.sensitive, *roles.keep]
     masked = [name for name, settings in plan.columns.items() if settings.action == "mask"]
-    needed = [*compared, *masked, *filter(None, [roles.person])]
+    needed = [*roles.shared, *masked, *filter(None, [roles.person])]
     require_columns(text, needed, "A control file needs the original's columns.")
     read_table(data, _within(plan, text.cells.columns))  # So that a bad cell is placed in its own file.
     # Under other ids, a member is still known by her cells.
-    names = compared if roles.person else [name for name in given.columns if name in text.cells.columns]
+    names = list(roles.shared) if roles.person else [name for name in given.columns if name in text.cells.columns]
     mine, theirs = given[names].hash_rows(), text.cells.select(*names).frame().hash_rows()
     # By chance, about as many rows would equal a member's as members equal one another.
     chance = float(mine.is_duplicated().to_numpy().mean())
@@ -207,7 +198,7 @@ def _control(data: Any, plan: TablePlan, given: pl.DataFrame) -> pl.DataFrame:
 def _knowledge(entries: Sequence[str], people: People, opened: Opened) -> Mapping[str, float]:
     """Each entry is a column, or a column and an error, as in `age~2`."""
     usable = [name for name in people.columns if name in opened.released.columns]
-    usable = [name for name in usable if not (_is_split(opened) and name in opened.plan.roles.sensitive)]
+    usable = [name for name in usable if not (opened.split and name in opened.plan.roles.sensitive)]
     known = {}
     for entry in entries or [name for name in opened.plan.roles.quasi if name in usable]:
         name, _, error = (entry, "", "") if entry in usable or "~" not in entry else entry.rpartition("~")

@@ -10,8 +10,8 @@ import polars as pl
 
 from cohortveil.check.read import unreadable
 from cohortveil.check.results import Check
-from cohortveil.runtime import CohortveilError, RuleNotMet, import_extra
-from cohortveil.runtime.errors import is_out_of_memory, out_of_memory
+from cohortveil.runtime import RuleNotMet, import_extra
+from cohortveil.runtime.errors import hiding_library_errors
 from cohortveil.spec.output import PLAIN_NUMBER, STATISTICS_FORMATS, Output, copy_of, name_in
 from cohortveil.storage.blocks import Read, whole
 from cohortveil.storage.cells import Cells
@@ -43,7 +43,7 @@ def _differences(text: pl.Series, copy: pl.Series, kind: str) -> int:
 
 
 def _parse(written: bytes, kind: str, name: str, rows: int) -> pl.DataFrame:
-    try:
+    with hiding_library_errors(unreadable(name)):
         if kind == "parquet":
             return pl.read_parquet(written)
         if kind == "xlsx":
@@ -51,10 +51,6 @@ def _parse(written: bytes, kind: str, name: str, rows: int) -> pl.DataFrame:
         read = getattr(import_extra("pyreadstat", "stats-files", name), f"read_{kind}")
         values: dict[str, Any] = read(io.BytesIO(written), output_format="dict")[0]
         return pl.DataFrame([pl.Series(column, list(cells), strict=False) for column, cells in values.items()])
-    except (CohortveilError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # A library's complaint may quote a cell, and a panic in Rust is not an Exception.
-        raise (out_of_memory() if is_out_of_memory(error) else unreadable(name)) from None
 
 
 def _sheet(written: bytes, name: str, rows: int) -> pl.DataFrame:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from cohortveil.runtime import Result
 
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class TableRisk:
@@ -85,9 +87,6 @@ class Verification(Result):
     limits: tuple[str, ...] = ()
     sign_offs: tuple[SignOff, ...] = ()
     joined: JoinedRisk | None = None
-
-
-_ROUNDING = 1e-9
 
 
 def at_least(rule: str, required: float, measured: float | None, statement: str) -> Check:

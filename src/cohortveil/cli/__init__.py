@@ -93,8 +93,6 @@ def _exit_status(work: Callable[[], int | None], arguments: Sequence[str]) -> in
         return _INTERRUPTED
     except CycloptsError as error:
         failure: CohortveilError = BadInput(str(error), remedy="See cohortveil --help.")
-    except CohortveilError as error:
-        failure = error
     except SystemExit:
         raise
     except BaseException as error:  # A panic in polars is not an Exception.

@@ -7,8 +7,6 @@ from cohortveil.cli import show
 from cohortveil.cli.app import Data, Json, Master, On, SpecFile, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.guarantees.joins import say_joined
-from cohortveil.report.sentences import say_population
-from cohortveil.risk.results import Assessment
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.words import figure, percent, rows_of
 
@@ -20,11 +18,12 @@ def assess(data: Data, /, *, spec: SpecFile, engine: On = None, master: Master =
     """Show who can be singled out, and in which subgroups."""
     with progress_bar():
         found = cohortveil.assess(data, spec, engine=engine, master=master)
-    show.result(found, json, lambda: _describe(found), found.notes)
+    show.result(found, json, _describe(found), found.notes)
 
 
-def _describe(found: Assessment) -> Iterator[str]:
+def _describe(found: "cohortveil.Assessment") -> Iterator[str]:
     from cohortveil.guarantees.k_anonymity import say_kept_columns
+    from cohortveil.report.sentences import say_population
 
     whose = f" of {found.people:,} people" if found.unit == "people" else ""
     yield f"{found.rows:,} rows{whose} fall into {found.classes:,} classes with equal quasi-identifiers."

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 import cohortveil
-from cohortveil.attacks.results import TARGETS
+from cohortveil.attacks import findings
+from cohortveil.attacks.results import TARGETS, Attacks
 from cohortveil.cli import show
 from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
-
-if TYPE_CHECKING:
-    from cohortveil.attacks.results import Attacks
 
 
 @app.command(sort_key=5)
@@ -55,17 +53,11 @@ def attack(
             seed=seed,
             report=not no_report,
         )
-    show.result(
-        found,
-        json,
-        lambda: _lines(found, None if no_report else folder),
-        (*found.notes, *(found.geography.notes if found.geography else ())),
-    )
+    notes = (*found.notes, *(found.geography.notes if found.geography else ()))
+    show.result(found, json, _describe(found, None if no_report else folder), notes)
 
 
-def _lines(found: "Attacks", folder: Path | None) -> Iterator[str]:
-    from cohortveil.attacks import findings
-    from cohortveil.folder.layout import ATTACK_REPORT
+def _describe(found: Attacks, folder: Path | None) -> Iterator[str]:
 
     yield f"{findings.headline(found)} An attack that fails shows only that this attack failed."
     for rerun, title in (

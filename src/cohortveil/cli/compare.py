@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -12,9 +12,6 @@ from cohortveil.cli.app import Data, Force, Json, SpecFile, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.folder.layout import COMPARISON_REPORT, RECOMMENDED
 from cohortveil.runtime import quoted
-
-if TYPE_CHECKING:
-    from cohortveil.comparison.results import Comparison
 
 
 @app.command(sort_key=4)
@@ -34,10 +31,10 @@ def compare(
     """Try methods and settings side by side on risk, loss and models, and recommend one."""
     with progress_bar():
         found = cohortveil.compare(data, spec, out, thorough=thorough, force=force, seed=seed)
-    show.result(found, json, lambda: _describe(found, data, out), found.notes)
+    show.result(found, json, _describe(found, data, out), found.notes)
 
 
-def _describe(found: "Comparison", data: Path, out: Path) -> Iterator[str]:
+def _describe(found: "cohortveil.Comparison", data: Path, out: Path) -> Iterator[str]:
     yield f"Compared {len(found.candidates):,} data sets. {found.reason}"
     yield from (f"  - {finding}" for finding in found.findings)
     if found.design and found.design.sampled:

@@ -1,10 +1,8 @@
 """The `consent` command."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -12,11 +10,9 @@ import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
+from cohortveil.consent.results import ConsentScore
 from cohortveil.runtime import BadInput
 from cohortveil.text.words import figure
-
-if TYPE_CHECKING:
-    from cohortveil.consent.results import ConsentScore
 
 _SOURCES = {"paper": "the paper's", "ours": "ours", "given": "given"}
 
@@ -42,10 +38,10 @@ def consent(
         source = write_example(file) if example else file
         found = cohortveil.score_consent(source, person=person, page=page, chart=chart, out=out)
     notes = [f"The example is synthetic. Its files are in {file}."] if example else []
-    show.result(found, json, lambda: _score(found), notes)
+    show.result(found, json, _describe(found), notes)
 
 
-def _score(found: ConsentScore) -> Iterator[str]:
+def _describe(found: ConsentScore) -> Iterator[str]:
     yield from found.policies
     if not (score := found.cpiq):
         yield from found.limits

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
+import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.app import Force, Json, Seed, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.cli.release import describe
 from cohortveil.folder.layout import SPEC
-
-if TYPE_CHECKING:
-    from cohortveil.releases.release import Release
 
 
 @app.command(sort_key=0)
@@ -29,10 +27,10 @@ def demo(
         from cohortveil.jobs import demo as job
 
         found = job.demo(out, force=force, seed=seed)
-    show.result(found.summary, json, lambda: _describe(found, job.INPUT), found.summary.notes)
+    show.result(found.summary, json, _describe(found, job.INPUT), found.summary.notes)
 
 
-def _describe(found: "Release", cohort: str) -> Iterator[str]:
+def _describe(found: "cohortveil.Release", cohort: str) -> Iterator[str]:
     yield "This cohort is synthetic: nobody in it is real."
     if found.path:
         yield f"To try other settings, use {found.path / cohort} with a copy of {found.path / SPEC}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -10,10 +10,8 @@ import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
+from cohortveil.consent.results import Inference
 from cohortveil.text.words import percent
-
-if TYPE_CHECKING:
-    from cohortveil.consent.results import Inference
 
 
 @app.command(sort_key=22)
@@ -30,10 +28,10 @@ def infer(
     """Show what background knowledge lets an attacker infer from a release."""
     with progress_bar():
         found = cohortveil.infer(folder, original, knowledge, column=column, out=out)
-    show.result(found, json, lambda: _inference(found))
+    show.result(found, json, _describe(found))
 
 
-def _inference(found: "Inference") -> Iterator[str]:
+def _describe(found: Inference) -> Iterator[str]:
     yield f'Guessing "{found.column}" for {found.rows:,} rows in {found.groups:,} groups. Facts known: {found.facts:,}.'
     for label, guesses in (("From the release alone", found.before), ("With the facts", found.after)):
         yield (

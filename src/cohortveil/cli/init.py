@@ -10,7 +10,6 @@ import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
-from cohortveil.cli.show import write_output
 from cohortveil.proposal.results import Proposal
 from cohortveil.runtime import quoted
 
@@ -34,16 +33,16 @@ def init(
     with progress_bar():
         found = cohortveil.init(data, out, input=settings, force=force)
     if out is None and not json:
-        write_output(found.toml)
+        show.write_output(found.toml)
     else:
-        show.result(found, json, lambda: _lines(found, out), found.notes)
+        show.result(found, json, _describe(found, out), found.notes)
 
 
 def _value(key: str, text: str) -> str | int:
     return int(text) if key in ("header_line", "footer_rows") and text.isdecimal() else text
 
 
-def _lines(found: Proposal, out: Path | None) -> Iterator[str]:
+def _describe(found: Proposal, out: Path | None) -> Iterator[str]:
     yield f"Proposed a spec for {found.rows:,} rows and {len(found.columns):,} columns."
     groups: dict[str, list[str]] = {
         title: [] for title in (*_SHOWN.values(), "Left out", "Undecided, and left out until you decide")

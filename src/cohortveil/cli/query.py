@@ -11,7 +11,6 @@ from cohortveil.cli import show
 from cohortveil.cli.app import Data, Json, SpecFile, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.dp.results import Answer
-from cohortveil.report.sentences import by_group
 
 
 @app.command(sort_key=6)
@@ -44,12 +43,12 @@ def query(
             q=q,
             bins=bins,
         )
-    show.result(found, json, lambda: _lines(found))
+    show.result(found, json, _describe(found))
 
 
-def _lines(found: Answer) -> Iterator[str]:
+def _describe(found: Answer) -> Iterator[str]:
     yield f"The {found.question}, with noise and a {found.confidence:.0%} interval:"
-    for group, answer, interval in by_group(found):
+    for group, answer, interval in found.by_group():
         value, low, high = (f"{each:,.0f}" if abs(each) >= 1000 else f"{each:.4g}" for each in (answer, *interval))
         yield f"  {group}{': ' if group else ''}{value} ({low} to {high})"
     yield ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -14,9 +14,6 @@ from cohortveil.folder.layout import REPORT
 from cohortveil.runtime import quoted
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.words import percent
-
-if TYPE_CHECKING:
-    from cohortveil.releases.release import Release
 
 
 @app.command(sort_key=2)
@@ -55,10 +52,10 @@ def release(
             engine=engine,
             master=master,
         )
-    show.result(found.summary, json, lambda: describe(found), found.summary.notes)
+    show.result(found.summary, json, describe(found), found.summary.notes)
 
 
-def describe(found: "Release") -> Iterator[str]:
+def describe(found: "cohortveil.Release") -> Iterator[str]:
     from cohortveil.methods import guarantee_given
     from cohortveil.releases.damage import say_vanished
     from cohortveil.report.sentences import say_left_out

@@ -1,5 +1,7 @@
 """The `serve` command."""
 
+import threading
+import webbrowser
 from json import dumps
 from typing import Annotated
 
@@ -19,8 +21,6 @@ def serve(
     """Do the same work in a web page on this computer."""
     for library in ("starlette", "uvicorn"):
         import_extra(library, "web", "cohortveil serve")
-    import threading
-    import webbrowser
 
     from cohortveil.web import server
 

@@ -1,27 +1,25 @@
 """Results in a few plain lines."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cohortveil.check.results import Verification
 from cohortveil.runtime import BadInput, Result
 
 
-def result(found: Result, as_json: bool, lines: Callable[[], Iterable[str]], notes: Iterable[str] = ()) -> None:
+def result(found: Result, as_json: bool, lines: Iterable[str], notes: Iterable[str] = ()) -> None:
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
     if as_json:
         write_output(json.dumps(found.to_dict(), allow_nan=False) + "\n")
         return
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**6
-    for line in lines():
+    for line in lines:
         indent = "    " if line.startswith(" ") else ""
         shown = "".join(mark if mark.isprintable() else "?" for mark in line)  # A label must not steer the terminal.
         filled = textwrap.fill(shown, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

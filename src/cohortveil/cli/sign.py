@@ -27,5 +27,5 @@ def sign(
     """Record a sign-off, bound to the released files. verify then says whether it still covers them."""
     with progress_bar():
         found = cohortveil.sign(folder, by=by, review_by=review_by, role=role, note=note, engine=engine, master=master)
-    show.result(found, json, lambda: show.sign_offs(found))
+    show.result(found, json, show.sign_offs(found))
     return 0 if found.holds else 1

@@ -25,7 +25,7 @@ def verify(
     """Measure a finished release again, and notice any changed file."""
     with progress_bar():
         found = cohortveil.verify(folder, engine=engine, master=master)
-    show.result(found, json, lambda: _describe(found))
+    show.result(found, json, _describe(found))
     return 0 if found.holds else 1
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -10,9 +10,7 @@ import cohortveil
 from cohortveil.cli import show
 from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
-
-if TYPE_CHECKING:
-    from cohortveil.consent.results import Holdings
+from cohortveil.consent.results import Holdings
 
 
 @app.command(sort_key=21)
@@ -25,10 +23,10 @@ def withdrawn(
     """Say which earlier releases hold a person."""
     with progress_bar():
         found = cohortveil.find_releases(person, *folders)
-    show.result(found, json, lambda: _holdings(found))
+    show.result(found, json, _describe(found))
 
 
-def _holdings(found: "Holdings") -> Iterator[str]:
+def _describe(found: Holdings) -> Iterator[str]:
     headings = {
         "released": "These releases hold rows of this person:",
         "used": "These were made with this person's data, and hold no row that is hers:",

@@ -35,13 +35,13 @@ class Bands:
 
     def take(self, rows: Ints, part: Table) -> "Bands":
         """The same bands over a sample or a release, whose rows are these."""
-        return self.part(rows).counted(part)
+        return self.part(rows).count_people(part)
 
     def part(self, rows: Ints) -> "Bands":
         """Over some of the rows, with the people of the whole."""
         return replace(self, packed=pack(self.packed[rows]))
 
-    def counted(self, table: Table) -> "Bands":
+    def count_people(self, table: Table) -> "Bands":
         return replace(self, people=table.count_people(self.of_row, len(self.names)))
 
     def total(self, per_row: Floats | Bools | None = None) -> Floats:
@@ -59,7 +59,7 @@ def bands_of(table: Table, column: Column) -> Bands:
             return np.bincount(of_code, column.counts) >= SMALL_GROUP
         return table.count_people(of_code[column.packed], of_code.max() + 1) >= SMALL_GROUP
 
-    return named_bands(column, enough).counted(table)
+    return named_bands(column, enough).count_people(table)
 
 
 def named_bands(column: Column, enough: Enough) -> Bands:

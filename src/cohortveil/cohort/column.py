@@ -53,6 +53,11 @@ class Column:
         return self.kind != "category"
 
     @property
+    def per_day(self) -> int:
+        """What a day adds to a date's value."""
+        return SECONDS_A_DAY if self.timed else 1
+
+    @property
     def blank(self) -> int:
         """The blank's code, or -1."""
         return len(self.values) - 1 if np.isnan(self.values[-1]) else -1

@@ -49,19 +49,16 @@ def read_dates(cells: pl.Series, settings: ColumnSpec, origin: Origin) -> Column
         seconds, used = _from_serials(local, origin), [EXCEL]
     elif settings.format:
         seconds, used = _parse(local, [_without_zone(settings.format)])
-        seconds = (
-            _in_century(seconds, cells.name, settings, origin) if re.search("%[yDx]", settings.format) else seconds
-        )
+        if re.search("%[yDx]", settings.format):
+            seconds = _in_century(seconds, cells.name, settings, origin)
     else:
         seconds, used = _guess(local, origin)
-    bad = cells.is_not_null() & seconds.is_null()
-    if bad.any():
-        raise BadInput(
-            "not a date in the column's format, or its year has two digits.",
-            where=origin.locate(cells.name, bad.arg_true()[0]),
-            remedy='Correct the cell or list it under missing; or give the column a format such as "%d/%m/%Y" or '
-            '"excel", or type = "category".',
-        )
+    origin.refuse_any(
+        cells.is_not_null() & seconds.is_null(),
+        "not a date in the column's format, or its year has two digits.",
+        'Correct the cell or list it under missing; or give the column a format such as "%d/%m/%Y" or '
+        '"excel", or type = "category".',
+    )
     seconds = _without_missing(seconds, settings.missing)
     guessed = {"format": used[0]} if len(used) == 1 and not (settings.format or used[0].startswith("%Y-")) else {}
     timed = bool((seconds % SECONDS_A_DAY != 0).any())
@@ -152,7 +149,7 @@ def _parse(cells: pl.Series, formats: list[str]) -> tuple[pl.Series, list[str]]:
         if (unread := seconds.null_count()) == cells.null_count():
             break
         try:
-            moments = _padded(cells, spelling).str.to_datetime(
+            moments = _pad(cells, spelling).str.to_datetime(
                 spelling.replace(".%f", "%.f"), strict=False, time_unit="ms"
             )
         except pl.exceptions.PolarsError:
@@ -163,7 +160,7 @@ def _parse(cells: pl.Series, formats: list[str]) -> tuple[pl.Series, list[str]]:
     return seconds, used
 
 
-def _padded(cells: pl.Series, spelling: str) -> pl.Series:
+def _pad(cells: pl.Series, spelling: str) -> pl.Series:
     """A date of digits alone may have been a number, and lost a leading zero or gained a ".0". It has one width."""
     if not re.fullmatch(r"(%[YymdHMS]|T)+", spelling):
         return cells

@@ -30,13 +30,11 @@ def generate(column: Column, settings: ColumnSpec) -> Hierarchy:
 
 def pool_ends(column: Column, settings: ColumnSpec, labels: pl.Series) -> pl.Series:
     """Top and bottom coding of a label for each code."""
-    pooled = labels.clone()
-    if settings.top is not None:
-        pooled.scatter(np.flatnonzero(column.values >= _limit(column, settings.top, 0)), f"{_plain(settings.top)}+")
-    if settings.bottom is not None:
-        pooled.scatter(
-            np.flatnonzero(column.values < _limit(column, settings.bottom, 0)), f"<{_plain(settings.bottom)}"
-        )
+    pooled, top, bottom = labels.clone(), settings.top, settings.bottom
+    if top is not None:
+        pooled.scatter(np.flatnonzero(column.values >= _limit(column, top, 0)), f"{_plain(top)}+")
+    if bottom is not None:
+        pooled.scatter(np.flatnonzero(column.values < _limit(column, bottom, 0)), f"<{_plain(bottom)}")
     return pooled
 
 

@@ -24,7 +24,7 @@ from cohortveil.cohort.quantities import (
 from cohortveil.cohort.spellings import missing_marks, unify_spellings
 from cohortveil.runtime import BadInput
 from cohortveil.spec import ColumnSpec, Kind
-from cohortveil.text.notation import NUMBER_BLANKS, natural_key
+from cohortveil.text.notation import natural_key
 
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips", "icd", "diag", "diagnosis", "dx", "code", "id"}
 _COUNT_WORDS = {"age", "count", "days", "n", "num", "number", "time", "year", "years"}
@@ -57,16 +57,15 @@ def read_spellings(
         return _read_labels(cells, counts, settings, origin, role)
     measured, numbers = cells, parse_plain(cells)
     if not (plain := numbers.null_count() == cells.null_count()):
-        measured = cells.set(cells.str.to_lowercase().is_in(NUMBER_BLANKS).fill_null(False), None)
+        measured = cells.set(looks_blank(cells).fill_null(False), None)
     if (
         settings.hierarchy
         and not settings.kind
         and numbers.null_count() > measured.null_count()
         and not measured.str.contains(LOOKS_LIKE_DATE).all()
     ):
-        return _read_labels(
-            cells, counts, settings, origin, role
-        )  # The file lists the values, so there is nothing to guess.
+        # The file lists the values, so there is nothing to guess.
+        return _read_labels(cells, counts, settings, origin, role)
     if not plain and (bare := _without_unit(measured, settings)) is not None:
         said = f'"{cells.name}" is read as numbers, without the unit that all its cells have.'
         return read_numbers(bare, parse_plain(bare), settings, origin), said
@@ -235,7 +234,7 @@ def _order(cells: pl.Series, present: pl.Series, settings: ColumnSpec, origin: O
         problem = "this label has no natural place among the others."
         remedy = "List the labels from lowest to highest as order = [...], and any blanks under missing."
     if strange:
-        raise BadInput(problem, where=origin.locate(cells.name, cells.is_in(strange).arg_true()[0]), remedy=remedy)
+        origin.refuse_any(cells.is_in(strange), problem, remedy)
     return pl.Series(order, dtype=pl.String)
 
 

@@ -1,5 +1,7 @@
 """Reads numbers as people write them, and stops where a spelling could mean two things."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -23,6 +25,17 @@ def parse_plain(cells: pl.Series) -> pl.Series:
     return numbers.set(wild.fill_null(False), None) if wild.any() else numbers
 
 
+def parse_texts(texts: Sequence[str]) -> Floats:
+    """The same for a spec's own texts, with NaN for all else."""
+    return parse_plain(pl.Series(texts, dtype=pl.String)).to_numpy()
+
+
+def parse_any_mark(cells: pl.Series) -> pl.Series | None:
+    """The numbers, if one decimal mark reads every cell."""
+    readings = (respell(cells, mark) for mark in ".,")
+    return next((read.cast(pl.Float64) for read in readings if not read.has_nulls()), None)
+
+
 def respell(cells: pl.Series, decimal: str) -> pl.Series:
     """Numbers written with this decimal mark and with grouped thousands, in plain spelling. Null for other cells."""
     groups = f"[{_GROUPING}{',' if decimal == '.' else '.'}]"
@@ -39,19 +52,13 @@ def read_numbers(cells: pl.Series, numbers: pl.Series, settings: ColumnSpec, ori
         mark = settings.decimal or _decimal_mark(cells, origin)
         guessed = {} if settings.decimal else {"decimal": mark}
         plain = respell(cells, mark)
-        bad = cells.is_not_null() & plain.is_null()
-        if bad.any():
-            raise BadInput(
-                "not a number.",
-                where=origin.locate(cells.name, bad.arg_true()[0]),
-                remedy='Correct the cell, or give the column type = "category".',
-            )
+        remedy = 'Correct the cell, or give the column type = "category".'
+        origin.refuse_any(cells.is_not_null() & plain.is_null(), "not a number.", remedy)
         cells, numbers = plain, parse_plain(plain)
     # `missing = [999]` also means 999.0.
-    absent = parse_plain(pl.Series(settings.missing, dtype=pl.String)).drop_nulls().to_numpy()
     values = numbers.to_numpy()
-    if len(absent):
-        values = np.where(np.isin(values, absent), np.nan, values)
+    if settings.missing:
+        values = np.where(np.isin(values, parse_texts(settings.missing)), np.nan, values)
     codes, distinct, rows = rank_values(values)
     labels = cells.rechunk().gather(rows)
     if (labels.gather(codes) != cells).any():  # Of 5 and 5.0, the shorter stands for both, whichever comes last.

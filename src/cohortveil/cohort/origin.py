@@ -41,6 +41,11 @@ class Origin:
         """For a part of the table, whose rows are still placed as in the whole."""
         return replace(self, place=lambda row: self.place(int(rows[row])))
 
+    def refuse_any(self, bad: pl.Series, problem: str, remedy: str) -> None:
+        """`bad` marks cells of the column whose name it has."""
+        if bad.any():
+            raise BadInput(problem, where=self.locate(bad.name, bad.arg_true()[0]), remedy=remedy)
+
     def locate(self, column: str, row: int | None = None) -> str:
         place = "" if row is None else f"{self.place(row)}, "
         return f'{self.name}, {place}column "{column}"'

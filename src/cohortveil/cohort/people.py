@@ -39,12 +39,11 @@ def refuse_rounded(ids: pl.Series, origin: Origin) -> None:
         if (found := ids.str.contains(zeroed) & ids.str.contains(long)).any():
             every = found.sum() == ids.str.contains(long).sum()
             rounded |= found & (every and ids.filter(found).n_unique() >= fewest)
-    if rounded.any():
-        raise BadInput(
-            f"a spreadsheet has rounded or lost this id (rows like it: {rounded.sum():,}), so it may be anyone's.",
-            where=origin.locate(ids.name, rounded.arg_true()[0]),
-            remedy="Export the file again with that column as text, and do not save it from a spreadsheet.",
-        )
+    origin.refuse_any(
+        rounded,
+        f"a spreadsheet has rounded or lost this id (rows like it: {rounded.sum():,}), so it may be anyone's.",
+        "Export the file again with that column as text, and do not save it from a spreadsheet.",
+    )
 
 
 def joined_keys(ids: pl.Series, keys: pl.Series) -> pl.Series:

@@ -1,7 +1,6 @@
 """Signs that a column's numbers are no quantities, so that their mean would be a false value."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,15 +36,12 @@ def are_codes(values: Floats, rows: int, name: str, variable: Variable | None) -
         return False
     if variable and {f"{value:.0f}" for value in values} <= set(variable.value_labels):
         return True
-    if any(_CATEGORY.search(words) and not re.search(AMOUNT, words) for words in _names(name, variable)):
+    names = [name, variable.label.lower()] if variable else [name]
+    if any(_CATEGORY.search(words) and not re.search(AMOUNT, words) for words in names):
         return True
     if re.search(r"\b(edu|educ|education)( level)?$", name):
         return bool(values.max() <= _MOST_LEVELS)
     return rows >= _FEWEST_FLAGS and set(values) in ({0, 1}, {1, 2}) and not re.search(AMOUNT, name)
-
-
-def _names(name: str, variable: Variable | None) -> Sequence[str]:
-    return [name, variable.label.lower()] if variable else [name]
 
 
 def are_periods(values: Floats) -> bool:

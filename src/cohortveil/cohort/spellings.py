@@ -19,7 +19,7 @@ _UNANSWERED = frozenset(
 
 def unify_spellings(cells: pl.Series, rows: Ints, present: pl.Series, settings: ColumnSpec) -> dict[str, str | None]:
     """The label to write for each that changes: as the spec spells it, or else as most `rows` do."""
-    listed, disclosing = {*_listed(settings), *settings.missing}, set(settings.disclosing or ())
+    listed, disclosing = {*_list_labels(settings), *settings.missing}, set(settings.disclosing or ())
     alike = defaultdict(list)
     for label, key in value_keys(sorted({*present, *listed})).items():
         alike[key].append(label)
@@ -40,7 +40,7 @@ def missing_marks(present: pl.Series, has_blanks: bool, settings: ColumnSpec, ro
     """The labels to read as blanks, unless the spec has its own word on the column's labels."""
     if settings.missing or settings.hierarchy not in (None, *BUILT_IN_HIERARCHIES):
         return ()
-    listed = {"Na", *_listed(settings), *(settings.disclosing or ())}  # Na is sodium.
+    listed = {"Na", *_list_labels(settings), *(settings.disclosing or ())}  # Na is sodium.
     # Beside a label that says nothing, a sensitive value is as good as told.
     blanks = MISSING_MARKS | _UNANSWERED if role == "sensitive" else MISSING_MARKS
     marks = tuple(sorted(label for label in set(present) - listed if fold_label(label).replace("_", " ") in blanks))
@@ -50,5 +50,5 @@ def missing_marks(present: pl.Series, has_blanks: bool, settings: ColumnSpec, ro
     return marks if len(marks) > 1 or (has_blanks and marks != ("NA",)) else ()
 
 
-def _listed(settings: ColumnSpec) -> set[str]:
+def _list_labels(settings: ColumnSpec) -> set[str]:
     return {*(settings.order or ()), *(settings.values or ())}

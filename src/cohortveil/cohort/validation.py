@@ -24,12 +24,8 @@ def check_quasi(column: Column, settings: ColumnSpec, origin: Origin) -> None:
     """A code for missing must not be averaged."""
     if settings.hierarchy in (None, "age") and column.kind in ("number", "date"):
         _refuse_placeholder(column, settings, origin)
-    if (tiny := (column.numbers != 0) & (np.abs(column.numbers) < _TINIEST)).any():
-        raise BadInput(
-            "too small a number to average.",
-            where=origin.locate(column.name, int(tiny.argmax())),
-            remedy="Rescale or round the column.",
-        )
+    tiny = pl.Series(column.name, (column.numbers != 0) & (np.abs(column.numbers) < _TINIEST))
+    origin.refuse_any(tiny, "too small a number to average.", "Rescale or round the column.")
 
 
 def require_one_unit(quasi: Iterable[Column], cells: Cells, origin: Origin) -> None:

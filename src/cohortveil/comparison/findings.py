@@ -16,15 +16,15 @@ def list_findings(found: Comparison) -> Iterator[str]:
         yield from _models(found, design, best)
     if found.sweep and found.sweep.chosen:
         yield f"Within the limits on KL, {found.sweep.chosen} is the most useful. The sweep itself reads the data."
-    yield from _dropping(found, design)
+    yield from _say_dropping(found, design)
     if best:
         yield from _who_pays(best, design)
         yield from _conclusions(best)
 
 
 def _models(found: Comparison, design: Design, best: Candidate | None) -> Iterator[str]:
-    measure, rng = MEASURES[design.measure], 0.5 if design.classes else 0
-    if found.candidate(ORIGINAL).intervals[design.lead_model][design.measure][0] <= rng:
+    measure, chance = MEASURES[design.measure], 0.5 if design.classes else 0
+    if found.candidate(ORIGINAL).intervals[design.lead_model][design.measure][0] <= chance:
         yield f'Even the original does not clearly predict "{design.target}", so the models cannot tell releases apart.'
     if best:
         yield f"Beside the original, the {measure} of {best.name} {_change(found, design, best)}."
@@ -43,7 +43,7 @@ def _change(found: Comparison, design: Design, candidate: Candidate) -> str:
     return f"changes by {signed(each.change)} ({signed(low)} to {signed(high)}; {verdict})"
 
 
-def _dropping(found: Comparison, design: Design | None) -> Iterator[str]:
+def _say_dropping(found: Comparison, design: Design | None) -> Iterator[str]:
     rows = found.candidate(ORIGINAL).risk.rows
     if found.candidate(ORIGINAL).risk.at_risk[THRESHOLDS[-1]] == rows:
         yield "Dropping those with a risk above 10% instead would leave no row."

@@ -96,12 +96,11 @@ def _specs(spec: Spec, method: Method[Any], thorough: bool) -> Iterator[Spec]:
     ks = [*_values(asked.k, _KS, privacy.k)] if "k" in (method.needs, method.needs_too) else [rule.get("k")]
     epsilons: list[float | None] = [*list_epsilons(spec)] if "epsilon" in method.meets else [None]
     for k, epsilon in product(ks, epsilons):
-        changes = {
-            "privacy": Privacy.model_validate(rule | {"k": k, "epsilon": epsilon}),
-            "method": MethodSpec.model_validate(options | {"name": method.name}),
-            "compare": Compare(),
-        }
-        tried = spec.model_copy(update=changes)
+        tried = spec.replace(
+            privacy=Privacy.model_validate(rule | {"k": k, "epsilon": epsilon}),
+            method=MethodSpec.model_validate(options | {"name": method.name}),
+            compare=Compare(),
+        )
         if method.name in (spec.method.name, *(asked.methods or ()), *asked.options):
             method.accept(Plan.of(tried).first)
         yield tried

@@ -43,8 +43,8 @@ class JoinedCohort:
         """The joined input, under the steward's own rule and task."""
         tables, first = self.cohort.tables, self.cohort.first.plan
         join, joined = self.join, self.join.table(tables)
-        own = {"roles": joined.plan.roles, "columns": joined.plan.columns, "join_keys": ()}
-        joined = replace(joined, plan=first.model_copy(update=own | {"task": self.cohort.joined_task or first.task}))
+        own, task = joined.plan, self.cohort.joined_task or first.task
+        joined = replace(joined, plan=first.replace(roles=own.roles, columns=own.columns, join_keys=(), task=task))
         if not first.join_keys:
             return joined
         note = f'Risk, loss and models are of the rows of "{join.base}"'
@@ -78,8 +78,8 @@ class JoinedCohort:
         own = base.recoding.groups
         others = [np.append(parts[name].recoding.groups.labels, -1)[rows] + 1 for name, rows in found.items()]
         recoding = Recoding(Groups.of(np.where(own.kept, combine([own.labels + 1, *others]), -1)), columns)
-        alone = {"name": FIRST, "file": None, "join_keys": (), "privacy": Privacy(max_suppression=1.0)}
-        plan = whole.plan.model_copy(update=alone | {"method": draft.plan.first.method})
+        privacy, method = Privacy(max_suppression=1.0), draft.plan.first.method
+        plan = whole.plan.replace(name=FIRST, file=None, join_keys=(), privacy=privacy, method=method)
         table = (whole := replace(whole, plan=plan)).take(base.sample)
         joined = TableDraft(
             whole, base.sample, table, plan, recoding, base.rows, *write_shared(table, recoding, base.rows)
@@ -91,8 +91,7 @@ def _as_read(plan: TablePlan, table: Table) -> TablePlan:
     """Consent is applied already. A part keeps the whole table's types, except where a public domain decides."""
     public = {name for name, column in plan.columns.items() if column.bounds or column.values}
     columns = {name: plan.column(name) if name in public else typed for name, typed in table.plan.columns.items()}
-    update = {"roles": table.plan.roles, "columns": columns, "task": table.plan.task, "consent": None}
-    return plan.model_copy(update=update)
+    return plan.replace(roles=table.plan.roles, columns=columns, task=table.plan.task, consent=None)
 
 
 def _gather(rewrite: Rewrite, rows: Ints) -> Rewrite:

@@ -31,7 +31,7 @@ def survey_candidate(
     bands = [] if origin is None else [column.take(origin, table) for column in study.bands]
     risk = summary.after if summary and kept.all() else assess_table(table, bands)
     if origin is None:
-        loss, burdens = None, [_unscored(study, *subgroup) for subgroup in study.subgroups]
+        loss, burdens = None, [_count_burden(study, *subgroup) for subgroup in study.subgroups]
     else:
         losses, exposed = _losses(study, data_set, origin), _flags(study, origin[data_set.vulnerable[_TOP][kept]])
         loss, burdens = float(np.nansum(losses)), list(_burdens(study, exposed, _flags(study, origin), losses))
@@ -61,22 +61,16 @@ def _flags(study: Study, rows: Ints) -> Bools:
 
 def _losses(study: Study, data_set: DataSet, origin: Ints) -> Floats:
     """Each input row's part of the loss; NaN for one that a method's own sample left out."""
-    table, sample = (
-        (data_set.draft.first.table, data_set.draft.first.sample)
-        if data_set.draft
-        else (study.table, np.arange(study.table.rows))
-    )
-    values = (
-        released_values(table, data_set.draft.first.recoding)
-        if data_set.draft
-        else [column.numbers for column in table.quasi]
-    )
+    table, sample = study.table, np.arange(study.table.rows)
+    if draft := data_set.draft:
+        table, sample = draft.first.table, draft.first.sample
+    values = released_values(table, draft.first.recoding) if draft else [column.numbers for column in table.quasi]
     losses = np.full(study.table.rows, np.nan)
     losses[sample] = np.mean(column_losses(table, values, _flags(study, origin)[sample]), axis=0)
     return losses
 
 
-def _unscored(study: Study, column: str, band: str) -> Burden:
+def _count_burden(study: Study, column: str, band: str) -> Burden:
     rows = study.subgroups[column, band]
     return Burden(column, band, int(rows.sum()), int((rows & study.vulnerable[_TOP]).sum()))
 
@@ -84,7 +78,7 @@ def _unscored(study: Study, column: str, band: str) -> Burden:
 def _burdens(study: Study, exposed: Bools, released: Bools, losses: Floats) -> Iterator[Burden]:
     scored = ~np.isnan(losses)
     for subgroup, rows in study.subgroups.items():
-        burden, after = _unscored(study, *subgroup), int((rows & exposed).sum())
+        burden, after = _count_burden(study, *subgroup), int((rows & exposed).sum())
         yield replace(
             burden,
             at_risk=after,

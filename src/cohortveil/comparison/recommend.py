@@ -40,7 +40,9 @@ def recommend(study: Study, every: Sequence[Tried], design: Design | None, sweep
         best = min(eligible, key=_loss)
         tied = _others(best, [tried for tried in eligible if _loss(tried) <= _EQUAL_LOSS * _loss(best)])
         ties = f", in a tie with {_few(tied)}" if tied else ""
-        return Choice(best, f"{among} {best.candidate.name} loses least{_lost(best)}{ties}; there is no [task].", tied)
+        return Choice(
+            best, f"{among} {best.candidate.name} loses least{_say_loss(best)}{ties}; there is no [task].", tied
+        )
     scores = {tried: tried.scores(design.lead_model, design.measure) for tried in (every[0], *eligible)}
     top = max(eligible, key=lambda tried: scores[tried].mean())
     level = [tried for tried in eligible if _level(study, scores[top], scores[tried])]
@@ -51,9 +53,9 @@ def recommend(study: Study, every: Sequence[Tried], design: Design | None, sweep
         f"against {scores[every[0]].mean():.3f} on the original)"
     )
     if not tied:
-        return Choice(best, f"{among} {name} has {score}{_lost(best, ', for a loss of ', '')}.")
+        return Choice(best, f"{among} {name} has {score}{_say_loss(best, ', for a loss of ', '')}.")
     reason = f"{among} {name} is tied with {_few(tied)} for {score}"
-    return Choice(best, f"{reason}{_lost(best, ', and loses least of them (')}.", tied)
+    return Choice(best, f"{reason}{_say_loss(best, ', and loses least of them (')}.", tied)
 
 
 def _level(study: Study, top: Floats, other: Floats) -> bool:
@@ -70,7 +72,7 @@ def _loss(tried: Tried) -> float:
     return float("inf") if tried.candidate.loss is None else tried.candidate.loss
 
 
-def _lost(tried: Tried, before: str = " (", after: str = ")") -> str:
+def _say_loss(tried: Tried, before: str = " (", after: str = ")") -> str:
     return "" if tried.candidate.loss is None else f"{before}{percent(tried.candidate.loss, 2)}{after}"
 
 

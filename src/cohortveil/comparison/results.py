@@ -166,7 +166,6 @@ class Design(Result):
     """Those chosen on the first split of the original, if only some were."""
 
 
-@dataclass(frozen=True, repr=False)
 class Comparison(Result):
     """Methods and settings side by side: comparison.json."""
 

@@ -82,7 +82,7 @@ def design_study(cohort: Cohort, thorough: bool, seed: int | None) -> Study:
         vulnerable=exposed,
         subgroups=subgroups,
         analyst=Analyst(sheet, bands, terms_of(sheet, covariates), outcome, task.time if task else None),
-        watched=_watched(table, sheet, asked.sweep) if asked.sweep else None,
+        watched=_watch(table, sheet, asked.sweep) if asked.sweep else None,
         researcher=Researcher(outcome, features, asked, size, costly, [*subgroups.values()]) if outcome else None,
         splits=asked.splits or (100 if asked.protocol == "paper" else 10 if thorough else 5),
         most_rows=asked.max_rows or (None if thorough else _LIGHT_ROWS),
@@ -90,7 +90,7 @@ def design_study(cohort: Cohort, thorough: bool, seed: int | None) -> Study:
     )
 
 
-def _watched(table: Table, sheet: Sheet, sweep: SweepSpec) -> Watched:
+def _watch(table: Table, sheet: Sheet, sweep: SweepSpec) -> Watched:
     columns = sheet.columns
     subgroup = {name: columns[name].values[columns[name].among(texts)] for name, texts in sweep.subgroup.items()}
     watched = Watched.of(sheet, subgroup, bands_of(table, columns[sweep.over]))
@@ -104,8 +104,7 @@ def _watched(table: Table, sheet: Sheet, sweep: SweepSpec) -> Watched:
 
 
 def _shared_columns(table: Table) -> list[str]:
-    roles = table.plan.roles
-    return [name for name in table.cells.columns if name in (*roles.quasi, *roles.sensitive, *roles.keep)]
+    return [name for name in table.cells.columns if name in table.plan.roles.shared]
 
 
 def _require_columns(table: Table) -> None:

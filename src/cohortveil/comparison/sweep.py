@@ -25,7 +25,7 @@ def sweep(study: Study, candidates: Sequence[Candidate], trained: Trained, desig
         for each in candidates
         if each.data == "FA" and each.epsilon
     ]
-    points += [_trained(study, name, epsilon, trials) for (name, epsilon), trials in trained.items()]
+    points += [_make_point(study, name, epsilon, trials) for (name, epsilon), trials in trained.items()]
     if not points:
         return None
     if not (asked and watched and before is not None):
@@ -45,7 +45,7 @@ def sweep(study: Study, candidates: Sequence[Candidate], trained: Trained, desig
     )
 
 
-def _trained(study: Study, name: str, epsilon: float, trials: list[Trial]) -> SweepPoint:
+def _make_point(study: Study, name: str, epsilon: float, trials: list[Trial]) -> SweepPoint:
     """A model has no rows to count, so its divergence is that of the subgroup's counts under the same epsilon."""
     scores, shares = [trial.scores["nn"] for trial in trials], []
     if study.watched:

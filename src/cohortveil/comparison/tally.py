@@ -67,7 +67,7 @@ def _subgroups(study: Study, tried: Tried, original: Tried, lead: str) -> Iterat
 def measure_differences(study: Study, every: Sequence[Tried]) -> tuple[Difference, ...]:
     """Wei's four comparisons. Holm's correction covers all the pairs of one model and measure."""
     found, pairs = [], list(_pairs(every))
-    for model, measure in _tested(every[0]):
+    for model, measure in _list_tested(every[0]):
         tests = [test(study, first.scores(model, measure), second.scores(model, measure)) for first, second in pairs]
         for (first, second), tested, p in zip(pairs, tests, holm([tested.p for tested in tests]), strict=True):
             base = abs(float(first.scores(model, measure).mean()))
@@ -98,7 +98,7 @@ def _verdict(tested: Tested, p_holm: float, measure: str) -> str:
     return WORSE if not lower_is_better and tested.interval[1] < -_PLAIN_DAMAGE else UNCLEAR
 
 
-def _tested(original: Tried) -> list[tuple[str, str]]:
+def _list_tested(original: Tried) -> list[tuple[str, str]]:
     models = original.trials[0].scores
     return [(model, measure) for model in models for measure in _TESTED if measure in models[model].measures]
 
@@ -121,5 +121,5 @@ def run_anovas(every: Sequence[Tried]) -> Iterator[Anova]:
         if tried.candidate.data == "FA":
             by_method[tried.candidate.method].append(tried)
     for method, settings in by_method.items():
-        for model, measure in _tested(every[0]) if len(settings) > 1 else ():
+        for model, measure in _list_tested(every[0]) if len(settings) > 1 else ():
             yield Anova(method, model, measure, *anova([tried.scores(model, measure) for tried in settings]))

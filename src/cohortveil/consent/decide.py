@@ -59,6 +59,14 @@ class _Heard:
     unmatched_refusals: set[str] = field(default_factory=set)
     unmatched_permits: set[str] = field(default_factory=set)
 
+    def allowed_by(self, person: int, presumed: Columns) -> Columns:
+        permitted = _join(self.permitted.get(person), _NONE if person in self.bounded else presumed)
+        return permitted - self.denied[person] if person in self.denied else permitted
+
+    def reason_for(self, person: int) -> str:
+        found = {"excluded": self.excluded, "refused": self.denied, "not_covered": self.bounded}
+        return next((reason for reason, people in found.items() if person in people), "no_record")
+
 
 def _request(table: Table, settings: ConsentSpec, header: list[str], others: Columns) -> Request:
     plan, now = table.plan, datetime.datetime.now()
@@ -82,7 +90,7 @@ def _request(table: Table, settings: ConsentSpec, header: list[str], others: Col
         now=now,
         columns=frozenset(released_columns(plan) or header) | others,  # A count needs no column.
         resources=dict(resources),
-        derived={name: frozenset(made.charlson) for name, made in plan.derived.items()},
+        derived={name: frozenset(each.charlson) for name, each in plan.derived.items()},
         codes=frozenset(settings.permit_codes or (mii.SCIENTIFIC_USE,)),
         unrelated=frozenset(map(squeeze, settings.unrelated)),
     )
@@ -102,16 +110,11 @@ def decide(
     heard = _hear(table, settings, sources, request, private=fixed is not None)
     opt_out = settings.opt_out or not settings.has_records
     presumed = request.columns if opt_out else _NONE
-    given = [
-        _less(
-            _join(heard.permitted.get(person), _NONE if person in heard.bounded else presumed), heard.denied.get(person)
-        )
-        for person in range(table.people)
-    ]
+    given = [heard.allowed_by(person, presumed) for person in range(table.people)]
     kept = _columns_kept({columns for columns in given if columns}, settings) if fixed is None else fixed
     allowed = np.array([bool(columns) and kept <= columns for columns in given])
     rows, gone = allowed[table.person], np.flatnonzero(~allowed).tolist()
-    reasons = Counter("partial" if given[at] else _reason(at, heard) for at in gone)
+    reasons = Counter("partial" if given[at] else heard.reason_for(at) for at in gone)
     summary = ConsentSummary(
         purpose=settings.purpose,
         date=request.first.date().isoformat(),
@@ -135,13 +138,10 @@ def decide(
 
 
 def _count_doubts(heard: _Heard, gone: set[int], sources: Mapping[str, Records]) -> Iterator[str]:
+    refusals, permits = len(heard.unmatched_refusals), len(heard.unmatched_permits)
     counts = {
-        "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": len(
-            heard.unmatched_refusals
-        ),
-        "Permits that name nobody in the table: {:,}. If one is a misspelt id, it was not used.": len(
-            heard.unmatched_permits
-        ),
+        "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": refusals,
+        "Permits that name nobody in the table: {:,}. If one is a misspelt id, it was not used.": permits,
         "People left out by a refusal that has nearly their id, as with a prefix: {:,}.": len(heard.guessed & gone),
         **{words: len(heard.causes[cause] & gone) for cause, words in _CAUSES.items()},
     }
@@ -226,18 +226,9 @@ def _record(heard: _Heard, person: int, ruling: Ruling, how: str) -> None:
         heard.causes[cause].add(person)
 
 
-def _reason(person: int, heard: _Heard) -> str:
-    found = {"excluded": heard.excluded, "refused": heard.denied, "not_covered": heard.bounded}
-    return next((reason for reason, people in found.items() if person in people), "no_record")
-
-
 def _join(some: Columns | None, more: Columns) -> Columns:
     """Copies nothing where it need not, so that a million people share a few sets."""
     return some | more if some and more and some != more else some or more
-
-
-def _less(some: Columns, denied: Columns | None) -> Columns:
-    return some - denied if denied else some
 
 
 def _columns_kept(given: set[Columns], settings: ConsentSpec) -> Columns:

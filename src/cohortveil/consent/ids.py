@@ -10,8 +10,9 @@ def match_entries(entries: pl.Series, people: pl.Series) -> pl.DataFrame:
 
     That is "same" for her id, "part" where it is one of several as in "2 3", and "near" for a likely slip.
     """
-    listed, known = _number(person_keys(entries), "entry"), _number(person_keys(people), "person")
-    several = _number(entries, "entry").filter(pl.col("key").str.contains(r"[\s;,|/&+]"))
+    listed = person_keys(entries).to_frame("key").with_row_index("entry")
+    known = person_keys(people).to_frame("key").with_row_index("person")
+    several = entries.to_frame("key").with_row_index("entry").filter(pl.col("key").str.contains(r"[\s;,|/&+]"))
     parts = several.with_columns(pl.col("key").str.extract_all(r"[^\s;,|/&+]+")).explode("key").drop_nulls()
     parts = parts.with_columns(key=person_keys(parts["key"]))
     pairs = (
@@ -21,10 +22,6 @@ def match_entries(entries: pl.Series, people: pl.Series) -> pl.DataFrame:
         ("near", listed, _undo_slips(people, known)),
     )
     return pl.concat(a.join(b, on="key").select("entry", "person", how=pl.lit(how)) for how, a, b in pairs)
-
-
-def _number(keys: pl.Series, name: str) -> pl.DataFrame:
-    return keys.to_frame("key").with_row_index(name)
 
 
 def _undo_slips(ids: pl.Series, keyed: pl.DataFrame) -> pl.DataFrame:

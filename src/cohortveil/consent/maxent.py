@@ -58,7 +58,7 @@ def solve(groups: Ints, values: Ints, facts: Sequence[Fact], where: str = "") ->
     cell_of = np.repeat(np.arange(len(widths)), widths)
     kind_of = np.arange(len(cell_of)) + (first_kind - starts)[cell_of]
     counted = [sparse.csr_array([f.rows[cell_row][cell_of] & f.values[values[kind_row]][kind_of]]) for f in facts]
-    sums = sparse.vstack([_adding(kind_of), *counted], format="csr", dtype=float)
+    sums = sparse.vstack([_summation(kind_of), *counted], format="csr", dtype=float)
     sizes = np.concatenate([kind_size, [fact.rows.sum() for fact in facts]])
     targets = sizes * np.concatenate([np.ones(len(kind_size)), [fact.probability for fact in facts]])
     chances = _greatest_entropy(sums, targets, sizes, cell_of, np.bincount(cell), starts)
@@ -80,7 +80,7 @@ def solve(groups: Ints, values: Ints, facts: Sequence[Fact], where: str = "") ->
     )
 
 
-def _adding(labels: Ints) -> Any:
+def _summation(labels: Ints) -> Any:
     """The matrix that sums over each label."""
     return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
 
@@ -118,7 +118,7 @@ def _greatest_entropy(
             sums @ (rows[cell_of] * chances) - targets,
         )
 
-    by_cell = _adding(cell_of).T
+    by_cell = _summation(cell_of).T
     multipliers, damping = np.zeros(len(sizes)), 1e-2
     value, chances, excess = dual(multipliers)
     for _ in range(_STEPS):

@@ -92,22 +92,16 @@ def read_columns(path: Path, required: tuple[str, ...], optional: tuple[str, ...
     return Text(Cells.of(cells.select(known)), text.origin)
 
 
-def refuse_any(bad: pl.Series, origin: Origin, problem: str, remedy: str) -> None:
-    """`bad` marks cells of the column whose name it has."""
-    if bad.any():
-        raise BadInput(problem, where=origin.locate(bad.name, bad.arg_true()[0]), remedy=remedy)
-
-
 def read_table(path: Path) -> Records:
     text = read_columns(path, ("person", "purpose", "decision"), ("start", "end", "resource", "researcher"))
     cells, origin = text.cells.frame().with_columns(pl.col("decision").str.to_lowercase()), text.origin
     blank = cells["person"].str.to_lowercase().is_in(NUMBER_BLANKS) | (person_keys(cells["person"]) == "")
-    refuse_any(blank, origin, "the person is blank.", "Fill in whose decision it is.")
+    origin.refuse_any(blank, "the person is blank.", "Fill in whose decision it is.")
     refuse_rounded(cells["person"], origin)
-    refuse_any(~cells["decision"].is_in(["permit", "deny"]), origin, "neither permit nor deny.", "Write one of them.")
+    origin.refuse_any(~cells["decision"].is_in(["permit", "deny"]), "neither permit nor deny.", "Write one of them.")
     unstated = cells["purpose"].str.to_lowercase().is_in(NUMBER_BLANKS)
     bare = unstated & (cells["decision"] == "permit")
-    refuse_any(bare, origin, "a permit has no purpose.", "Name it, or write * for every purpose.")
+    origin.refuse_any(bare, "a permit has no purpose.", "Name it, or write * for every purpose.")
     cells = cells.with_columns(cells["purpose"].set(unstated, ""), *(_iso(cells[n], origin) for n in ("start", "end")))
 
     known: dict[tuple[str, ...], tuple[Policy, ...]] = {}
@@ -119,8 +113,8 @@ def read_table(path: Path) -> Records:
                 policy = Policy(
                     decision=decision,
                     purposes=(purpose,) if purpose else None,
-                    resources=_listed(resource),
-                    researchers=_listed(researcher),
+                    resources=_split(resource),
+                    researchers=_split(researcher),
                     start=_moment(start),
                     end=_moment(end),
                 )
@@ -131,7 +125,7 @@ def read_table(path: Path) -> Records:
     return Records(cells["person"].to_list(), policies)
 
 
-def _listed(cell: str) -> tuple[str, ...] | None:
+def _split(cell: str) -> tuple[str, ...] | None:
     if cell in ("", "*"):
         return None
     return tuple(name for name in cell.split(";") if name.strip()) or (cell,)
@@ -140,8 +134,8 @@ def _listed(cell: str) -> tuple[str, ...] | None:
 def _iso(cells: pl.Series, origin: Origin) -> pl.Series:
     """Each cell in ISO 8601, with its own zone. One with no time of day is a whole day, whatever the others have."""
     known = cells.set(cells.str.to_lowercase().is_in(_NO_DATE), None).str.replace(_ZONE, "$1")
-    refuse_any(~known.str.contains(r"\d{4}"), origin, "not a date with a year of four digits.", _DATES)
-    refuse_any(~known.str.contains(_TIME_OR_NONE), origin, "has a time or a zone that is not understood.", _DATES)
+    origin.refuse_any(~known.str.contains(r"\d{4}"), "not a date with a year of four digits.", _DATES)
+    origin.refuse_any(~known.str.contains(_TIME_OR_NONE), "has a time or a zone that is not understood.", _DATES)
     try:
         dates = read_dates(known, ColumnSpec(), origin)
     except BadInput as error:
@@ -159,7 +153,7 @@ def read_list(path: Path) -> Records:
     """One id on each line."""
     lines = pl.Series("person", re.split(r"\r\n|\r|\n", read_utf8(path))).str.strip_chars(" \t,;")
     origin = Origin(str(path), lambda row: f"line {row + 1}", Input())
-    refuse_any(lines.str.contains(r"[,;|\t]|\s#"), origin, "holds more than an id.", "Give one id on each line.")
+    origin.refuse_any(lines.str.contains(r"[,;|\t]|\s#"), "holds more than an id.", "Give one id on each line.")
     refuse_rounded(lines, origin)
     people = lines.filter(lines != "").to_list()
     if not people:  # A failed export looks the same.

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Self
 
+import tomlkit
+
 from cohortveil.runtime import BadInput
 from cohortveil.spec import validate
 from cohortveil.spec.settings import Versioned, read_toml
@@ -18,6 +20,5 @@ class Stored(Versioned):
             raise
 
     def to_toml(self) -> str:
-        import tomlkit
 
         return tomlkit.dumps({"version": self.version, **self.model_dump(exclude_defaults=True)})

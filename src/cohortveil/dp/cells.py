@@ -38,13 +38,17 @@ def blanks_in(cells: pl.Series, settings: ColumnSpec) -> Bools:
     blank = cells.is_in(["", *settings.missing]).to_numpy()
     if settings.kind == "number" or (settings.kind is None and settings.bounds):
         blank = blank | cells.str.to_lowercase().is_in(NUMBER_BLANKS).to_numpy()
-        blank |= np.isin(_parsed(cells, settings), _plain(settings.missing))
+        blank |= np.isin(_parse(cells, settings), parse_texts(settings.missing))
     return blank
 
 
 def numbers_in(cells: pl.Series, settings: ColumnSpec) -> Floats:
     """NaN for a blank and for any other text. The decimal mark is the spec's, never a guess."""
-    return np.where(blanks_in(cells, settings), np.nan, _parsed(cells.str.strip_chars(), settings))
+    return np.where(blanks_in(cells, settings), np.nan, _parse(cells.str.strip_chars(), settings))
+
+
+def _parse(cells: pl.Series, settings: ColumnSpec) -> Floats:
+    return parse_plain(respell(cells, settings.decimal) if settings.decimal else cells).to_numpy()
 
 
 def places_in(cells: pl.Series, labels: tuple[str, ...], settings: ColumnSpec) -> Ints:
@@ -53,7 +57,7 @@ def places_in(cells: pl.Series, labels: tuple[str, ...], settings: ColumnSpec) -
     places = stripped.replace_strict(labels, range(len(labels)), default=UNLISTED, return_dtype=pl.Int64).to_numpy()
     if settings.kind == "number":
         numbers = numbers_in(cells, settings)
-        for place, number in enumerate(_plain(labels)):
+        for place, number in enumerate(parse_texts(labels)):
             places = np.where((places == UNLISTED) & (numbers == number), place, places)
     return places
 
@@ -79,7 +83,7 @@ def absorb(cells: pl.Series, domain: Domain, plan: TablePlan) -> pl.Series:
 
 
 def fill_blanks(codes: Ints, states: int) -> Ints:
-    """Codes from `states` up are replaced at random. As in `capped`, that is not noise, and must not be seeded."""
+    """Codes from `states` up are replaced at random. As in `cap_rows`, that is not noise, and must not be seeded."""
     return np.where(codes < states, codes, np.random.default_rng().integers(states, size=len(codes)))
 
 
@@ -93,11 +97,3 @@ def write(codes: Ints, domain: Domain, blank: Bools | None = None) -> pl.Series:
         return pl.Series(domain.name, [*domain.labels, ""]).gather(codes)
     values = np.where(codes == domain.size if blank is None else blank, np.nan, as_numbers(codes, domain))
     return Column(domain.name, "number", codes, pl.Series(), values, domain.precision).write(values)
-
-
-def _parsed(cells: pl.Series, settings: ColumnSpec) -> Floats:
-    return parse_plain(respell(cells, settings.decimal) if settings.decimal else cells).to_numpy()
-
-
-def _plain(texts: tuple[str, ...]) -> Floats:
-    return parse_plain(pl.Series(texts, dtype=pl.String)).to_numpy()

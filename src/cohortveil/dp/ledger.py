@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import polars as pl
+from filelock import FileLock
 from pydantic import Field
 
 from cohortveil.runtime import BadInput, RuleNotMet, require_room
@@ -122,7 +123,7 @@ class Ledger:
     def spend(self, entry: Entry) -> Book:
         """Returns only once the entry is on disk."""
         self.require(entry)  # So that a refusal leaves not even a lock file.
-        with self._locked() as file:
+        with self._lock() as file:
             book = self.require(entry)
             values = book.model_dump(mode="json")
             replace_file(file, json.dumps(values | {"sha256": _checksum(values)}, indent=1).encode() + b"\n", 0o600)
@@ -143,8 +144,7 @@ class Ledger:
         return rows
 
     @contextmanager
-    def _locked(self) -> Iterator[Path]:
-        from filelock import FileLock
+    def _lock(self) -> Iterator[Path]:
 
         try:
             file = self.path.resolve()  # Every link to the ledger must lead to the same lock.

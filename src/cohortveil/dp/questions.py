@@ -8,7 +8,7 @@ from math import isfinite
 
 import numpy as np
 
-from cohortveil.cohort import Bools, Floats, Ints
+from cohortveil.cohort import Bools, Ints
 from cohortveil.cohort.bands import BLANK
 from cohortveil.dp.cells import UNLISTED, as_listed, blanks_in, numbers_in, places_in
 from cohortveil.runtime import BadInput, suggest
@@ -100,7 +100,8 @@ def match_condition(cells: Cells, plan: TablePlan, condition: str) -> Bools:
     if not value and sign not in _ORDERINGS:
         return blanks_in(as_listed(column, plan), settings) != (sign == "!=")
     if number is not None and numeric:
-        return _compare(numbers_in(column, settings), sign, number)
+        numbers = numbers_in(column, settings)
+        return _ORDERINGS[sign](numbers, number) if sign in _ORDERINGS else (numbers == number) != (sign == "!=")
     if value not in labels and (labels or settings.bounds or settings.kind == "number"):
         raise BadInput(
             f'In "{condition}", the value is not one that the spec allows for the column.',
@@ -113,10 +114,6 @@ def match_condition(cells: Cells, plan: TablePlan, condition: str) -> Bools:
         raise BadInput(f'"{condition}" needs a number, or a column with an order.', remedy="Use = or != instead.")
     places = places_in(column, labels, settings)
     return (places != UNLISTED) & _ORDERINGS[sign](places, labels.index(value))
-
-
-def _compare(numbers: Floats, sign: str, number: float) -> Bools:
-    return _ORDERINGS[sign](numbers, number) if sign in _ORDERINGS else (numbers == number) != (sign == "!=")
 
 
 def _as_number(text: str) -> float | None:

@@ -1,5 +1,6 @@
 """What `query` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,3 +26,15 @@ class Answer(Result):
     remaining: float
     statement: str
     limits: tuple[str, ...]
+
+    def by_group(self) -> Iterator[tuple[str, float, Any]]:
+        """Each group's name, figure and interval. With no groups, the one name is empty."""
+        return _walk(self.answer, self.interval)
+
+
+def _walk(answer: Any, interval: Any, *labels: str) -> Iterator[tuple[str, float, Any]]:
+    if isinstance(answer, dict):
+        for label, inner in answer.items():
+            yield from _walk(inner, interval[label], *labels, label)
+    else:
+        yield ", ".join(labels), answer, interval

@@ -80,7 +80,7 @@ class _Network:
 
     def true_table(self, child: int, parents: Columns) -> Ints:
         shape = self.shape((*parents, child))
-        cells = _combined([self.columns[at].groups for at in (*parents, child)], shape)
+        cells = np.ravel_multi_index([self.columns[at].groups for at in (*parents, child)], shape)
         return np.bincount(cells, minlength=prod(shape)).reshape(-1, shape[-1])
 
     def if_independent(self, child: int, parents: Columns) -> Floats:
@@ -94,10 +94,8 @@ def synthesize(
     """New codes for each column, at a cost of `rho` to a person of at most `cap` rows. Their number is noisy too."""
     names, steps = [domain.name for domain in domains], len(domains) - 1
     alone = noise.gaussian(cap, rho * (_ALONE if steps else 1) / len(domains))
-    choose, measure = (
-        noise.choice(cap, rho * _CHOOSING / (steps or 1)),
-        noise.gaussian(cap, rho * _JOINING / (steps or 1)),
-    )
+    choose = noise.choice(cap, rho * _CHOOSING / (steps or 1))
+    measure = noise.gaussian(cap, rho * _JOINING / (steps or 1))
     charges = [Charge(mechanism="gaussian", columns=(name,), parameter=alone.scale) for name in names]
     network = _Network(_count_alone(codes, domains, alone, measure.scale))
     root = int(np.argmax(network.shape(tuple(range(len(domains)))))) if target is None else target
@@ -193,7 +191,8 @@ def _generate(network: _Network) -> list[Ints]:
     rng, rows = np.random.default_rng(), round(network.margins[()].item())
     groups: dict[int, Ints] = {}
     for child, parents, table in network.links:
-        given = _combined([groups[at] for at in parents], network.shape(parents)) if parents else np.zeros(rows, int)
+        known = [groups[at] for at in parents]
+        given = np.ravel_multi_index(known, network.shape(parents)) if parents else np.zeros(rows, int)
         groups[child] = _deal(given, table, rng)
     codes = []
     for at, column in enumerate(network.columns):
@@ -212,10 +211,3 @@ def _deal(given: Ints, table: Floats, rng: np.random.Generator) -> Ints:
     dealt = np.empty_like(given)
     dealt[order] = np.searchsorted(ends, lines + points, side="right") - lines * table.shape[1]
     return np.clip(dealt, 0, table.shape[1] - 1)
-
-
-def _combined(columns: list[Ints], shape: list[int]) -> Ints:
-    cells = columns[0]
-    for column, size in zip(columns[1:], shape[1:], strict=True):
-        cells = cells * size + column
-    return cells

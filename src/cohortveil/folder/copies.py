@@ -58,17 +58,13 @@ def require_fit(cells: Cells, formats: Sequence[str], origin: Origin) -> None:
                 raise BadInput(f"a name in .{kind} has at most {limits.name:,} characters.", where=where, remedy=rename)
             if (other := taken.setdefault(name.lower() if kind == "sav" else name, column.name)) != column.name:
                 raise BadInput(f'in .{kind} it would have the name of "{other}".', where=where, remedy=rename)
-            if (long := column.str.len_bytes() > limits.cell).any():
-                raise BadInput(
-                    f"longer than the {limits.cell:,} bytes of a cell in .{kind}.",
-                    where=origin.locate(column.name, long.arg_true()[0]),
-                    remedy=f"Shorten it, or {without}.",
-                )
+            problem = f"longer than the {limits.cell:,} bytes of a cell in .{kind}."
+            origin.refuse_any(column.str.len_bytes() > limits.cell, problem, f"Shorten it, or {without}.")
 
 
 def to_copy(cells: pl.DataFrame, kind: str, plan: TablePlan) -> bytes:
     """`cells` are text, with no apostrophe added."""
-    typed = pl.DataFrame([_typed(column, plan.column(column.name), kind) for column in cells])
+    typed = pl.DataFrame([_type_column(column, plan.column(column.name), kind) for column in cells])
     if kind == "xlsx":
         return _workbook(typed)
     if kind in STATISTICS_FORMATS:
@@ -78,7 +74,7 @@ def to_copy(cells: pl.DataFrame, kind: str, plan: TablePlan) -> bytes:
     return buffer.getvalue()
 
 
-def _typed(text: pl.Series, settings: ColumnSpec, kind: str) -> pl.Series:
+def _type_column(text: pl.Series, settings: ColumnSpec, kind: str) -> pl.Series:
     """Numbers, where that loses nothing: 02139 stays text, and so does 1.50 unless its column is one of numbers."""
     values = text.filter(text != "").unique()
     numbers, measured = values.cast(pl.Float64, strict=False), settings.kind == "number"
@@ -125,10 +121,6 @@ def _statistics_file(cells: pl.DataFrame, kind: str) -> bytes:
     write = getattr(import_extra("pyreadstat", "stats-files", f'the format "{kind}"'), f"write_{kind}")
     with tempfile.TemporaryDirectory() as folder:  # The library writes only to a path.
         after_abort(partial(shutil.rmtree, folder, ignore_errors=True))
-        write(
-            cells,
-            str(path := Path(folder) / f"copy.{kind}"),
-            column_labels=labels,
-            **({"version": _STATA} if kind == "dta" else {}),
-        )
+        path, version = Path(folder) / f"copy.{kind}", {"version": _STATA} if kind == "dta" else {}
+        write(cells, str(path), column_labels=labels, **version)
         return path.read_bytes()

@@ -29,7 +29,7 @@ def sha256(path: Path) -> str:
 
 
 def make_manifest(folder: Path, facts: Mapping[str, Any]) -> bytes:
-    return _dumped({"version": FOLDER_VERSION, **facts, "files": hashes_under(folder, "")})
+    return _dump({"version": FOLDER_VERSION, **facts, "files": hashes_under(folder, "")})
 
 
 def hashes_under(folder: Path, *starts: str) -> dict[str, str]:
@@ -40,10 +40,10 @@ def amend(folder: Path, files: Mapping[str, bytes]) -> bytes:
     """The folder's manifest once these files are written too. Every other hash stays as it was recorded."""
     manifest = json.loads(read_bytes(folder / MANIFEST))
     manifest["files"] |= {name: blocks.sha256(content) for name, content in files.items()}
-    return _dumped(manifest)
+    return _dump(manifest)
 
 
-def _dumped(manifest: Mapping[str, Any]) -> bytes:
+def _dump(manifest: Mapping[str, Any]) -> bytes:
     return json.dumps(manifest, indent=2).encode() + b"\n"
 
 

@@ -81,7 +81,7 @@ class SecretSample(DifferentialPrivacy):
     def plan_written(self, plan: TablePlan) -> TablePlan:
         """The sensitive columns hold bands, which are mere labels."""
         labels = {n: ColumnSpec(type="category", disclosing=plan.column(n).disclosing) for n in plan.roles.sensitive}
-        return plan.model_copy(update={"columns": plan.columns | labels})
+        return plan.with_columns(labels)
 
     def check_budget(self, table: WrittenTable, accounts: Accounts) -> Iterator[Check]:
         return check_sample(table.cells, table.plan, accounts)

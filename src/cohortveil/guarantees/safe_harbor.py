@@ -9,7 +9,7 @@ from cohortveil.guarantees.base import Guarantee, WrittenTable
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import quoted
 from cohortveil.spec import ColumnSpec, TablePlan
-from cohortveil.spec.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, VOUCHED, columns_holding, examined_columns
+from cohortveil.spec.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, VOUCHED, columns_holding
 from cohortveil.storage.cells import Cells
 from cohortveil.text.notation import DATE_ANYWHERE
 
@@ -27,7 +27,7 @@ class SafeHarbor(Guarantee):
     def plan_written(self, plan: TablePlan) -> TablePlan:
         """A column that was cut holds mere labels."""
         cut = {n: ColumnSpec(type="category", contains=c.contains) for n, c in plan.columns.items() if c.is_cut}
-        return plan.model_copy(update={"columns": plan.columns | cut})
+        return plan.with_columns(cut)
 
     def check(self, table: WrittenTable) -> Iterator[Check]:
         yield from super().check(table)
@@ -63,7 +63,7 @@ def _check_cuts(file: Cells, plan: TablePlan) -> Iterator[Check]:
     last = options["reference_year"] - OLDEST
     restricted = [area.zfill(3) for area in options["restricted_zips"]]
     dates = ages = zips = 0
-    for name in examined_columns(plan):
+    for name in plan.roles.shared:
         cells, contains = file[name].filter(file[name] != ""), plan.column(name).contains
         if contains == "date":
             year = cells.str.extract(r"^(\d{4})$").cast(pl.Int64).fill_null(last)

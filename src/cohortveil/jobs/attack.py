@@ -23,6 +23,7 @@ from cohortveil.folder.layout import ATTACK_REPORT, ATTACKS, MANIFEST, REPORT
 from cohortveil.folder.manifest import amend
 from cohortveil.folder.unfinished import amending
 from cohortveil.releases.opened import Opened, Original, not_the_original, open_release, read_original
+from cohortveil.report.release import render_attacks, with_attacks
 from cohortveil.runtime import BadInput, announce, quoted, suggest
 from cohortveil.runtime.seeds import require_seed
 from cohortveil.sources.frames import NAME as FRAME
@@ -64,8 +65,9 @@ def attack(
     announce("Opening the release")
     path = Path(folder)
     opened = open_release(path)
-    if report:
-        require_writable(path)
+    if report:  # A release that could not keep the results is refused before any long work.
+        with writing(path, _TO_SEE_ATTACKS), amending(Path(os.path.realpath(path))):
+            pass
     public = None if geography is None else _public(geography, opened)
     table = read_original(original, opened)
     try:
@@ -145,9 +147,9 @@ def _require_same_cells(scenario: Scenario, opened: Opened) -> None:
 
 
 def _list_caveats(scenario: Scenario, battery: Battery, outside: Outside | None) -> Iterator[str]:
-    spec = scenario.people.table.plan
+    plan = scenario.people.table.plan
     if unread := [
-        name for name, trait in scenario.traits.items() if trait.unread and spec.column(name).action != "pool"
+        name for name, trait in scenario.traits.items() if trait.unread and plan.column(name).action != "pool"
     ]:
         yield f"Some released cells of {quoted(unread)} could not be read as values, so attacks may find too little."
     if outside and outside.unused:
@@ -159,15 +161,8 @@ def _list_caveats(scenario: Scenario, battery: Battery, outside: Outside | None)
         yield "Some cells of the outside table could not be read and were taken as unknown. Check their spelling."
 
 
-def require_writable(folder: Path) -> None:
-    """Refuses, before any long work, a release that could not keep the attacks' results."""
-    with writing(folder, _TO_SEE_ATTACKS), amending(Path(os.path.realpath(folder))):
-        pass
-
-
 def record_attacks(folder: Path, hashes: Mapping[str, str], spec: Spec, found: Attacks) -> None:
     """Write the attacks' own files, and put their outcome in the report."""
-    from cohortveil.report.release import render_attacks, with_attacks
 
     files = {
         ATTACK_REPORT: render_attacks(spec, found).encode(),

@@ -73,11 +73,7 @@ def make_visits(people: int = 3000) -> pl.DataFrame:
 
 def demo(out: Path | None, *, force: bool = False, seed: int | None = None) -> Release:
     """With no `out`, the release goes to a new folder in the working one. The cohort is saved too, to try things on."""
-    visits, to = make_visits(), require_free(out or _unused_folder(), force)
+    names = (Path("cohortveil-demo" + (f"-{number}" if number > 1 else "")) for number in range(1, 10**6))
+    visits, to = make_visits(), require_free(out or next(name for name in names if not name.exists()), force)
     draft = draft_release(visits, Spec.from_dict(SPEC), seed)
     return publish_draft(replace(draft, files=draft.files | {INPUT: visits.write_csv().encode()}), to)
-
-
-def _unused_folder() -> Path:
-    names = (Path("cohortveil-demo" + (f"-{number}" if number > 1 else "")) for number in range(1, 10**6))
-    return next(name for name in names if not name.exists())

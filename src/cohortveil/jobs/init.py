@@ -15,7 +15,6 @@ from cohortveil.folder.single_files import write_files
 from cohortveil.proposal.person import find_person, may_be_person
 from cohortveil.proposal.results import Proposal, ProposedColumn
 from cohortveil.proposal.signs import Profile, propose_column
-from cohortveil.proposal.writing import write_proposal
 from cohortveil.reading.typed import type_table
 from cohortveil.runtime import BadInput, announce, memory, quoted
 from cohortveil.screening.twins import Exposure, Twin, find_twins
@@ -59,10 +58,10 @@ def init(
     if not any(variable.value_labels for variable in text.origin.variables.values()):
         settings.pop("labels", None)
     notes = [*text.notes, *notes]
-    proposal = Proposal(text.cells.height, columns, settings, tuple(notes), write_proposal(columns, settings, notes))
+    toml = "\n".join(write_lines(columns, settings, notes))
     if path:
-        _write(path, proposal.toml, force, text.origin.path)
-    return proposal
+        _write(path, toml, force, text.origin.path)
+    return Proposal(text.cells.height, columns, settings, tuple(notes), toml)
 
 
 def _read(data: Any, asked: Input) -> Text:
@@ -91,29 +90,26 @@ def _propose(text: Text) -> tuple[tuple[ProposedColumn, ...], list[str]]:
     people = pl.int_range(text.cells.height, eager=True) if person is None else person.cells.fill_null("")
     if person is None:
         notes.append("No column was found that says whose each row is, so each row counts as one person.")
-        if repeating := [column.cells.name for column in profiles if _may_number_people(column)]:
+        if repeating := [
+            each.cells.name for each in profiles if each.identifies not in (None, NAMES) and may_be_person(each)
+        ]:
             notes.append(f"Values repeat in {quoted(repeating)}. If one is the patient, make it the person.")
     elif person.cells.has_nulls():
         notes.append(f'"{person.cells.name}" has blanks. Fill them in or remove those rows before a release.')
-    columns = tuple(
-        column.given("person", reason) if column is person else _tried(propose_column(column, people), text)
+    columns = [
+        column.given("person", reason) if column is person else _try(propose_column(column, people), text)
         for column in profiles
-    )
-    columns = without_twins(columns, text)
+    ]
+    _leave_twins_undecided(columns, text)
     labels = {name: variable.label for name, variable in text.origin.variables.items()}
-    columns = tuple(replace(column, label=labels.get(column.name, "")) for column in columns)
     if not any(column.role == "quasi" for column in columns):
         notes.append("No quasi-identifier was found. Move to quasi what someone could know about a patient.")
     if people.n_unique() < SMALL_GROUP:
         notes.append(f"The table has fewer than k = {SMALL_GROUP} people, so no release can meet the rule.")
-    return columns, notes
+    return tuple(replace(column, label=labels.get(column.name, "")) for column in columns), notes
 
 
-def _may_number_people(column: Profile) -> bool:
-    return column.identifies not in (None, NAMES) and may_be_person(column)
-
-
-def _tried(proposed: ProposedColumn, text: Text) -> ProposedColumn:
+def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
     """The proposal as `release` would read it. One that cannot be read is left undecided."""
     if proposed.role not in ("quasi", "sensitive"):
         return proposed
@@ -130,7 +126,7 @@ def _tried(proposed: ProposedColumn, text: Text) -> ProposedColumn:
             list(list_sensitive_caveats(column, ColumnSpec(**settings), text.origin))
     except BadInput as error:
         if settings.get("type") == "ordinal":
-            return _tried(replace(proposed, settings={"type": "category"}), text)
+            return _try(replace(proposed, settings={"type": "category"}), text)
         reason = f"{proposed.reason} But {error.problem} {error.remedy} Then move to {proposed.role}."
         return ProposedColumn(proposed.name, "identifier", reason, undecided=True)
     return replace(proposed, settings={"type": column.kind, **settings, **column.guessed})
@@ -143,12 +139,14 @@ def _write(path: Path, toml: str, force: bool, data: Path | None) -> None:
     write_files({path: toml}, 0o666, force, "Give another name, or add --force.")
 
 
-def without_twins(columns: Sequence[ProposedColumn], text: Text) -> tuple[ProposedColumn, ...]:
-    """The proposal, with each column that would stop a release left undecided. Leaving one out may expose another."""
+def _leave_twins_undecided(columns: list[ProposedColumn], text: Text) -> None:
+    """Those are the columns that would stop a release. Leaving one out may expose another."""
     with suppress(BadInput):  # No release is made of such a table until it is mended.
         while twins := {twin.column: twin for twin in _proposed_twins(columns, text)}:
-            columns = [_undecided(column, twins[column.name]) if column.name in twins else column for column in columns]
-    return tuple(columns)
+            for at, column in enumerate(columns):
+                if column.name in twins:
+                    reason = f"{twins[column.name]}. Move to quasi if it is needed."
+                    columns[at] = ProposedColumn(column.name, "identifier", reason, undecided=True)
 
 
 def _proposed_twins(columns: Sequence[ProposedColumn], text: Text) -> list[Twin]:
@@ -156,12 +154,5 @@ def _proposed_twins(columns: Sequence[ProposedColumn], text: Text) -> list[Twin]
     for column in columns:
         roles.setdefault(column.role, []).append(column.name)
     roles["person"] = roles.get("person", [None])[0]
-    plan = Plan.of(
-        Spec.from_dict({"roles": roles, "columns": {column.name: column.settings for column in columns}})
-    ).first
-    return find_twins({FIRST: Exposure.of(type_table(text, plan, need_quasi=False))})[FIRST]
-
-
-def _undecided(column: ProposedColumn, twin: Twin) -> ProposedColumn:
-    reason = f"{twin}. Move to quasi if it is needed."
-    return replace(column, role="identifier", reason=reason, undecided=True, settings={})
+    spec = Spec.from_dict({"roles": roles, "columns": {column.name: column.settings for column in columns}})
+    return find_twins({FIRST: Exposure.of(type_table(text, Plan.of(spec).first, need_quasi=False))})[FIRST]

@@ -77,7 +77,9 @@ class Microaggregator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         }
         draft = draft_release(cells, Spec.from_dict(spec), None)
         summary, _ = summarize(draft)
-        rows = _typed(pl.DataFrame({name: draft.first.recoding.columns[name.strip()].text for name in quasi}), numeric)
+        rows = _type_columns(
+            pl.DataFrame({name: draft.first.recoding.columns[name.strip()].text for name in quasi}), numeric
+        )
         self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)
         self.centres_, self.k_, self.loss_ = rows.unique().sort(quasi), summary.after.k, summary.loss
         self.scales_ = {name: float(rows.select(pl.col(name).std()).item() or 1) for name in numeric}
@@ -91,7 +93,7 @@ class Microaggregator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if _names(X) != list(self.feature_names_in_):
             raise BadInput("has other columns than at fit.", where=NAME, remedy="Give the same, in the same order.")
-        rows = _typed(_cells(X, self.centres_.columns), list(self.scales_))
+        rows = _type_columns(_cells(X, self.centres_.columns), list(self.scales_))
         if self.new_rows == "nearest":
             keeps_true = METHODS[self.method].options().categories == "truthful"
             truthful = [name for name in rows.columns if name not in self.scales_ and keeps_true]
@@ -164,7 +166,7 @@ def _is_numeric(X: Any, name: str) -> bool:
     return not hasattr(X, "iloc") or X.dtypes.iloc[_names(X).index(name)].kind in "iuf"
 
 
-def _typed(text: pl.DataFrame, numeric: Sequence[str]) -> pl.DataFrame:
+def _type_columns(text: pl.DataFrame, numeric: Sequence[str]) -> pl.DataFrame:
     columns = []
     for column in (column.replace("", None) for column in text):
         typed = column.cast(pl.Float64, strict=False) if column.name in numeric else column

@@ -75,7 +75,10 @@ def query(
     entry = Entry(what=question, epsilon=amount(epsilon))
     book.require(entry)
     announce("Drawing noise")
-    rows, numbers, epsilon = statistics.Rows(_group_of(axes, used), groups, cap), numbers[used], float(epsilon)
+    group = np.zeros(len(used), np.int64)
+    for axis in axes:
+        group = group * len(axis.labels) + axis.places[used]
+    rows, numbers, epsilon = statistics.Rows(group, groups, cap), numbers[used], float(epsilon)
     if statistic == "quantile":
         found = statistics.quantile(rows, numbers, bounds, epsilon, q)
     elif measured:
@@ -83,7 +86,7 @@ def query(
     else:
         found = statistics.count(rows, epsilon)
     values, lows, highs = ([_tidy(x) for x in part.tolist()] for part in (found.values, found.low, found.high))
-    answer, interval = _keyed(axes, values), _keyed(axes, [[low, high] for low, high in zip(lows, highs, strict=True)])
+    answer, interval = _nest(axes, values), _nest(axes, [[low, high] for low, high in zip(lows, highs, strict=True)])
     paid = book.spend(entry.model_copy(update={"result": answer}))
     return Answer(
         question=question,
@@ -122,18 +125,11 @@ def _rows_used(table: Table, wanted: list[Bools], columns: frozenset[str]) -> In
     return rows[cap_rows(table.person[rows], rows_per_person(table.plan))]
 
 
-def _group_of(axes: list[Axis], rows: Ints) -> Ints:
-    group = np.zeros(len(rows), np.int64)
-    for axis in axes:
-        group = group * len(axis.labels) + axis.places[rows]
-    return group
-
-
-def _keyed(axes: list[Axis], values: list[Any]) -> Any:
+def _nest(axes: list[Axis], values: list[Any]) -> Any:
     if not axes:
         return values[0]
     each = len(values) // len(axes[0].labels)
-    return {label: _keyed(axes[1:], values[at * each : (at + 1) * each]) for at, label in enumerate(axes[0].labels)}
+    return {label: _nest(axes[1:], values[at * each : (at + 1) * each]) for at, label in enumerate(axes[0].labels)}
 
 
 def _tidy(number: float) -> float:

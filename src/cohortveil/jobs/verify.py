@@ -1,11 +1,7 @@
 """Measures a finished release again."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-
-import polars as pl
 
 from cohortveil.check.classes import Figures
 from cohortveil.check.read import read_people
@@ -22,15 +18,13 @@ from cohortveil.runtime import BadInput, CannotRun, RuleNotMet, announce
 from cohortveil.runtime.engine import Engine, runs_on_spark
 from cohortveil.spec import FIRST, Plan
 from cohortveil.spec.spec import Spec
-from cohortveil.storage.blocks import Content
-from cohortveil.storage.files import PathLike, local_path, read_blocks
+from cohortveil.storage.files import PathLike, local_path
 
 _NOT_COUNTED = "Without private/, people could not be counted: the hashes and the rows were checked, and no more."
 _WAITING = (
     "attack was stopped while it saved its results, so the report may not show them yet. Run verify where this folder "
     "can be written, which puts them in place."
 )
-_Found = tuple[Figures, tuple[Check, ...], JoinedRisk | None]
 
 
 def verify(folder: PathLike, *, engine: Engine | None = None, master: str | None = None) -> Verification:
@@ -45,41 +39,35 @@ def verify(folder: PathLike, *, engine: Engine | None = None, master: str | None
         )
     announce("Checking the release")
     hashes = read_hashes(path)
-    found = _measure_again(path, hashes, partial(_on_spark, master) if runs_on_spark(None, engine, master) else _here)
+    found = _measure_again(path, hashes, runs_on_spark(None, engine, master), master)
     if read_hashes(path) != hashes:  # Another run published meanwhile.
         return verify(path, engine=engine, master=master)
     return replace(found, sign_offs=check_sign_offs(path, found.holds))
 
 
-def _here(path: Path, spec: Spec, counted: bool) -> _Found:
-    def read(name: str) -> Content:
-        return read_blocks(path / name)
+def _measure(
+    path: Path, spec: Spec, counted: bool, on_spark: bool, master: str | None
+) -> tuple[Figures, tuple[Check, ...], JoinedRisk | None]:
+    if on_spark:
+        from cohortveil.spark import jobs
 
-    def people_of(table: str) -> pl.DataFrame:
-        return read_people(read, file_of(table, PEOPLE))
-
+        checked = jobs.measure(path, spec, counted, master)
+        return checked.figures, checked.checks, None
     method_of(spec)  # The guarantee of a method that is not known here cannot be checked.
-    found = measure(read, plan := Plan.of(spec), guarantee_of(plan.first), people_of if counted else None)
+    read, plan = read_under(path), Plan.of(spec)
+    people_of = (lambda table: read_people(read, file_of(table, PEOPLE))) if counted else None
+    found = measure(read, plan, guarantee_of(plan.first), people_of)
     return found.tables[FIRST].figures, found.checks, found.joined
 
 
-def _on_spark(master: str | None, path: Path, spec: Spec, counted: bool) -> _Found:
-    from cohortveil.spark import jobs as on_spark
-
-    found = on_spark.measure(path, spec, counted, master)
-    return found.figures, found.checks, None
-
-
-def _measure_again(
-    path: Path, hashes: dict[str, str] | None, measure_it: Callable[[Path, Spec, bool], _Found]
-) -> Verification:
+def _measure_again(path: Path, hashes: dict[str, str] | None, on_spark: bool, master: str | None) -> Verification:
     if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
         return Verification(False, (f"{MANIFEST} is missing or damaged, so nothing can be vouched for.",))
     problems = list_changes(path, hashes)
     counted = (path / PEOPLE).exists()
     try:
         spec = Spec.load(path / SPEC)
-        figures, checks, joined = measure_it(path, spec, counted)
+        figures, checks, joined = _measure(path, spec, counted, on_spark, master)
         verdict = _read_verdict(path, hashes[DATA], figures.rows)
     except (BadInput, RuleNotMet) as error:
         if isinstance(error, CannotRun):  # That says nothing of the release.

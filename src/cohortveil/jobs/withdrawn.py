@@ -16,7 +16,7 @@ from cohortveil.folder.manifest import read_hashes, sha256
 from cohortveil.runtime import BadInput, CohortveilError
 from cohortveil.spec import Input
 from cohortveil.spec.spec import Spec
-from cohortveil.storage.files import PathLike, local_path, read_blocks
+from cohortveil.storage.files import PathLike, local_path
 from cohortveil.text.identity import person_keys
 
 
@@ -62,7 +62,7 @@ def _holding(folder: Path, entry: pl.Series) -> Holding:
             return Holding(name, "unknown", None, recipient, "It was made without a person column.")
         if sha256(folder / PEOPLE) != hashes.get(PEOPLE):
             return Holding(name, "unknown", None, recipient, f"{PEOPLE} is not the file that was recorded.")
-        people = read_people(lambda file: read_blocks(folder / file), PEOPLE)
+        people = read_people(read_under(folder), PEOPLE)
     except CohortveilError:
         return Holding(name, "unknown", None, recipient, "Its evidence/ or private/ is missing or cannot be read.")
     pairs = match_entries(entry, people["person"])

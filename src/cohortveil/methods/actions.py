@@ -54,10 +54,6 @@ class Keys:
     """It is never saved."""
 
 
-def make_keys(plan: TablePlan) -> Keys:
-    return Keys(Key.of(plan), Key.new())
-
-
 def prepare_actions(table: Table, keys: Keys) -> Actions:
     plan, actions = table.plan, Actions(table)
     asked = {settings.action for settings in plan.columns.values()}
@@ -80,7 +76,7 @@ def prepare_actions(table: Table, keys: Keys) -> Actions:
         elif settings.action == "shift":
             actions.rewrites[name] = _shift(table, name, keys.kept)
         elif settings.pools_ends and name in plan.roles.keep:
-            column = _typed(table, name, settings)
+            column = _read(table, name, settings)
             text = pool_ends(column, settings, column.labels).gather(column.codes)
             actions.rewrites[name] = Rewrite(text, "Its true value, but the highest or lowest values are pooled.")
     if codes:
@@ -89,12 +85,10 @@ def prepare_actions(table: Table, keys: Keys) -> Actions:
 
 
 def _labels(table: Table, name: str) -> Column:
-    return read_column(
-        table.cells[name], ColumnSpec(type="category", missing=table.plan.column(name).missing), table.origin
-    )[0]
+    return _read(table, name, ColumnSpec(type="category", missing=table.plan.column(name).missing))
 
 
-def _typed(table: Table, name: str, settings: ColumnSpec) -> Column:
+def _read(table: Table, name: str, settings: ColumnSpec) -> Column:
     return read_column(table.cells[name], settings, table.origin)[0]
 
 
@@ -119,7 +113,7 @@ def mask_column(table: Table, name: str, plan: TablePlan) -> Rewrite:
 
 def _shift(table: Table, name: str, key: Key) -> Rewrite:
     """Each person has one shift, never zero, for all her dates. The same key gives the same shift again."""
-    column, reach = _typed(table, name, table.plan.column(name)), table.plan.privacy.max_shift_days
+    column, reach = _read(table, name, table.plan.column(name)), table.plan.privacy.max_shift_days
     check_quasi(column, table.plan.column(name), table.origin)  # A date that stands for "never" cannot be shifted.
     people = as_category(table.person_names().cast(pl.String), sort=False)
     days = key.draw_shifts(people.labels, reach)[people.codes]

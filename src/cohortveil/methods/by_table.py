@@ -10,7 +10,7 @@ from cohortveil.cohort import Bools, Cohort, Ints, Table
 from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rewrite, written_classes
 from cohortveil.grouping.rule import suppression_budget
 from cohortveil.methods import method_of
-from cohortveil.methods.actions import Actions, make_keys, prepare_actions
+from cohortveil.methods.actions import Actions, Keys, prepare_actions
 from cohortveil.methods.applicability import require_something_to_act_on
 from cohortveil.methods.base import ClassOptions, Method, Options, Randomness
 from cohortveil.methods.planning import options_of
@@ -36,7 +36,7 @@ def prepare_parts(cohort: Cohort, randomness: Randomness) -> dict[str, Part]:
     methods = {name: (method_of(table.plan), options_of(table.plan)) for name, table in cohort.tables.items()}
     for name, table in cohort.tables.items():
         require_something_to_act_on(table, *methods[name])
-    (method, options), keys = methods[FIRST], make_keys(cohort.first.plan)
+    (method, options), keys = methods[FIRST], Keys(Key.of(cohort.first.plan), Key.new())
     samples = cohort.rows_with(FIRST, method.choose(cohort.first, options, randomness))
     return {
         name: Part(cohort.tables[name], samples[name], table, *methods[name], prepare_actions(table, keys))

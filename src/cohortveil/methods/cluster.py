@@ -89,7 +89,7 @@ def cluster(table: Table, options: ClusterOptions, randomness: Randomness) -> Re
     if table.rows <= exact.MOST_ROWS and not options.diversity:
         groups = _best_of_all(table, rule, prices)
     else:
-        groups = _search(table, search, options, randomness.search)
+        groups = _search(search, options, randomness.search)
         groups = groups if options.asks_for_more else restore_classes(rule, table.classes, groups)
         groups = _suppress_where_cheaper(table, prices, groups)
     if options.max_subgroup_loss:
@@ -138,12 +138,12 @@ def _searcher(table: Table, rule: Rule, options: ClusterOptions) -> Search:
     return Search(to_points(table, options.writing), table.classes, rule, Penalties(leak, np.zeros(0)))
 
 
-def _heat(search: Search, effort: _Effort, first: float = _HOT) -> Heat:
+def _heat(search: Search, effort: _Effort) -> Heat:
     slower = _WORK_UNDER_T if search.rule.limits.t != OFF or search.penalties.leak else 1
-    return Heat(first, _COLD, slower * effort.work(int(search.point.max()) + 1))
+    return Heat(_HOT, _COLD, slower * effort.work(int(search.point.max()) + 1))
 
 
-def _search(table: Table, search: Search, options: ClusterOptions, rng: np.random.Generator) -> Groups:
+def _search(search: Search, options: ClusterOptions, rng: np.random.Generator) -> Groups:
     points, rule, effort = search.points, search.rule, _EFFORTS[options.effort]
     if len(points.steps) == 1 and not len(points.prices) and rule.counts_rows_only and not search.penalties.leak:
         return exact.best_runs(points.numbers[:, 0], points.steps[0], rule.limits.k)
@@ -152,18 +152,11 @@ def _search(table: Table, search: Search, options: ClusterOptions, rng: np.rando
     return search.improve(bisect(points, rule, rng), _heat(search, effort), rounds, rng)
 
 
-def _still_passes(table: Table, groups: Groups) -> bool:
-    """Suppression moves the table's own distribution, against which t is measured."""
-    return bool(Rule.of(table, groups).passing(groups).all())
-
-
 def _best_of_all(table: Table, rule: Rule, prices: _Prices) -> Groups:
     groups = exact.best_of_all(rule, prices, prices.of_dropping(), table.person, suppression_budget(table))
-    return (
-        groups
-        if _still_passes(table, groups)
-        else exact.best_of_all(rule, prices, prices.of_dropping(), table.person, 0)
-    )
+    if Rule.of(table, groups).passing(groups).all():  # Suppression moves the distribution that t is measured against.
+        return groups
+    return exact.best_of_all(rule, prices, prices.of_dropping(), table.person, 0)
 
 
 def _suppress_where_cheaper(table: Table, prices: _Prices, groups: Groups) -> Groups:

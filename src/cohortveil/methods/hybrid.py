@@ -71,8 +71,8 @@ def _for_grouping(plan: TablePlan, options: HybridOptions) -> TablePlan:
     if options.order == "noise-first" and "categories" in _GROUPINGS[options.grouping].options.model_fields:
         chosen.setdefault("categories", "mode")  # A noised category is not true anyway.
     method = MethodSpec.model_validate({"name": options.grouping} | chosen)
-    update = {"method": method, "roles": plan.roles.model_copy(update={"sensitive": ()}), "task": None}
-    return with_privacy(plan, **dict.fromkeys(BUDGET_RULES)).model_copy(update=update)
+    roles = plan.roles.replace(sensitive=())
+    return with_privacy(plan, **dict.fromkeys(BUDGET_RULES)).replace(method=method, roles=roles, task=None)
 
 
 def _as_noised(table: Table, noise: Recoding, names: list[str]) -> Table:

@@ -27,11 +27,11 @@ def noise(table: Table, options: NoiseOptions, randomness: Randomness) -> Recodi
             "no quasi-identifier is a number, date or ordinal that noise may change.",
             "Choose another method.",
         )
-    rewrites = {c.name: _noised(table, c, options.scale) if c in noised else untouched(c) for c in table.quasi}
+    rewrites = {c.name: _add_noise(table, c, options.scale) if c in noised else untouched(c) for c in table.quasi}
     return Recoding(Groups(table.classes), rewrites)
 
 
-def _noised(table: Table, column: Column, scale: float) -> Rewrite:
+def _add_noise(table: Table, column: Column, scale: float) -> Rewrite:
     # Never seeded: whoever knew the seed could subtract the noise.
     values = column.numbers + np.random.default_rng().normal(0, scale * np.nanstd(column.numbers), table.rows)
     if column.decimals is not None:

@@ -36,7 +36,7 @@ def with_public_types(plan: TablePlan, options: Options) -> TablePlan:
                 "does not go with epsilon: releasing only what passes a test on the data would itself tell something.",
                 "Remove it.",
             )
-    columns = {name: _typed(column) for name, column in plan.columns.items()}
+    columns = {name: _type_publicly(column) for name, column in plan.columns.items()}
     return make_literal(plan).model_copy(update={"columns": columns})
 
 
@@ -51,7 +51,7 @@ def for_real_rows(plan: TablePlan, options: Options) -> TablePlan:
     return with_public_types(plan, options)
 
 
-def _typed(column: ColumnSpec) -> ColumnSpec:
+def _type_publicly(column: ColumnSpec) -> ColumnSpec:
     if column.kind == "ordinal" and column.values and not column.order:
         return column.model_copy(update={"order": listed(column)})
     if column.bounds or listed(column):

@@ -15,7 +15,7 @@ from cohortveil.methods.base import Method, Options, Randomness
 from cohortveil.runtime import BadInput, quoted
 from cohortveil.spec import role_of
 from cohortveil.spec.fields import Count, Texts
-from cohortveil.spec.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS, VOUCHED, examined_columns
+from cohortveil.spec.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS, VOUCHED
 from cohortveil.text.notation import MONTH_NAME, natural_key
 from cohortveil.vocabulary.identifiers import DATES, KINDS, OTHER_NUMBERS, PLACES, looks_like
 from cohortveil.vocabulary.safe_harbor import filled_cells, recognize_cut, refuse_unknown_columns
@@ -56,11 +56,11 @@ def safe_harbor(table: Table, options: SafeHarborOptions, randomness: Randomness
     """Cut ZIP codes to three digits and dates to years, and pool ages over 89, in every released column.
 
     Guarantees: nothing formal. Safe Harbor does not give k-anonymity.
-    Assumes: every other column has passed `clinical.safe_harbor.refuse_unknown_columns`.
+    Assumes: every other column has passed `vocabulary.safe_harbor.refuse_unknown_columns`.
     Leaves open: the items of the checklist, which only a person can confirm.
     """
     _refuse_derived_codes(table)
-    cells = {name: filled_cells(table, name) for name in examined_columns(table.plan)}
+    cells = {name: filled_cells(table, name) for name in table.plan.roles.shared}
     found = {name: recognize_cut(table, cells[name]) for name in cells}
     years = {name: _years(table, cells[name]) for name in cells if found[name] == "date"}
     latest = (int(column.fill_null(0).to_numpy().max()) for column in years.values())
@@ -102,13 +102,8 @@ def _refuse_derived_codes(table: Table) -> None:
 
 
 def _require(table: Table, cells: pl.Series, read: pl.Series, what: str, remedy: str = "") -> pl.Series:
-    unread = cells.is_not_null() & read.is_null()
-    if unread.any():
-        raise BadInput(
-            f"not {what}.",
-            where=table.origin.locate(cells.name, unread.arg_true()[0]),
-            remedy=remedy or "Correct the cell or list it under missing, or list the column under identifier.",
-        )
+    remedy = remedy or "Correct the cell or list it under missing, or list the column under identifier."
+    table.origin.refuse_any(cells.is_not_null() & read.is_null(), f"not {what}.", remedy)
     return read
 
 
@@ -142,12 +137,11 @@ def _ages(table: Table, cells: pl.Series) -> pl.Series:
 
 def _refuse_bands_past_oldest(table: Table, cells: pl.Series, keys: dict[str, tuple[float, ...]]) -> None:
     """Beside a band of 85 to 94, the pooled ages would be known to be 95 or more."""
-    across = cells.is_in([label for label, key in keys.items() if key[0] < OLDEST < key[-1]])
-    if across.any() and any(key[0] >= OLDEST for key in keys.values()):
-        raise BadInput(
+    if any(key[0] >= OLDEST for key in keys.values()):
+        table.origin.refuse_any(
+            cells.is_in([label for label, key in keys.items() if key[0] < OLDEST < key[-1]]),
             "a band runs past 90, so the band above it would tell ages over 89 apart.",
-            where=table.origin.locate(cells.name, across.arg_true()[0]),
-            remedy="Merge the two bands, or list the column under identifier.",
+            "Merge the two bands, or list the column under identifier.",
         )
 
 

@@ -46,7 +46,7 @@ def sample_k(table: Table, options: SampleOptions, randomness: Randomness) -> Re
     plan, k = table.plan, table.plan.privacy.k or 1
     found = encode_columns(table, list_every_column(plan), keep_blanks=True)
     columns = [_column(codes, domain, plan) for codes, domain in zip(found.codes, found.domains, strict=True)]
-    settings = {domain.name: _banded(plan, domain) for domain in found.domains}
+    settings = {domain.name: _with_bands(plan, domain) for domain in found.domains}
     cells = Cells.of(column.text() for column in columns)
     public = Table(cells, plan.model_copy(update={"columns": settings}), table.origin, tuple(columns), (), table.person)
     hierarchies = with_hierarchies(public).hierarchies
@@ -79,7 +79,7 @@ def _column(codes: Ints, domain: Domain, plan: TablePlan) -> Column:
     return Column(domain.name, kind, np.searchsorted(present, codes), write(present, domain), values, domain.precision)
 
 
-def _banded(plan: TablePlan, domain: Domain) -> ColumnSpec:
+def _with_bands(plan: TablePlan, domain: Domain) -> ColumnSpec:
     """A number with no bands of its own gets a few round ones from its bounds."""
     settings = plan.column(domain.name)
     if domain.labels and (settings.widths or settings.pools_ends or settings.hierarchy == "age"):

@@ -35,10 +35,10 @@ def synthetic(table: Table, options: Options, randomness: Randomness) -> Recodin
     rho = rho_within(plan.privacy.epsilon, plan.privacy.delta)
     rows = find_occupied(table.cells)
     real = [fill_blanks(codes[rows], domain.states) for codes, domain in zip(found.codes, found.domains, strict=True)]
-    made, charges = synthesize(real, found.domains, target, rows_per_person(plan), rho)
+    codes_drawn, charges = synthesize(real, found.domains, target, rows_per_person(plan), rho)
     rewrites = {
         domain.name: Rewrite(write(codes, domain), f"Synthetic: drawn from a model. {say_cleaning(domain)}".strip())
-        for codes, domain in zip(made, found.domains, strict=True)
+        for codes, domain in zip(codes_drawn, found.domains, strict=True)
     }
     figures = {"rho": rho, "marginals": [list(charge.columns) for charge in charges if charge.mechanism == "choice"]}
     accounts = Accounts(scheme="marginals", charges=tuple(charges))

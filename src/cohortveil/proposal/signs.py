@@ -10,7 +10,6 @@ import polars as pl
 
 from cohortveil.cohort import Variable, name_words
 from cohortveil.cohort.kinds import named_as_codes
-from cohortveil.cohort.numbers import respell
 from cohortveil.proposal.results import ProposedColumn
 from cohortveil.text.notation import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.vocabulary import codes
@@ -72,8 +71,7 @@ class Profile:
     @cached_property
     def numbers(self) -> pl.Series | None:
         """The distinct numbers, if all the cells are numbers."""
-        readings = (respell(self.values, mark) for mark in ".,")
-        return next((read.cast(pl.Float64) for read in readings if not read.has_nulls()), None)
+        return parse_any_mark(self.values)
 
     def named(self, pattern: str) -> bool:
         return bool(re.search(rf"\b({pattern})\b", " ".join(name_words(self.cells.name))))

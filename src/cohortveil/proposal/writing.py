@@ -19,11 +19,7 @@ _MEANINGS = {
 }
 
 
-def write_proposal(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], notes: Sequence[str]) -> str:
-    return "\n".join(_lines(columns, settings, notes))
-
-
-def _lines(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], notes: Sequence[str]) -> Iterator[str]:
+def write_lines(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], notes: Sequence[str]) -> Iterator[str]:
     yield "# Proposed from the table's names and contents. These are signs, not proof: read every line."
     yield "# A column marked UNDECIDED is not released until you move it to another role."
     yield from map(_comment, notes)

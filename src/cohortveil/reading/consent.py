@@ -1,28 +1,23 @@
 """Leaves out of a table the people and columns that have no consent, before any method sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Bools, Ints, Table
+from cohortveil.consent import mii, records
+from cohortveil.consent.decide import Decided, decide, list_vouched
+from cohortveil.consent.results import ConsentSummary
+from cohortveil.consent.scoring import Scoring
 from cohortveil.folder.layout import CONSENTED
 from cohortveil.reading.table import read_table
 from cohortveil.runtime import RuleNotMet, announce, quoted
 from cohortveil.sources.text import Text
 from cohortveil.spec import Roles, Sections, TablePlan, beside_spec, released_columns
 from cohortveil.spec.consent import ConsentSpec
-
-if TYPE_CHECKING:
-    from cohortveil.consent.decide import Decided
-    from cohortveil.consent.records import Records
-    from cohortveil.consent.results import ConsentSummary
-    from cohortveil.consent.scoring import Scoring
 
 _RECORDED = f"../{CONSENTED}"
 
@@ -57,7 +52,6 @@ def apply_consent(table: Table, plan: TablePlan, others: frozenset[str] = frozen
     settings = plan.consent
     if settings is None:
         return Consented(table)
-    from cohortveil.consent.scoring import Scoring
 
     fixed = frozenset(released_columns(table.plan)) if plan.privacy.epsilon else None
     decided, sources = _decide(table, settings, fixed, others)
@@ -96,9 +90,6 @@ def limits_of_query(plan: TablePlan) -> Iterator[str]:
     """From the spec alone: a warning that came only with an unmatched refusal would show who is in the table."""
     if plan.consent is None:
         return
-    from cohortveil.consent import mii
-    from cohortveil.consent.decide import list_vouched
-
     yield (
         "Only people whose consent covers this question were counted. A refusal whose id matches nobody is not "
         "applied, and a private answer cannot say whether there is one. A release counts them."
@@ -113,17 +104,13 @@ def limits_of_query(plan: TablePlan) -> Iterator[str]:
 
 def _decide(
     table: Table, settings: ConsentSpec, fixed: frozenset[str] | None, others: frozenset[str]
-) -> tuple[Decided, dict[str, Records]]:
+) -> tuple[Decided, dict[str, records.Records]]:
     if table.plan.roles.person is None:
         raise table.plan.refuse(
             "consent",
             "needs a person column, to match decisions with rows.",
             'Name it under [roles], as in person = "patient_id".',
         )
-    # A release without [consent] does not wait for these.
-    from cohortveil.consent import records
-    from cohortveil.consent.decide import decide
-
     announce("Applying consent")
     sources = records.read_all(table.plan, settings)
     return decide(table, settings, sources, fixed, others), sources
@@ -131,8 +118,7 @@ def _decide(
 
 def read_rows(text: Text | Table, rows: Ints, plan: TablePlan) -> Table:
     """These rows, read afresh. Types, precision, labels and hierarchies then owe nothing to any other row."""
-    origin = text.origin.take(rows)
-    return read_table(Text(text.cells.take(rows), origin), plan)
+    return read_table(Text(text.cells.take(rows), text.origin.take(rows)), plan)
 
 
 def _without(removed: tuple[str, ...], plan: TablePlan, roles: Roles) -> TablePlan:
@@ -146,13 +132,12 @@ def _without(removed: tuple[str, ...], plan: TablePlan, roles: Roles) -> TablePl
             remedy='Check [consent.resources], or set partial = "drop-person".',
         )
     identifier = tuple(dict.fromkeys((*roles.identifier, *(name for name in removed if name != roles.person))))
-    update = {
-        "consent": None,
-        "roles": Roles(identifier=identifier, person=roles.person, **lists),
-        "columns": {name: column for name, column in plan.columns.items() if name not in removed},
-        "task": None if plan.task and plan.task.target in removed else plan.task,
-    }
-    return plan.model_copy(update=update)
+    return plan.replace(
+        consent=None,
+        roles=Roles(identifier=identifier, person=roles.person, **lists),
+        columns={name: column for name, column in plan.columns.items() if name not in removed},
+        task=None if plan.task and plan.task.target in removed else plan.task,
+    )
 
 
 def require_current(plan: Sections) -> None:

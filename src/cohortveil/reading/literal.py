@@ -46,10 +46,9 @@ def read_literal_text(data: Any, plan: TablePlan) -> Text:
 
 def find_repeats(cells: Cells, plan: TablePlan, person: Ints) -> Ints:
     """The rows that repeat an earlier row as it was written."""
-    name = plan.roles.person
-    return (
-        find_repeated_rows([person], cells.drop(name)) if name else find_repeated_rows([np.zeros_like(person)], cells)
-    )
+    if name := plan.roles.person:
+        return find_repeated_rows([person], cells.drop(name))
+    return find_repeated_rows([np.zeros_like(person)], cells)
 
 
 def read_literally(data: Text, plan: TablePlan, need_quasi: bool = True) -> Table:
@@ -60,9 +59,9 @@ def read_literally(data: Text, plan: TablePlan, need_quasi: bool = True) -> Tabl
     domains = [domain for name in guarantee_of(named).list_noised(named) if (domain := domain_of(named, name))]
     plain = {d.name: plan.column(d.name).model_copy(update={"decimal": "."}) for d in domains if not d.labels}
     tidy = replace(text, cells=cells.with_columns(absorb(cells[domain.name], domain, plan) for domain in domains))
-    table = type_table(tidy, plan.model_copy(update={"columns": plan.columns | plain}), need_quasi)
+    table = type_table(tidy, plan.with_columns(plain), need_quasi)
     stated = {d.name: plan.column(d.name).model_copy(update={"type": table.plan.column(d.name).type}) for d in domains}
-    table = replace(table, cells=cells, plan=table.plan.model_copy(update={"columns": table.plan.columns | stated}))
+    table = replace(table, cells=cells, plan=table.plan.with_columns(stated))
     if not len(repeats := find_repeats(cells, plan, table.person)):
         return table
     if drop := plan.input.drop_duplicates:
@@ -72,5 +71,5 @@ def read_literally(data: Text, plan: TablePlan, need_quasi: bool = True) -> Tabl
 
 
 def read_people_only(text: Text, plan: TablePlan) -> Table:
-    """Only whose each row is. The spec's roles must be spelt out."""
+    """Only whose each row is. The plan's roles must be spelt out."""
     return Table(text.cells, plan, text.origin, (), (), read_people(text.cells, plan, text.origin)[0])

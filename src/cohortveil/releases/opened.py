@@ -22,11 +22,10 @@ from cohortveil.releases.results import Summary
 from cohortveil.releases.stored import read_plan, read_summary
 from cohortveil.runtime import BadInput, RuleNotMet
 from cohortveil.sources.frames import NAME as FRAME
-from cohortveil.sources.source import Source
-from cohortveil.spec import FIRST, TablePlan, role_of
-from cohortveil.storage.blocks import Content, Read
+from cohortveil.spec import TablePlan, role_of
+from cohortveil.storage.blocks import Read
 from cohortveil.storage.cells import Cells
-from cohortveil.storage.files import PathLike, local_path, read_blocks, read_bytes
+from cohortveil.storage.files import PathLike, local_path, read_bytes
 from cohortveil.text.identity import person_keys
 
 
@@ -51,6 +50,10 @@ class Opened:
     @property
     def guarantee(self) -> Guarantee:
         return guarantee_of(self.plan)
+
+    @property
+    def split(self) -> bool:
+        return self.guarantee.group_column is not None
 
     @property
     def sha256(self) -> str:
@@ -90,8 +93,7 @@ def open_release(folder: PathLike) -> Opened:
     if problems := list_changes(path, hashes):
         raise RuleNotMet(problems[0], where=str(path), remedy="Make the release again, and attack that.")
 
-    def read(name: str) -> Content:
-        return read_blocks(path / name)
+    read = read_under(path)
 
     plan, digest = read_plan(path).only_table("An attack"), json.loads(read_bytes(path / MANIFEST)).get("input_sha256")
     opened = Opened.of(str(path), plan, read, parse(read(PEOPLE), PEOPLE).frame(), digest)
@@ -111,13 +113,10 @@ class Original:
 def read_original(data: Any, opened: Opened) -> Original:
     name = str(data) if isinstance(data, str | os.PathLike) else FRAME
     hashed = bool(opened.input_sha256) and isinstance(data, str | os.PathLike)
-    if hashed and Source({FIRST: data}).fingerprint(FIRST) != opened.input_sha256:
+    if hashed and input_sha256(Path(data), parquet_files(Path(data))) != opened.input_sha256:
         raise not_the_original(opened, "its SHA-256 is not the one in the release's manifest", name)
-    text, roles, person = (
-        read_with_derived(data, opened.plan).cells,
-        role_of(opened.plan.roles),
-        opened.plan.roles.person,
-    )
+    text = read_with_derived(data, opened.plan).cells
+    roles, person = role_of(opened.plan.roles), opened.plan.roles.person
     if lacking := [column for column in roles if column not in text.columns]:
         raise not_the_original(opened, f'it has no column "{lacking[0]}"', name)
     if opened.given.max() >= text.height:

@@ -45,7 +45,7 @@ def group_column(data: Any, plan: TablePlan) -> str | None:
 
 
 def read_as_released(data: Any, plan: TablePlan) -> tuple[Text, TablePlan]:
-    """The release's text, and the spec for it: its quasi-identifiers are bare labels, and it lacks what was dropped."""
+    """The release's text, and the plan for it: its quasi-identifiers are bare labels, and it lacks what was dropped."""
     text = respell_header(_read_release(data, plan), named_in(plan))
     header, person = text.cells.columns, plan.roles.person
     linked = person in header and plan.column(person or "").action in LINKING_ACTIONS
@@ -53,9 +53,15 @@ def read_as_released(data: Any, plan: TablePlan) -> tuple[Text, TablePlan]:
     left = tuple(entry for entry in dropped if any(entry == name or fnmatchcase(name, entry) for name in header))
     left += tuple(filter(None, [group_column(data, plan)]))
     roles = plan.roles.model_copy(update={"identifier": left, "person": person if linked else None})
-    bare = plan.model_copy(
-        update={"roles": roles, "columns": {}, "derived": {}, "join_keys": (), "input": text.origin.input}
-        | dict.fromkeys(("task", "consent", "population"))
+    bare = plan.replace(
+        roles=roles,
+        columns={},
+        derived={},
+        join_keys=(),
+        input=text.origin.input,
+        task=None,
+        consent=None,
+        population=None,
     )
     columns = _columns(plan, resolve_roles(bare, header, text.origin.name), vouched=in_a_release(data))
     notes = ["Read as a release: each quasi-identifier counts as the text that was written."]
@@ -71,10 +77,8 @@ def _read_release(data: Any, plan: TablePlan) -> Text:
     if in_a_release(data) and (path := Path(data)).suffix == ".csv":
         guarantee = guarantee_of(plan)
         files = [path, *(path.with_name(Path(name).name) for name in guarantee.list_files(plan)[1:])]
-        text = Text(
-            guarantee.rejoin([parse(read_blocks(file), str(file)) for file in files]),
-            Origin.of_rows(str(path), settings),
-        )
+        cells = guarantee.rejoin([parse(read_blocks(file), str(file)) for file in files])
+        text = Text(cells, Origin.of_rows(str(path), settings))
     else:
         text = read_patients(data, settings, named_in(plan))
     names = {name: name_before_defusing(name) for name in text.cells.columns}
@@ -86,8 +90,8 @@ def _columns(plan: TablePlan, roles: Roles, vouched: bool) -> dict[str, ColumnSp
     banded = guarantee_of(plan).plan_written(plan.model_copy(update={"roles": roles}))
 
     def sensitive(settings: ColumnSpec) -> ColumnSpec:
-        plain = {"type": settings.kind, "format": None, "last_year": None, "decimal": None}
-        return settings.model_copy(update=plain | ({"bounds": _ANY_NUMBER} if vouched else {}))
+        bounds = _ANY_NUMBER if vouched else settings.bounds
+        return settings.replace(type=settings.kind, format=None, last_year=None, decimal=None, bounds=bounds)
 
     kept = {name: ColumnSpec(contains=plan.column(name).contains) for name in roles.keep}
     quasi = dict.fromkeys(roles.quasi, ColumnSpec(type="category", missing=("",)))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from cohortveil.check.read import parse
 from cohortveil.cohort import Column, Ints, Origin, Table
@@ -30,12 +29,8 @@ def require_formats_fit(table: Table) -> None:
     plan, released = table.plan, released_columns(table.plan)
     if plan.output.formats:
         as_written = [name for name in plan.roles.keep if not plan.column(name).action]
-        emptied = table.cells.select(*released).drop(*as_written).mapped(_emptied)
+        emptied = table.cells.select(*released).drop(*as_written).mapped(lambda column: column.str.head(0))
         require_fit(table.cells.select(*released).with_columns(emptied), plan.output.formats, table.origin)
-
-
-def _emptied(column: pl.Series) -> pl.Series:
-    return column.str.head(0)
 
 
 def write_shared(table: Table, recoding: Recoding, rows: Ints) -> tuple[dict[str, Content], dict[str, int]]:
@@ -86,12 +81,11 @@ def spell_out(
                 Path(file_of(plan.name, copy)).relative_to("evidence").as_posix()
             )
     spelt_out = options.model_dump(mode="json", by_alias=True, exclude_none=True) | dict(decided.get("method", {}))
-    update = {
-        "method": MethodSpec(name=method.name, **spelt_out),
-        "columns": plan.columns | {key: plan.column(key).model_copy(update=new) for key, new in changes.items()},
-        "privacy": plan.privacy.model_copy(update={"key_file": plan.privacy.key_file and f"../{KEY}"}),
-    }
-    return plan.model_copy(update=update), copies
+    return plan.replace(
+        method=MethodSpec(name=method.name, **spelt_out),
+        columns=plan.columns | {key: plan.column(key).replace(**new) for key, new in changes.items()},
+        privacy=plan.privacy.replace(key_file=plan.privacy.key_file and f"../{KEY}"),
+    ), copies
 
 
 def write_ancestors(table: Table, released: Iterable[Column]) -> dict[str, bytes]:

@@ -1,7 +1,6 @@
 """Reads a release's evidence into its types. What an earlier version did not record is filled in here alone."""
 
 import json
-from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -26,14 +25,9 @@ def read_summary(folder: Path) -> Summary:
             stored["leaks_with_earlier"] = any(_LEAK_IN_VERSION_1 in limit for limit in stored["guarantee"]["limits"])
             for column in stored["columns"]:
                 column["true"] = column["change"].startswith(_TRUE_IN_VERSION_1)
-        return _summaries().validate_python(stored)
+        return TypeAdapter(Summary).validate_python(stored)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise RuleNotMet("is damaged.", where=SUMMARY) from None
-
-
-@cache
-def _summaries() -> TypeAdapter[Summary]:
-    return TypeAdapter(Summary)
 
 
 def read_plan(folder: Path) -> Plan:

@@ -78,6 +78,7 @@ def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measur
         rows=whole.rows,
     )
     before, after = with_population(before, after, whole, draft.sample, recoding, guarantee)
+    broken = () if guarantee.synthetic else count_broken_relations(table, recoding)
     found = Findings(
         table=table,
         plan=draft.plan,
@@ -91,7 +92,7 @@ def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measur
         utility=utility,
         fairness=fairness,
         falsified=falsified,
-        contradictions=() if guarantee.synthetic else _contradictions(draft),
+        contradictions=tuple(Contradiction(*each) for each in broken),
         suppressed_rows=0 if guarantee.synthetic else table.rows - after.rows,
         suppressed_people=0 if guarantee.synthetic else table.people_among(~recoding.groups.kept),
         sha256=sha256(read(file_of(name, DATA))),
@@ -126,10 +127,6 @@ def _costs(
     utility = survey_measures(table, costs.survey, measure_usefulness(table, recoding))
     fairness = cost_subgroups(table, costs, sampled)
     return costs.losses.tolist(), utility, fairness, find_falsified(table, costs.survey, fairness)
-
-
-def _contradictions(draft: TableDraft) -> tuple[Contradiction, ...]:
-    return tuple(Contradiction(*broken) for broken in count_broken_relations(draft.table, draft.recoding))
 
 
 def _warnings(draft: TableDraft) -> Iterator[str]:

@@ -38,10 +38,8 @@ def mask_comparison(found: Comparison) -> Comparison:
             before=_contrasts(balance.before, balance.cases, balance.controls_before),
             after=_contrasts(balance.after, balance.cases, balance.controls),
         )
-    candidates, reason = (
-        tuple(_candidate(_blurred(each, whole), whole, mask, cases) for each in found.candidates),
-        found.reason,
-    )
+    candidates = tuple(_candidate(_blur(each, whole), whole, mask, cases) for each in found.candidates)
+    reason = found.reason
     for exact, each in zip(found.candidates, candidates, strict=True):
         if each.name == found.recommended and exact.loss and each.loss:
             reason = reason.replace(percent(exact.loss, 2), percent(each.loss, 2))
@@ -58,7 +56,7 @@ def mask_comparison(found: Comparison) -> Comparison:
     return replace(shown, findings=tuple(list_findings(shown)))
 
 
-def _blurred(each: Candidate, whole: Assessment) -> Candidate:
+def _blur(each: Candidate, whole: Assessment) -> Candidate:
     """A loss or an error that comes of leaving a few people out would give their number."""
     if not 0 < whole.people - each.risk.people < SMALL_GROUP:
         return each

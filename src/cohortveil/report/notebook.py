@@ -12,7 +12,7 @@ from cohortveil.releases.results import Summary
 from cohortveil.report.comparison_masked import mask_comparison
 from cohortveil.report.pages import fill
 from cohortveil.report.release import list_bands, release_values
-from cohortveil.report.sentences import by_group, say_sign_offs
+from cohortveil.report.sentences import say_sign_offs
 from cohortveil.risk.results import Assessment, rows_mask
 from cohortveil.runtime import Result
 from cohortveil.text.mask import Mask
@@ -36,7 +36,7 @@ def render(result: Result) -> str | None:
         case Verification():
             values = {"signed": list(say_sign_offs(result.sign_offs))}
         case Answer():
-            values = {"answers": [(group or "Everyone", *figures) for group, *figures in by_group(result)]}
+            values = {"answers": [(group or "Everyone", *figures) for group, *figures in result.by_group()]}
         case Proposal():
             values = {}
         case _:

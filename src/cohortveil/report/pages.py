@@ -26,9 +26,13 @@ def _pages() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     pages.filters.update(
-        percent=percent, figure=figure, p_value=p_value, signed=signed, named=(MEASURES | MODEL_NAMES).get
+        percent=percent,
+        figure=figure,
+        p_value=p_value,
+        signed=signed,
+        named=(MEASURES | MODEL_NAMES).get,
+        note=mask.note,
     )
-    pages.filters.update(note=mask.note)
     pages.tests.update(masked=lambda value: isinstance(value, Masked))
     pages.globals.update(flags=flags, mask=mask, mask_exposed=mask_exposed, small_group=SMALL_GROUP)
     return pages

@@ -84,15 +84,12 @@ def list_bands(before: Assessment, summary: Summary | None = None) -> dict[str, 
     for group, later, cost in zip_longest(before.subgroups, after, costs[: len(before.subgroups)]):
         if (cost or group).people >= SMALL_GROUP:
             found.setdefault(group.column, []).append(_Band(group, later, cost))
-    return {
-        name: (every if len(every) <= _BANDS_SHOWN else _worst(every), max(len(every) - _BANDS_SHOWN, 0))
-        for name, every in found.items()
-    }
+    return {name: (_choose_worst(every), max(len(every) - _BANDS_SHOWN, 0)) for name, every in found.items()}
 
 
-def _worst(every: list[_Band]) -> list[_Band]:
+def _choose_worst(every: list[_Band]) -> list[_Band]:
     ranked = sorted(every, key=lambda band: -(band.cost.loss if band.cost else band.before.at_risk / band.before.rows))
-    return ranked[:_BANDS_SHOWN]
+    return every if len(every) <= _BANDS_SHOWN else ranked[:_BANDS_SHOWN]
 
 
 def render_attacks(spec: Spec, found: Attacks) -> str:

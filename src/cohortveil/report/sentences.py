@@ -1,28 +1,15 @@
 """What the terminal, the web page and notebooks all say of a result."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from cohortveil.check.results import SignOff
-from cohortveil.dp.results import Answer
 from cohortveil.releases.results import Summary
 from cohortveil.risk.results import PopulationRisk
 from cohortveil.runtime import quoted
 from cohortveil.spec.consent import POOLED
 from cohortveil.text.words import percent
 
-
-def by_group(found: Answer) -> Iterator[tuple[str, float, Any]]:
-    """Each group's name, figure and interval. With no groups, the one name is empty."""
-
-    def walk(answer: Any, interval: Any, labels: tuple[str, ...]) -> Iterator[tuple[str, float, Any]]:
-        if isinstance(answer, Mapping):
-            for label, inner in answer.items():
-                yield from walk(inner, interval[label], (*labels, label))
-        else:
-            yield ", ".join(labels), answer, interval
-
-    return walk(found.answer, found.interval, ())
+_BY = {"table": "by the population table", "zayatz": "by Zayatz's estimate", "pitman": "by Pitman's estimate"}
 
 
 def say_left_out(summary: Summary) -> Iterator[str]:
@@ -53,9 +40,6 @@ def say_sign_offs(found: Sequence[SignOff]) -> Iterator[str]:
         if each.flags:
             yield "When it was signed, the report flagged these:"
             yield from (f"  - {flag}" for flag in each.flags)
-
-
-_BY = {"table": "by the population table", "zayatz": "by Zayatz's estimate", "pitman": "by Pitman's estimate"}
 
 
 def say_population(found: PopulationRisk) -> Iterator[str]:

@@ -41,8 +41,7 @@ class Join:
         """Each looked-up column's table, name and name in the join: `TABLE.NAME` where `NAME` is taken."""
         taken = set(tables[self.base].cells.columns)
         for name in self.links:
-            roles = tables[name].plan.roles
-            for column in (*roles.quasi, *roles.sensitive, *roles.keep):
+            for column in tables[name].plan.roles.shared:
                 new = column
                 while new in taken:
                     new = f"{name}.{new}"
@@ -61,7 +60,7 @@ class Join:
                 keep.append(new)
             else:
                 column = next(column for column in getattr(other, role) if column.name == old)
-                typed[role].append(replace(_gathered(column, rows[name]), name=new))
+                typed[role].append(replace(_gather(column, rows[name]), name=new))
         named = {role: tuple(column.name for column in columns) for role, columns in typed.items()}
         roles = base.plan.roles.model_copy(update=named | {"keep": tuple(keep)})
         return replace(
@@ -73,7 +72,7 @@ class Join:
         )
 
 
-def _gathered(column: Column, rows: Ints) -> Column:
+def _gather(column: Column, rows: Ints) -> Column:
     if (rows < 0).any() and column.blank < 0:
         column = replace(column, labels=column.labels.extend_constant("", 1), values=np.append(column.values, np.nan))
     return replace(column, packed=np.append(column.codes, column.blank)[rows])

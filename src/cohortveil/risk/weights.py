@@ -57,13 +57,9 @@ def _from_table(table: Table, text: Text, count: str | None) -> Weights:
 
 def _codes(table: Table, column: Column, text: Text) -> Ints:
     """One code for equal values, in the table's rows and then in the population's."""
-    measured = column.kind in ("number", "date")
-    kind = {"type": column.kind if measured else "category", "order": None, "hierarchy": None}
-    settings = table.plan.column(column.name).model_copy(update=kind)
+    kind = column.kind if column.kind in ("number", "date") else "category"
+    settings = table.plan.column(column.name).replace(type=kind, order=None, hierarchy=None)
     theirs, _ = read_column(text.cells[column.name], settings, text.origin)
-    both = (
-        np.append(column.numbers, theirs.numbers)
-        if column.kind == "number"
-        else pl.concat([column.text(), theirs.text()]).rank("dense")
-    )
-    return np.unique(np.asarray(both), return_inverse=True)[1]
+    if column.kind == "number":
+        return np.unique(np.append(column.numbers, theirs.numbers), return_inverse=True)[1]
+    return rank_labels(pl.concat([column.text(), theirs.text()]))

@@ -2,7 +2,8 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from math import inf
 from pathlib import Path
 
@@ -55,7 +56,9 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def fault(error: BaseException) -> CohortveilError:
-    """A library's message may quote a cell, so only the error's type and our own last line are shown."""
+    """The error as a user may see it. A library's may quote a cell, so only its type and our own last line show."""
+    if isinstance(error, CohortveilError):
+        return error
     if is_out_of_memory(error):
         return out_of_memory()
     package = Path(__file__).parent.parent
@@ -67,6 +70,17 @@ def fault(error: BaseException) -> CohortveilError:
         f"A fault in cohortveil stopped the work ({type(error).__name__} at {place}). Nothing was released.",
         remedy="Please report this message; it holds none of your data.",
     )
+
+
+@contextmanager
+def hiding_library_errors(refusal: CohortveilError) -> Iterator[None]:
+    """A library's complaint about a damaged file may be of any type, and may quote a cell."""
+    try:
+        yield
+    except (CohortveilError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in a Rust library is not an Exception.
+        raise (out_of_memory() if is_out_of_memory(error) else refusal) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

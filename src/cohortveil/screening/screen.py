@@ -39,7 +39,7 @@ def spare_originals(twins: Sequence[Twin], cohort: Cohort) -> Cohort:
     """Asks the method to blur other columns first: one that is left as it is cannot be given back."""
     plan = cohort.first.plan
     spared = {twin.original: plan.column(twin.original).model_copy(update={"weight": _SPARED}) for twin in twins}
-    first = replace(cohort.first, plan=plan.model_copy(update={"columns": plan.columns | spared}))
+    first = replace(cohort.first, plan=plan.with_columns(spared))
     return replace(cohort, tables={**cohort.tables, FIRST: first}) if twins else cohort
 
 

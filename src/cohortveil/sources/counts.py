@@ -7,11 +7,9 @@ from math import prod
 import polars as pl
 
 from cohortveil.cohort import name_words
-from cohortveil.cohort.numbers import respell
 from cohortveil.runtime import BadInput
 from cohortveil.sources.headers import MOST_COLUMNS
 from cohortveil.sources.text import Text
-from cohortveil.text.notation import NUMBER_BLANKS
 
 _PEOPLE = r"(cases|deaths|patients|people|persons|residents|population|pop|falle|faelle|casos)"
 _OF_PEOPLE = re.compile(
@@ -49,7 +47,7 @@ def refuse_counts(text: Text) -> None:
 
 def _column_of_counts(text: Text) -> str | None:
     """Counts are named as such, or for the categories of a cross-table, and no two rows are about the same group."""
-    names = {name: _spaced(name) for name in text.cells.columns}
+    names = {name: _space_out(name) for name in text.cells.columns}
     people, things, crossed = (
         [name for name, words in names.items() if pattern.fullmatch(words)]
         for pattern in (_OF_PEOPLE, _OF_ANYTHING, _CATEGORY)
@@ -74,18 +72,18 @@ def _column_of_counts(text: Text) -> str | None:
         return None
     people = [name for name in people if not _describes_a_key(frame, cells[name])]
     if persons:  # They may only number the rows.
-        return next(iter(people), None) if _filled(frame) == 1 else None
+        return next(iter(people), None) if _share_filled(frame) == 1 else None
     if any(re.match(r"age\b(?! (group|band|\d))", names[name]) for name in numbers):
         # Single years of age make rows differ by themselves. A list of the groups that occur has no zeros.
-        return next((name for name in people if (numbers[name] > 0).all() or _filled(frame) == 1), None)
+        return next((name for name in people if (numbers[name] > 0).all() or _share_filled(frame) == 1), None)
     if people or crossed[1:]:
         return (people or crossed)[0]
-    whole = frame.columns == groups[:1] or _filled(frame) > 0.8
+    whole = frame.columns == groups[:1] or _share_filled(frame) > 0.8
     wide = groups and len(measures) > 1 and measures <= set(counts)
     return next(iter(things or (counts if wide else ())), None) if whole else None
 
 
-def _spaced(name: str) -> str:
+def _space_out(name: str) -> str:
     """`deathsPer_100k` is "deaths per 100 k"."""
     name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return " ".join(word for part in re.split(r"(\d+)", name) for word in name_words(part) or re.findall(r"\d+", part))
@@ -93,9 +91,8 @@ def _spaced(name: str) -> str:
 
 def _numbers(cells: pl.Series) -> pl.Series | None:
     """None for a column of text. Published counts may be withheld where they are small."""
-    cells = cells.filter(~(cells.str.to_lowercase().is_in(NUMBER_BLANKS) | cells.str.contains(_WITHHELD)))
-    readings = (respell(cells, mark) for mark in ".,")
-    return next((read.cast(pl.Float64) for read in readings if len(read) and not read.has_nulls()), None)
+    cells = cells.filter(~(looks_blank(cells) | cells.str.contains(_WITHHELD)))
+    return parse_any_mark(cells) if len(cells) else None
 
 
 def _are_counts(numbers: pl.Series, rates: bool) -> bool:
@@ -109,7 +106,7 @@ def _describes_a_key(keys: pl.DataFrame, counts: pl.Series) -> bool:
     )
 
 
-def _filled(keys: pl.DataFrame) -> float:
+def _share_filled(keys: pl.DataFrame) -> float:
     """The share of all combinations of two or more keys that have a row. A key that follows from another adds none."""
     free: list[pl.Series] = []
     for key in sorted(keys, key=pl.Series.n_unique, reverse=True):

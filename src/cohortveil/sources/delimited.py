@@ -105,7 +105,7 @@ class _Reader:
         if rows and all(map(str.strip, names := rows.cells.row(0))):
             stated = self.settings.header_line or set(wanted) <= set(map(fold_label, names))
             if stated or not find_header(rows.cells.head(MARGIN).rows(), wanted):
-                self._passed(block)
+                self._advance(block)
                 return Header(names), Run(rows.cells[1:], rows.lines[1:] + 1, rows.widths[1:], rows.gaps)
         block, found = self._records(self._start_of(block))
         header, below = split_header(found, self.name, self.settings, wanted)
@@ -119,7 +119,7 @@ class _Reader:
             rows = read_regular(block, self.separator)
             if rows and 0 <= rows.cells.width - len(header.names) <= 1:
                 rows = rows._replace(lines=rows.lines + self.line)
-                self._passed(block)
+                self._advance(block)
             else:
                 block, found = self._records(block if small else self._start_of(block))
                 rows = rows_of(found, header, self.settings)
@@ -148,10 +148,10 @@ class _Reader:
                     raise
                 block += more
             else:
-                self._passed(block)
+                self._advance(block)
                 return block, found
 
-    def _passed(self, block: bytes) -> None:
+    def _advance(self, block: bytes) -> None:
         self.line += count_of(block, "\n") + (b"\r" in block and block.count(b"\r") - block.count(b"\r\n"))
         spans = range(0, len(block) - _LONG_LINE, _LONG_LINE)
         self.long_cells |= b'"' in block or any(block.find(b"\n", at, at + _LONG_LINE) < 0 for at in spans)

@@ -69,7 +69,7 @@ def count_footer(cells: Cells, gaps: Ints) -> int:
     always = [not (column == "").any() for column in body]
     footer, certain = 0, False
     for at in range(cells.height - 1, start - 1, -1):
-        written = _written(last[at], body)
+        written = _list_filled(last[at], body)
         lacking = any(needed and not cell for needed, cell in zip(always, last[at], strict=True))
         if written and _is_total(written, body, lacking):
             return cells.height - at
@@ -87,7 +87,7 @@ def count_footer(cells: Cells, gaps: Ints) -> int:
     return footer
 
 
-def _written(row: Row, cells: Cells) -> list[tuple[str, str]]:
+def _list_filled(row: Row, cells: Cells) -> list[tuple[str, str]]:
     """The row's cells that are not blank, each after its column."""
     return [(name, cell) for name, cell in zip(cells.columns, row, strict=True) if cell]
 
@@ -98,7 +98,7 @@ def _is_apart(row: Row, above: Cells) -> bool:
     if not written or _NOTE.match(written[0]) or _TOTAL.fullmatch(written[0]):
         return True
     if not row[0] and all(map(is_figure, written)):
-        return above.height > 2 and any(_is_sum(above[name], cell) for name, cell in _written(row, above))
+        return above.height > 2 and any(_is_sum(above[name], cell) for name, cell in _list_filled(row, above))
     return len(written) <= len(row) / 2 and not any(map(is_figure, written))
 
 

@@ -19,7 +19,7 @@ def for_any_file(settings: Input) -> Input:
 
 
 def read_alongside(data: Any, plan: TablePlan, *others: str) -> Text:
-    """Another table with some of the columns of a resolved spec's own, spelt and labelled alike, and `others`."""
+    """Another table with some of the columns of a plan's own, spelt and labelled alike, and `others`."""
     return read_text(data, for_any_file(plan.input), [*role_of(plan.roles), *others])
 
 
@@ -41,12 +41,8 @@ def read_figures(text: Text, name: str, least: float, blanks: bool = False, whol
     bad = (numbers < least) | (np.isnan(numbers) & (not blanks))
     if whole:
         bad |= (numbers % 1 > 0) | cells.str.contains(r"\.\d{3}").to_numpy()
-    if bad.any():
-        raise BadInput(
-            f"not a {'whole ' * whole}number of {least:g} or more (rows like it: {bad.sum():,}).",
-            where=text.origin.locate(name, int(bad.argmax())),
-            remedy=remedy,
-        )
+    problem = f"not a {'whole ' * whole}number of {least:g} or more (rows like it: {bad.sum():,})."
+    text.origin.refuse_any(pl.Series(name, bad), problem, remedy)
     return numbers
 
 

@@ -12,6 +12,7 @@ _MOST_SHEET_CELLS = 200_000_000
 _BYTES_A_SHEET_CELL = 50
 _ALWAYS_UNPACKED = 2**28
 _MOST_PACKING = 200
+_BYTES_A_ROW, _BYTES_A_TYPED_CELL = 120, 12  # From the peaks of `cluster` on ten million rows.
 
 
 def require_size(unpacked: int, packed: int, where: str) -> None:
@@ -55,10 +56,6 @@ def require_short_cells(column: pl.Series, locate: Callable[[str, int], str]) ->
     if (lengths > LONGEST_CELL).any():
         raise long_cell(locate(column.name, lengths.arg_max() or 0))
     return column
-
-
-# From the peaks of `cluster` on ten million rows.
-_BYTES_A_ROW, _BYTES_A_TYPED_CELL = 120, 12
 
 
 def require_room_for(rows: int, where: str, typed: int = 1, widest: float = 0) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from cohortveil.cohort import Ints, name_words
 from cohortveil.cohort.numbers import parse_plain
@@ -81,11 +80,8 @@ def _count_labels(text: Text) -> int:
     header, rows, count = text.cells.columns, _top_rows(text.cells), 0
     for at in range(min(MOST_LABEL_ROWS, len(rows) - _FEWEST_BELOW)):
         row, below = rows[at], rows[max(at + 1, min(MOST_LABEL_ROWS, len(rows) - _FEWEST_BELOW)) :]
-        if (
-            text.origin.path
-            and re.fullmatch(r"[-=]+", "".join(row))
-            and any(map(_never_blank, zip(*below, strict=True)))
-        ):
+        never_blank = (NUMBER_BLANKS.isdisjoint(map(str.lower, column)) for column in zip(*below, strict=True))
+        if text.origin.path and re.fullmatch(r"[-=]+", "".join(row)) and any(never_blank):
             count += 1  # A ruler, or a dash for each column that has no unit.
             continue
         signs = weigh_row(["" if cell.lower() in NUMBER_BLANKS else cell for cell in row], below)
@@ -101,10 +97,6 @@ def _count_labels(text: Text) -> int:
             )
         count += 1
     return count
-
-
-def _never_blank(column: Sequence[str]) -> bool:
-    return NUMBER_BLANKS.isdisjoint(map(str.lower, column))
 
 
 def _describes(cell: str, name: str, column: Sequence[str]) -> bool:
@@ -152,7 +144,7 @@ def _refuse_breaks(text: Text) -> None:
         return
     cells = cells.mapped(lambda column: column.str.strip_chars())
     name, *rest = cells.take(found)
-    blank = _is_blank(name).to_numpy()
+    blank = looks_blank(name).to_numpy()
     odd = found[~blank & np.all([column == "" for column in rest], axis=0)]
     bare = found[blank & np.all([(column == "") | column.str.contains(FIGURE) for column in rest], axis=0)]
     if len(bare) > 1 and any(_adds_up(parse_plain(column).fill_null(0).to_numpy(), bare) for column in cells):
@@ -172,7 +164,7 @@ def _rows_like_totals(cells: Cells) -> Ints:
         named |= column.by_row(column.texts.str.contains(_SUBTOTAL).to_numpy())
     if not len(rows := np.flatnonzero(named)):
         return rows
-    words = sum((~(_is_blank(column) | column.str.contains(FIGURE))).to_numpy() for column in cells.take(rows))
+    words = sum((~(looks_blank(column) | column.str.contains(FIGURE))).to_numpy() for column in cells.take(rows))
     return rows[np.asarray(words) <= 2]
 
 
@@ -199,10 +191,6 @@ def _adds_up(numbers: np.ndarray, found: Ints) -> bool:
     if not totals.all() or np.count_nonzero(parts) < 2 * len(found):
         return False
     return any((whole | np.isclose(totals, sums, rtol=1e-9)).all() for sums in (runs[:-1], runs[1:]))
-
-
-def _is_blank(cells: pl.Series) -> pl.Series:
-    return cells.str.to_lowercase().is_in(NUMBER_BLANKS)
 
 
 def _with_rows(text: Text, rows: Ints) -> Text:

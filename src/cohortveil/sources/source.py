@@ -1,12 +1,9 @@
 """The data that a job is given."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
-from cohortveil.sources.parquet import input_sha256, parquet_files
 from cohortveil.sources.patients import read_patients
 from cohortveil.sources.text import Text
 from cohortveil.spec import Plan, TablePlan, beside_spec
@@ -26,8 +23,3 @@ class Source:
     def read(self, plan: TablePlan) -> Text:
         """One table, untyped. The columns that its plan names help to find the sheet and the header."""
         return read_patients(self.tables[plan.name], plan.input, named_in(plan), plan.roles.person)
-
-    def fingerprint(self, name: str) -> str | None:
-        """The SHA-256 that a release records of the table. A frame has none."""
-        data = self.tables[name]
-        return input_sha256(Path(data), parquet_files(Path(data))) if isinstance(data, str | os.PathLike) else None

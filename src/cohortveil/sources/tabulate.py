@@ -23,7 +23,7 @@ def tabulate(grid: Grid, name: str, settings: Input, unit: str = "line") -> Text
     if grid.header_line and settings.header_line is None:
         notes.append(f"The header is on {unit} {grid.header_line}; what is above it was left out (header_line).")
         guesses["header_line"] = grid.header_line
-    empty = _rows_of(grid.cells.mapped(_trimmed), [""] * grid.cells.width)
+    empty = _rows_of(grid.cells.trimmed(), [""] * grid.cells.width)
     end, footer = _end(grid, empty, settings)
     if footer:
         notes.append(f"Totals or notes left out, from {unit} {grid.line(end)} on: {footer:,} (footer_rows).")
@@ -54,10 +54,6 @@ def tabulate(grid: Grid, name: str, settings: Input, unit: str = "line") -> Text
     return Text(cells, Origin(name, place, settings)).guessed(*notes, **guesses)
 
 
-def _trimmed(column: pl.Series) -> pl.Series:
-    return column.str.strip_chars()
-
-
 def _rows_of(cells: Cells, texts: Sequence[str]) -> Bools:
     """The rows that hold just these texts, in a table of several columns."""
     found = np.full(cells.height, cells.width > 1)
@@ -69,7 +65,7 @@ def _rows_of(cells: Cells, texts: Sequence[str]) -> Bools:
 
 def _blank_rows_are_patients(cells: Cells, empty: int) -> bool:
     """A row of blanks is a patient unless some column is never blank elsewhere."""
-    return all((column == "").sum() > empty for column in cells.mapped(_trimmed))
+    return all((column == "").sum() > empty for column in cells.trimmed())
 
 
 def _end(grid: Grid, empty: Bools, settings: Input) -> tuple[int, int]:
@@ -86,7 +82,7 @@ def _end(grid: Grid, empty: Bools, settings: Input) -> tuple[int, int]:
 def _align(grid: Grid, cells: Cells, widths: Ints, origin: Origin, notes: list[str]) -> tuple[list[str], Cells, bool]:
     """The header and the cells under it, and whether row names were left out."""
     header, row_names = grid.header, origin.input.row_names
-    unused = [(column == "").all() for column in cells.mapped(_trimmed)]
+    unused = [(column == "").all() for column in cells.trimmed()]
     width, found = len(header), set(np.unique(widths).tolist())
     while width > 1 and not header[width - 1].strip() and unused[width - 1]:
         width -= 1

@@ -1,14 +1,14 @@
 """A table as text, and what every reader refuses."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from cohortveil.cohort import Origin
-from cohortveil.runtime import BadInput, CohortveilError
-from cohortveil.runtime.errors import is_out_of_memory, out_of_memory
+from cohortveil.runtime import BadInput
+from cohortveil.runtime.errors import hiding_library_errors
 from cohortveil.sources.limits import require_width
 from cohortveil.storage.cells import Cells
 
@@ -58,18 +58,6 @@ def require_rows(rows: int, where: str) -> None:
         raise BadInput("the table has no rows.", where=where, remedy="Give a header and at least one row of data.")
 
 
-@contextmanager
-def library_errors(where: str, what: str) -> Iterator[None]:
-    """A library's complaint about a damaged file may be of any type, and may quote a cell."""
-    try:
-        yield
-    except (CohortveilError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # A panic in a Rust library is not an Exception.
-        if is_out_of_memory(error):
-            raise out_of_memory() from None
-        raise BadInput(
-            f"cannot be read as {what}: it is damaged, or has a password.",
-            where=where,
-            remedy="Copy or export it again, without a password.",
-        ) from None
+def library_errors(where: str, what: str) -> AbstractContextManager[None]:
+    problem = f"cannot be read as {what}: it is damaged, or has a password."
+    return hiding_library_errors(BadInput(problem, where=where, remedy="Copy or export it again, without a password."))

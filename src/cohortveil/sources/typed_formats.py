@@ -100,12 +100,11 @@ def read_times(numbers: pl.Series, code: str, kind: str, origin: Origin) -> pl.S
         return None
     ticks = numbers.cast(pl.Float64).fill_nan(None) * clock.unit
     first, last = ((end - clock.start) / timedelta(microseconds=1) for end in (datetime.min, datetime(9999, 12, 31)))
-    if (wild := (ticks < (-last if clock.shows == "time" else first)) | (ticks >= last + _DAY)).any():
-        raise BadInput(
-            f"not a date of the years 1 to 9999, though its format is {code}",
-            where=origin.locate(numbers.name, wild.arg_true()[0]),
-            remedy="Correct the cell or the column's format, or declare the value as missing.",
-        )
+    origin.refuse_any(
+        (ticks < (-last if clock.shows == "time" else first)) | (ticks >= last + _DAY),
+        f"not a date of the years 1 to 9999, though its format is {code}",
+        "Correct the cell or the column's format, or declare the value as missing.",
+    )
     ticks = (ticks / 1000).round().cast(pl.Int64) * 1000  # A float holds SPSS's seconds to little more than this.
     if code.replace("-", "").startswith("%tC"):
         leaps = [(day - _1960) // timedelta(microseconds=1) + at * _SECOND for at, day in enumerate(_LEAPS)]

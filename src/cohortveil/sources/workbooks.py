@@ -50,15 +50,13 @@ def _open_tabs(data: bytes, name: str, precision: str | None) -> Iterator[list[T
         yield open_xls(data, name, precision)
         return
     with open_zip(io.BytesIO(data), len(data), name) as archive:
-        if "xl/workbook.bin" in archive.namelist():
+        if "xl/workbook.bin" in (parts := archive.namelist()):
             raise BadInput(
                 "is a binary workbook (.xlsb), whose number formats and hidden rows cannot be read.",
                 where=name,
                 remedy="Save it as an .xlsx workbook.",
             )
-        yield (
-            open_ods(archive, name, precision) if "content.xml" in archive.namelist() else open_xlsx(archive, precision)
-        )
+        yield (open_ods(archive, name, precision) if "content.xml" in parts else open_xlsx(archive, precision))
 
 
 def _choose(tabs: list[Tab], name: str, stated: str | None, wanted: Collection[str]) -> Tab:

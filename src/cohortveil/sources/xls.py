@@ -31,9 +31,8 @@ def open_xls(data: bytes, name: str, precision: str | None) -> list[Tab]:
                 if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
                     text = sheet.settle(formats[cell.xf_index].read(cell.value), column)
                 elif cell.ctype == xlrd.XL_CELL_TEXT:
-                    text = sheet.settle(
-                        Reading(cell.value * (not formats[cell.xf_index].hides_text), cell.value), column
-                    )
+                    shown = "" if formats[cell.xf_index].hides_text else cell.value
+                    text = sheet.settle(Reading(shown, cell.value), column)
                 elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
                     text = "true" if cell.value else "false"
                 if text:

@@ -16,7 +16,6 @@ from cohortveil.spark.session import Job, parts_for
 from cohortveil.spark.tasks import by_class, class_labels, collect, count_values
 from cohortveil.spark.written import LINE, Written, read_written
 from cohortveil.spec import TablePlan
-from cohortveil.storage.files import read_blocks
 
 WHO, INPUT_ROW = "who", "input_row"
 _SIZES = -1
@@ -79,7 +78,7 @@ def _measure(file: Written, folder: Path, plan: TablePlan) -> classes.Figures:
             name: sensitive.with_the_rest(part.filter(place=place).select("class", "cell", "rows"), overall[place])
             for place, name in enumerate(plan.roles.sensitive)
         }
-        return classes.measure(part.filter(place=_SIZES), cells, plan, lambda name: read_blocks(folder / name))
+        return classes.measure(part.filter(place=_SIZES), cells, plan, read_under(folder))
 
     every = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), counts)
     return classes.merge_figures(collect(by_class(every, keys, parts_for(file.rows)), measure))

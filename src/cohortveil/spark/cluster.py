@@ -36,11 +36,9 @@ def require_workers(spark: SparkSession) -> None:
 
     try:
         found = _on_a_worker(spark, version)
-    except FAILURES as error:
-        found = None
-        problem = f"its workers cannot run cohortveil ({_cause_of(error)})."
-    else:
         problem = f"its workers have cohortveil {found}."
+    except FAILURES as error:
+        found, problem = None, f"its workers cannot run cohortveil ({_cause_of(error)})."
     if found != VERSION:
         raise CannotRun(
             problem,
@@ -53,12 +51,12 @@ def require_workers(spark: SparkSession) -> None:
 
 
 def require_reach(spark: SparkSession, path: Path, named: Path | None = None) -> None:
-    """Workers read and write files themselves. The error shows the path, or the one that the user `named`."""
+    """Workers read and write files themselves."""
     place = str(path.absolute())
     if not _on_a_worker(spark, lambda: "found" * os.access(place, os.R_OK)):
         raise CannotRun(
             "Spark's workers cannot reach it.",
-            where=str(named or path),
+            where=str(path),
             remedy="Use a folder that every worker has under the same path, and run them as the same user.",
         )
 

@@ -62,7 +62,7 @@ def cut_up(job: Job, outline: Outline, frame: DataFrame, rows: int) -> tuple[Dat
     if rows <= size:
         return in_parts(frame, F.lit(0), 1), 1
     sample = frame.where(F.pmod(F.xxhash64(ROW), F.lit(ceil(rows / _SAMPLE))) == 0).drop(PERSON)
-    (tree,) = collect(in_parts(sample, F.lit(0), 1), lambda drawn: _grown(outline.part(drawn.sort(ROW)), size, rows))
+    (tree,) = collect(in_parts(sample, F.lit(0), 1), lambda drawn: _grow(outline.part(drawn.sort(ROW)), size, rows))
 
     def place(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:
         return piece.with_columns(pl.Series(PART, tree.parts_of(outline.part(piece), piece[ROW].to_numpy()))), None
@@ -73,7 +73,7 @@ def cut_up(job: Job, outline: Outline, frame: DataFrame, rows: int) -> tuple[Dat
     joined = np.arange(sum(leaf.parts for leaf in tree.leaves))
     while True:
         parts = in_parts(frame, F.lit(joined.tolist())[F.col(PART)], count := int(joined.max()) + 1)
-        failing = [joined[part] for part, passes in collect(parts, lambda part: _tried(outline, part)) if not passes]
+        failing = [joined[part] for part, passes in collect(parts, lambda part: _try_part(outline, part)) if not passes]
         if not failing or count == 1:
             return parts.drop(PART), count
         # A part that fails joins the one before it, its neighbour in the tree.
@@ -86,11 +86,11 @@ def _roomy(table: Table) -> Rule:
     return replace(rule, limits=limits._replace(k=max(limits.k, ceil(1 / risk) if risk else 1)))
 
 
-def _tried(outline: Outline, rows: pl.DataFrame) -> tuple[int, bool]:
+def _try_part(outline: Outline, rows: pl.DataFrame) -> tuple[int, bool]:
     return rows[PART][0], bool(_roomy(outline.part(rows)).passing(Groups(np.zeros(rows.height, np.int64)))[0])
 
 
-def _grown(sample: Table, size: int, rows: int) -> _Tree:
+def _grow(sample: Table, size: int, rows: int) -> _Tree:
     """Mondrian's own cuts, down to leaves of between a half and the whole of `size`, of so many rows."""
     rule, scale = _roomy(sample), sample.rows / rows
     groups, steps = cut_table(

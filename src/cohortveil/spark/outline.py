@@ -25,7 +25,7 @@ from cohortveil.spark.source import ROW, SparkText, at, read_text
 from cohortveil.spark.tasks import collect, count_values, in_parts, rewrite
 from cohortveil.spec import TablePlan, resolve_roles
 from cohortveil.spec.roles import named_in
-from cohortveil.storage.cells import Cells, blank_column
+from cohortveil.storage.cells import Cells
 from cohortveil.text.identity import person_keys
 from cohortveil.vocabulary.hierarchies import with_hierarchies
 
@@ -90,7 +90,9 @@ class SparkTable:
 
 def read_table(job: Job, data: Any, plan: TablePlan) -> SparkTable:
     found = read_text(job, data, plan.input)
-    named = respell_header(Text(Cells.of(blank_column(name, 0) for name in found.header), found.origin), named_in(plan))
+    named = respell_header(
+        Text(Cells.of(pl.Series(name, [], pl.String) for name in found.header), found.origin), named_in(plan)
+    )
     header = named.cells.columns
     roles = resolve_roles(plan, header, found.origin.name)
     columns = {name: at(header.index(name)) for name in (*roles.quasi, *roles.sensitive)}
@@ -109,7 +111,7 @@ def read_table(job: Job, data: Any, plan: TablePlan) -> SparkTable:
         return _with_first_mode(with_counts(column, rows), cells[name], found.frame, columns[name]), note
 
     table = type_columns(Text(replace(cells, height=found.rows), origin, named.notes), plan, roles, typed)
-    return _coded(job, found, replace(with_hierarchies(table), origin=found.origin))
+    return _encode(job, found, replace(with_hierarchies(table), origin=found.origin))
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,24 +150,24 @@ def _decimal_mark(text: SparkText, header: list[str]) -> str | None:
     return collect(in_parts(text.frame.where(F.col(ROW) < ROWS_FOR_MARK), F.lit(0), 1), shown)[0]
 
 
-def _coded(job: Job, text: SparkText, table: Table) -> SparkTable:
+def _encode(job: Job, text: SparkText, table: Table) -> SparkTable:
     outline, roles, origin = Outline(table), table.plan.roles, table.origin
     kept = [outline.text(name) for name in (*roles.keep, *roles.sensitive)]
     others = [outline.text(name) for name in (*roles.identifier, *roles.keep)]
 
     def encode(rows: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, Any]]:
-        made = {name: rows[name] for name in (ROW, *kept)}
+        columns = {name: rows[name] for name in (ROW, *kept)}
         for place, column in enumerate((*table.quasi, *table.sensitive)):
             spelling = rank_labels(rows[outline.text(column.name)], table.cells[column.name])
-            made[coded(place)] = pl.Series(column.codes[spelling])
-        likeness = pl.DataFrame([made[coded(0)], *(rows[name].str.strip_chars() for name in others)])
-        made[_LIKENESS], blank = likeness.hash_rows().reinterpret(signed=True), rows[ROW].clear()
+            columns[coded(place)] = pl.Series(column.codes[spelling])
+        likeness = pl.DataFrame([columns[coded(0)], *(rows[name].str.strip_chars() for name in others)])
+        columns[_LIKENESS], blank = likeness.hash_rows().reinterpret(signed=True), rows[ROW].clear()
         if roles.person:
-            made[_SPELT] = ids = rows[outline.text(roles.person)].str.strip_chars()
-            made[PERSON] = keys = person_keys(ids)
-            made[_JOINED], blank = joined_keys(ids, keys), rows[ROW].filter(blank_ids(ids, keys, table.plan))
+            columns[_SPELT] = ids = rows[outline.text(roles.person)].str.strip_chars()
+            columns[PERSON] = keys = person_keys(ids)
+            columns[_JOINED], blank = joined_keys(ids, keys), rows[ROW].filter(blank_ids(ids, keys, table.plan))
             refuse_rounded(ids.alias(roles.person), origin.take(rows[ROW].to_numpy()))
-        return pl.DataFrame(made), (len(blank), blank.min())
+        return pl.DataFrame(columns), (len(blank), blank.min())
 
     schema = dict.fromkeys((ROW, _LIKENESS, *outline.quasi, *outline.sensitive), pl.Int64)
     people = [PERSON] if roles.person else []

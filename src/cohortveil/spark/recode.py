@@ -49,17 +49,17 @@ def recode(table: SparkTable, bands: list[Bands], options: Options, seed: int | 
         return _lattice(table, bands, options)
     require_possible(table.outline.table)
     if not (isinstance(options, GroupingOptions) and options.asks_for_more) and meets_its_rule(table):
-        return _unchanged(table, bands)
+        return _leave_unchanged(table, bands)
     return _part_by_part(table, bands, options, seed)
 
 
-def _unchanged(table: SparkTable, bands: list[Bands]) -> tuple[DataFrame, Recoded]:
+def _leave_unchanged(table: SparkTable, bands: list[Bands]) -> tuple[DataFrame, Recoded]:
     outline = table.outline
 
     def run(rows: pl.DataFrame) -> tuple[pl.DataFrame, Recoded]:
         part = outline.part(rows)
         recoding = Recoding(Groups(part.classes), as_they_are(part))
-        return _texts(outline, recoding, rows.select(ROW)), _reported(part, recoding, bands_over(bands, rows))
+        return _texts(outline, recoding, rows.select(ROW)), _report(part, recoding, bands_over(bands, rows))
 
     rows = table.frame.select(ROW, *outline.quasi, *map(banded, range(len(bands))))
     texts, reports = rewrite(table.job, rows, run, {ROW: pl.Int64, **_text_schema(outline)}, whole=False)
@@ -95,7 +95,7 @@ def _part_by_part(
     while rows:
         outline = Outline(replace(whole, plan=plan))
         parts, count = cut_up(table.job, outline, left, rows)
-        run = partial(_settled, outline, bands, options, seed, _POOLED if count > 1 else 0)
+        run = partial(_settle, outline, bands, options, seed, _POOLED if count > 1 else 0)
         settled, reports = rewrite(table.job, parts, run, schema, whole=True)
         texts.append(settled)
         found.append(last := reduce(_both, reports))
@@ -105,7 +105,7 @@ def _part_by_part(
     return table.frame.join(reduce(lambda one, other: one.union(other), texts), ROW), reduce(_both, found)
 
 
-def _settled(
+def _settle(
     outline: Outline, bands: list[Bands], options: Options, seed: int | None, pooled: float, rows: pl.DataFrame
 ) -> tuple[pl.DataFrame, Recoded]:
     """Runs the method on a part, and keeps all but its worst classes, which hold up to the `pooled` share of it."""
@@ -120,7 +120,7 @@ def _settled(
     risk = (classes.sizes / part.count_people(classes.labels))[worst].sum()
     kept = np.flatnonzero(~np.isin(classes.labels, worst))
     recoding, rows = recoding.take(kept), rows[kept]
-    found = _reported(part.part(kept), recoding, bands_over(bands, rows))
+    found = _report(part.part(kept), recoding, bands_over(bands, rows))
     found = found._replace(pooled_rows=part.rows - len(kept), pooled_risk=risk)
     return _texts(outline, recoding, rows.select(ROW)), found
 
@@ -134,7 +134,7 @@ def _lattice(table: SparkTable, bands: list[Bands], options: LatticeOptions) -> 
         items = Items(part, rows["rows"].to_numpy(), part.person if PERSON in rows else np.zeros(0, np.int64))
         recoding = best_node(items, whole, options)
         texts = _texts(outline, recoding, rows.select(outline.quasi)).unique()
-        return texts, _reported(part, recoding, bands_over(bands, rows))
+        return texts, _report(part, recoding, bands_over(bands, rows))
 
     schema = {**dict.fromkeys(outline.quasi, pl.Int64), **_text_schema(outline)}
     texts, parts = rewrite(table.job, in_parts(_items(table), F.lit(0), 1), run, schema, whole=True)
@@ -168,7 +168,7 @@ def _texts(outline: Outline, recoding: Recoding, keys: pl.DataFrame) -> pl.DataF
     return keys.with_columns(texts).filter(recoding.groups.kept)
 
 
-def _reported(part: Table, recoding: Recoding, bands: list[Bands]) -> Recoded:
+def _report(part: Table, recoding: Recoding, bands: list[Bands]) -> Recoded:
     return Recoded(costs_of_part(part, recoding, bands), recoding.changes, recoding.figures, recoding.notes)
 
 

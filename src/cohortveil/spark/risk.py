@@ -32,9 +32,9 @@ def with_bands(table: SparkTable) -> tuple[SparkTable, list[Bands]]:
     outline, frame = table.outline, table.frame
     columns = list(zip(outline.quasi, outline.table.quasi, strict=True))
     people = _people_by(frame, outline.quasi, [len(column.values) for _, column in columns])
-    bands = [_named(table, name, column, each) for (name, column), each in zip(columns, people, strict=True)]
+    bands = [_name_bands(table, name, column, each) for (name, column), each in zip(columns, people, strict=True)]
     for place, (name, _) in enumerate(columns):
-        frame = _looked_up(table.job, frame, name, bands[place].shown, banded(place))
+        frame = _look_up(table.job, frame, name, bands[place].shown, banded(place))
     return replace(table, frame=frame), with_people(frame, bands)
 
 
@@ -43,19 +43,19 @@ def with_people(frame: DataFrame, bands: Sequence[Bands]) -> list[Bands]:
     return [replace(each, people=counts) for each, counts in zip(bands, people, strict=True)]
 
 
-def _named(table: SparkTable, name: str, column: Column, people: Ints) -> Bands:
+def _name_bands(table: SparkTable, name: str, column: Column, people: Ints) -> Bands:
     def enough(of_code: Ints) -> Bools:
         """A label has at least the people of its largest code, and at most those of all. Mostly that settles it."""
         most, least = np.bincount(of_code, people), np.zeros(of_code.max() + 1, np.int64)
         np.maximum.at(least, of_code, people)
         if PERSON in table.frame.columns and ((least < SMALL_GROUP) & (most >= SMALL_GROUP)).any():
-            most = _people_by(_looked_up(table.job, table.frame, name, of_code, "label"), ["label"], [len(most)])[0]
+            most = _people_by(_look_up(table.job, table.frame, name, of_code, "label"), ["label"], [len(most)])[0]
         return most >= SMALL_GROUP
 
     return named_bands(column, enough)
 
 
-def _looked_up(job: Job, frame: DataFrame, name: str, of_code: Ints, new: str) -> DataFrame:
+def _look_up(job: Job, frame: DataFrame, name: str, of_code: Ints, new: str) -> DataFrame:
     """With each row's label for its code. Bands are few runs of codes, but a category's may be many."""
     starts = np.flatnonzero(np.diff(of_code, prepend=-1))
     if len(starts) <= _RUNS:
@@ -101,14 +101,14 @@ def assess_rows(
     items = frame.groupBy(*keys, *sensitive, *names).agg(rows).join(sizes, list(keys))
     parts = collect(by_class(items, keys, parts_for(table.rows)), measure)
     others = zip((*table.plan.roles.keep, *table.plan.roles.sensitive), (*kept, *sensitive), strict=True)
-    return make_assessment(table, parts, bands, _singled_out(frame, keys, dict(others)))
+    return make_assessment(table, parts, bands, _count_singled_out(frame, keys, dict(others)))
 
 
 def bands_over(bands: Sequence[Bands], rows: pl.DataFrame) -> list[Bands]:
     return [replace(each, packed=rows[banded(place)].to_numpy()) for place, each in enumerate(bands)]
 
 
-def _singled_out(frame: DataFrame, keys: Sequence[str], kept: dict[str, str]) -> SingledOut:
+def _count_singled_out(frame: DataFrame, keys: Sequence[str], kept: dict[str, str]) -> SingledOut:
     """64-bit hashes stand in for the cells, as on one machine."""
     frame = frame.withColumn("class", F.xxhash64(*keys))
     hashes = F.array(F.xxhash64("class", *kept.values()), *(F.xxhash64("class", name) for name in kept.values()))

@@ -75,7 +75,7 @@ def job(data: Any, master: str | None) -> Iterator[Job]:
             for log in map(PySparkLogger.getLogger, ("DataFrameQueryContextLogger", "SQLQueryContextLogger")):
                 ending.callback(setattr, log, "disabled", log.disabled)
                 log.disabled = True  # It prints the cell that a query failed on.
-            spark = _checked(spark) if spark else _started(master, ending)
+            spark = _check(spark) if spark else _start(master, ending)
             if isinstance(data, str | os.PathLike) and Path(data).exists():
                 require_reach(spark, Path(data))
             yield Job(spark, ending, can_persist(spark, snapshot=isinstance(data, DataFrame)))
@@ -92,13 +92,13 @@ def _master_of(spark: SparkSession) -> str | None:
     return None
 
 
-def _checked(spark: SparkSession) -> SparkSession:
+def _check(spark: SparkSession) -> SparkSession:
     announce("Waiting for Spark's workers")
     require_workers(spark)
     return spark
 
 
-def _started(master: str | None, ending: ExitStack) -> SparkSession:
+def _start(master: str | None, ending: ExitStack) -> SparkSession:
     """A cluster's workers run the Python that PYSPARK_PYTHON names; or else their own, or failing that, this one."""
     if master is None and "PYSPARK_GATEWAY_PORT" not in os.environ:  # Under spark-submit, the master is given there.
         master = f"local[{cores()}]"
@@ -107,14 +107,14 @@ def _started(master: str | None, ending: ExitStack) -> SparkSession:
     with ExitStack() as attempt:
         spark = _session(master, attempt, None)
         try:
-            _checked(spark)
+            _check(spark)
         except CannotRun as error:
             if _PYTHON in os.environ:
                 raise
             attempt.close()
             spark = _session(master, attempt, sys.executable)
             try:
-                _checked(spark)
+                _check(spark)
             except CannotRun:
                 raise error from None
         ending.push(attempt.pop_all())

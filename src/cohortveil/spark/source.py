@@ -73,11 +73,11 @@ def read_text(job: Job, data: Any, settings: Input) -> SparkText:
 
     def text(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:
         row, columns = load(piece, range(len(header)))
-        within, made = source.take(row.to_numpy()), [row.alias(ROW)]
+        within, texts = source.take(row.to_numpy()), [row.alias(ROW)]
         for place, column in enumerate(columns):
             cells = as_text(column, source.locate(header[place]), plain.get(place, True)).alias(header[place])
-            made.append(require_short_cells(cells, within.locate).alias(at(place)))
-        return pl.DataFrame(made), None
+            texts.append(require_short_cells(cells, within.locate).alias(at(place)))
+        return pl.DataFrame(texts), None
 
     schema = {ROW: pl.Int64, **dict.fromkeys(map(at, range(len(header))), pl.String)}
     frame, done = rewrite(job, pieces, text, schema, whole=False)

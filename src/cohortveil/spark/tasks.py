@@ -39,17 +39,17 @@ def by_class(frame: DataFrame, keys: Sequence[str], count: int) -> DataFrame:
 def collect(frame: DataFrame, work: Callable[[pl.DataFrame], T], whole: bool = True) -> list[T]:
     """What `work` gives for each partition that has rows; or, if not `whole`, for each piece of one."""
     found = _mapped(frame, wraps(work)(lambda rows: (pl.DataFrame(), work(rows))), {}, whole)
-    return list(map(_opened, found.collect()))
+    return list(map(_open, found.collect()))
 
 
 def rewrite(
     job: Job, frame: DataFrame, work: Callable[[pl.DataFrame], tuple[pl.DataFrame, T]], schema: Schema, whole: bool
 ) -> tuple[DataFrame, Iterator[T]]:
-    """As `results`, for work that also makes rows. Those are cached, and the results come one at a time."""
+    """As `collect`, for work that also makes rows. Those are cached, and the results come one at a time."""
     found = job.cached(_mapped(frame, work, schema, whole))
     found.count()
     reported = F.col(_RESULT).isNotNull()
-    return found.where(~reported).drop(_RESULT), map(_opened, found.where(reported).select(_RESULT).toLocalIterator())
+    return found.where(~reported).drop(_RESULT), map(_open, found.where(reported).select(_RESULT).toLocalIterator())
 
 
 def _mapped(
@@ -61,16 +61,16 @@ def _mapped(
     def task(batches: Iterable[Any]) -> Iterator[Any]:
         os.environ.setdefault(THREADS, os.environ.get("OMP_NUM_THREADS", "1"))  # Spark sets that to a task's cores.
         arrow = pa.schema({name: _TYPES[kind][1] for name, kind in schema.items()})
-        for made, result in _guarded(work, _gathered(batches, cells)):
+        for rows, result in _guard(work, _gather(batches, cells)):
             last = pl.DataFrame({_RESULT: [zlib.compress(pickle.dumps(result), 1)]})
-            both = pl.concat([pl.DataFrame(schema=schema), made, last], how="diagonal_relaxed")
+            both = pl.concat([pl.DataFrame(schema=schema), rows, last], how="diagonal_relaxed")
             for piece in both.iter_slices(2**16):
                 yield from piece.to_arrow().cast(arrow).to_batches()
 
     return frame.mapInArrow(task, ", ".join(f"{name} {_TYPES[kind][0]}" for name, kind in schema.items()))
 
 
-def _gathered(batches: Iterable[Any], most: int | None) -> Iterator[pl.DataFrame]:
+def _gather(batches: Iterable[Any], most: int | None) -> Iterator[pl.DataFrame]:
     held, cells, size = [], 0, 0
     for batch in filter(len, batches):
         held.append(batch)
@@ -83,14 +83,12 @@ def _gathered(batches: Iterable[Any], most: int | None) -> Iterator[pl.DataFrame
         yield pl.DataFrame(pa.Table.from_batches(held))
 
 
-def _guarded(
+def _guard(
     work: Callable[[pl.DataFrame], tuple[pl.DataFrame, Any]], pieces: Iterable[pl.DataFrame]
 ) -> Iterator[tuple[pl.DataFrame, Any]]:
     """A refusal is a result, since another attempt would only repeat it. No library's message reaches Spark's log."""
     try:
         yield from map(work, pieces)
-    except CohortveilError as error:
-        yield pl.DataFrame(), error
     except (OSError, MemoryError, EOFError, pa.ArrowException) as error:  # Another attempt may do better.
         raise RuntimeError(str(fault(error))) from None
     except (KeyboardInterrupt, SystemExit, GeneratorExit):
@@ -99,7 +97,7 @@ def _guarded(
         yield pl.DataFrame(), fault(error)
 
 
-def _opened(row: Any) -> Any:
+def _open(row: Any) -> Any:
     if isinstance(result := pickle.loads(zlib.decompress(row[_RESULT])), CohortveilError):
         raise result
     return result

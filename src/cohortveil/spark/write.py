@@ -49,12 +49,8 @@ def write_rows(table: SparkTable, rows: DataFrame, scratch: Path, write: Write, 
             defused, formulas[name] = defuse(Coded(column))
             columns.append((defused.text if apostrophe else column).alias(name))
         piece = _put(scratch, csv_lines(pl.DataFrame(columns), apostrophe, header=False))
-        return bucket.select(ROW, _BUCKET, pl.int_range(pl.len()).alias(_PLACE)), (
-            number,
-            piece,
-            bucket.height,
-            formulas,
-        )
+        places = bucket.select(ROW, _BUCKET, pl.int_range(pl.len()).alias(_PLACE))
+        return places, (number, piece, bucket.height, formulas)
 
     needed = [outline.text(name) for name in names if name not in labels]
     kept = rows.select(ROW, *outline.sensitive, *needed)
@@ -90,7 +86,4 @@ def _put(scratch: Path, lines: bytes) -> Path:
 
 
 def _join(table: SparkTable, write: Write, name: str, header: bytes, pieces: list[Path]) -> None:
-    def join(_: pl.DataFrame) -> None:
-        write(name, chain([header], map(Path.read_bytes, pieces)))
-
-    collect(table.job.numbers(1), join)
+    collect(table.job.numbers(1), lambda _: write(name, chain([header], map(Path.read_bytes, pieces))))

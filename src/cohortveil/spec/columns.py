@@ -23,6 +23,11 @@ class Roles(Settings):
     sensitive: Texts = ()
     keep: Texts = ()
 
+    @property
+    def shared(self) -> tuple[str, ...]:
+        """Those that a release holds with no action."""
+        return (*self.quasi, *self.sensitive, *self.keep)
+
 
 class ColumnSpec(Settings):
     type: Kind | None = None

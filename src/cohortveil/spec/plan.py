@@ -33,6 +33,10 @@ class TablePlan(Sections):
         """A column's name, or a note, as the whole cohort's figures give it."""
         return form.format(self.name, name) if self.file else name
 
+    def with_columns(self, settings: Mapping[str, ColumnSpec]) -> Self:
+        """With these columns' settings in place of their own."""
+        return self.replace(columns={**self.columns, **settings})
+
     def to_spec(self) -> Spec:
         """The spec of this table alone."""
         return with_path(Spec.model_construct(**_sections(self)), spec_path(self))
@@ -120,19 +124,18 @@ def _plan_linked(first: TablePlan, name: str, table: LinkedTable) -> TablePlan:
     # Suppression is of people, so the first table's share is the only one that is limited.
     shared = {"max_shift_days": privacy.max_shift_days, "max_suppression": 1.0}
     rule = privacy.model_dump(include={"k", "max_average_risk", "kappa", "allow_linked_rows"})
-    update = {
-        "name": name,
-        "file": table.file,
-        "drop_unmatched": table.drop_unmatched,
-        "roles": table.roles.model_copy(update={"person": own}),
-        "columns": table.columns | pooled | {own: column.model_copy(update={"action": action})},
-        "input": table.input,
-        "privacy": Privacy.model_validate(shared | (rule if table.roles.quasi else {})),
-        "method": table.method or MethodSpec(**first.method.model_dump(exclude={"sample"})),
-        "consent": None,
-        "derived": {},
-    }
-    return first.model_copy(update=update)
+    return first.replace(
+        name=name,
+        file=table.file,
+        drop_unmatched=table.drop_unmatched,
+        roles=table.roles.replace(person=own),
+        columns=table.columns | pooled | {own: column.replace(action=action)},
+        input=table.input,
+        privacy=Privacy.model_validate(shared | (rule if table.roles.quasi else {})),
+        method=table.method or MethodSpec(**first.method.model_dump(exclude={"sample"})),
+        consent=None,
+        derived={},
+    )
 
 
 @contextmanager

@@ -33,8 +33,7 @@ SETTING_ROLES = {
 def list_entries(roles: Roles, role: str) -> tuple[str, ...]:
     if role == "person":
         return (roles.person,) if roles.person is not None else ()
-    names: tuple[str, ...] = getattr(roles, role)
-    return names
+    return getattr(roles, role)
 
 
 def role_of(roles: Roles) -> dict[str, str]:
@@ -43,7 +42,7 @@ def role_of(roles: Roles) -> dict[str, str]:
 
 
 def resolve_roles(plan: Sections, header: Sequence[str], source: str, need_quasi: bool = True) -> Roles:
-    """The spec's roles with every column named and no glob left."""
+    """The plan's roles with every column named and no glob left."""
     named, globs = _sort_entries(plan, header, source)
     found = dict(named)
     for name in header:
@@ -130,7 +129,7 @@ def _may_be_a_patient(header: Sequence[str]) -> bool:
 
 
 def released_columns(plan: TablePlan) -> tuple[str, ...]:
-    return (*plan.roles.quasi, *plan.roles.sensitive, *plan.roles.keep, *plan.released_identifiers)
+    return (*plan.roles.shared, *plan.released_identifiers)
 
 
 def outside_the_rule(plan: TablePlan) -> tuple[str, ...]:

@@ -16,9 +16,5 @@ RESTRICTED_ZIPS = (
 """Three-digit areas of 20,000 people or fewer in the census of 2000 or of 2010."""
 
 
-def examined_columns(plan: TablePlan) -> tuple[str, ...]:
-    return (*plan.roles.quasi, *plan.roles.sensitive, *plan.roles.keep)
-
-
 def columns_holding(plan: TablePlan, contains: str | None) -> list[str]:
-    return [name for name in examined_columns(plan) if plan.column(name).contains == contains]
+    return [name for name in plan.roles.shared if plan.column(name).contains == contains]

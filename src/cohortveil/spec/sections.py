@@ -79,7 +79,6 @@ S = TypeVar("S", bound=Sections)
 
 
 def with_privacy(sections: S, **changes: Any) -> S:
-    """The changes are not checked."""
     return sections.model_copy(update={"privacy": sections.privacy.model_copy(update=changes)})
 
 

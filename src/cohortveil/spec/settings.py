@@ -18,6 +18,10 @@ class Settings(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
 
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these values, which are not checked."""
+        return self.model_copy(update=changes)
+
 
 S = TypeVar("S", bound=Settings)
 

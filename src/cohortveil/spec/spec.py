@@ -8,6 +8,7 @@ from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import tomlkit
 from pydantic import AfterValidator, Field
 
 from cohortveil.runtime import BadInput
@@ -53,7 +54,6 @@ class Spec(Sections, Versioned):
 
     def to_toml(self) -> str:
         """The spec as a file that `load` reads back."""
-        import tomlkit
 
         values = self.model_dump(exclude_defaults=True, exclude_none=True)
         values["method"] = self.method.model_dump(exclude_none=True)

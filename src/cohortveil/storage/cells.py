@@ -30,7 +30,7 @@ class Cells:
     def of(cls, columns: Iterable[pl.Series]) -> "Cells":
         """Columns that are in memory already, such as a frame's."""
         held = list(columns)
-        return cls({column.name: _held(column) for column in held}, len(held[0]))
+        return cls({column.name: _hold(column) for column in held}, len(held[0]))
 
     @classmethod
     def of_columns(cls, makers: Mapping[str, Callable[[], Coded]], height: int) -> "Cells":
@@ -39,7 +39,7 @@ class Cells:
 
         def make(name: str) -> _Column:
             column = makers[name]()
-            return _stored([spill.add(column.take(rows)) for rows in _spans(height, len(makers))])
+            return _store([spill.add(column.take(rows)) for rows in _spans(height, len(makers))])
 
         return cls(dict(zip(makers, parallel_map(make, list(makers), height), strict=True)), height)
 
@@ -54,7 +54,7 @@ class Cells:
             heights.append(piece.height)
         blanks = [Piece.of(Coded(pl.Series([""]), np.broadcast_to(np.uint8(0), height))) for height in heights]
         columns = {
-            name: _stored([piece.get(name, blank) for piece, blank in zip(found, blanks, strict=True)])
+            name: _store([piece.get(name, blank) for piece, blank in zip(found, blanks, strict=True)])
             for name in max(found, key=len)
         }
         return cls(columns, sum(heights))
@@ -106,7 +106,7 @@ class Cells:
         return Cells({names.get(name, name): column for name, column in self._columns.items()}, self.height)
 
     def with_columns(self, columns: Iterable[pl.Series]) -> "Cells":
-        return Cells({**self._columns, **{column.name: _held(column) for column in columns}}, self.height)
+        return Cells({**self._columns, **{column.name: _hold(column) for column in columns}}, self.height)
 
     def mapped(self, change: Callable[[pl.Series], pl.Series]) -> "Cells":
         """With every cell changed as it is read. No cell's change may depend on another's."""
@@ -115,6 +115,9 @@ class Cells:
             return column._replace(load=lambda rows: (found := column.load(rows))._replace(texts=change(found.texts)))
 
         return Cells({name: changed(column) for name, column in self._columns.items()}, self.height)
+
+    def trimmed(self) -> "Cells":
+        return self.mapped(lambda column: column.str.strip_chars())
 
     def pieces(self) -> Iterator[pl.DataFrame]:
         """Every row, some at a time. It is slow on a large table whose rows were taken out of order."""
@@ -126,19 +129,15 @@ class Cells:
         return pl.DataFrame(list(self))
 
 
-def blank_column(name: str, height: int) -> pl.Series:
-    return pl.repeat("", height, eager=True).alias(name)
-
-
 def _spans(height: int, width: int) -> list[slice]:
     step = max(memory.PIECE // width, 1)
     return [slice(start, start + step) for start in range(0, max(height, 1), step)]
 
 
-def _held(column: pl.Series) -> _Column:
+def _hold(column: pl.Series) -> _Column:
     coded = Coded(column)
     return _Column(lambda rows: coded if rows is EVERY else coded.take(rows), coded.size / max(len(column), 1))
 
 
-def _stored(pieces: list[Piece]) -> _Column:
+def _store(pieces: list[Piece]) -> _Column:
     return _Column(reader(pieces), sum(piece.size for piece in pieces) / max(sum(piece.height for piece in pieces), 1))

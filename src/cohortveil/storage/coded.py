@@ -49,7 +49,7 @@ class Coded(NamedTuple):
     def shortened(self) -> "Coded":
         """With few texts, which are copies and so hold on to no other memory; or else with one for each row."""
         if self.at is not None and len(self.texts) <= _MOST_TEXTS:
-            return Coded(self.texts, _narrow(self.at, len(self.texts)))
+            return Coded(self.texts, self.at.astype(np.min_scalar_type(len(self.texts)), copy=False))
         text = self.text
         if text.dtype != pl.String or not 0 < text.head(_GLANCE).n_unique() <= _GLANCE / 2:
             return Coded(text)
@@ -87,7 +87,3 @@ def _distinct(text: pl.Series) -> tuple[pl.Series, NDArray[Any]]:
     places = np.empty(len(text), np.min_scalar_type(len(rows)))
     places[rows] = np.arange(len(rows))
     return text.gather(rows), places.take(elected)
-
-
-def _narrow(at: NDArray[Any], texts: int) -> NDArray[Any]:
-    return at.astype(np.min_scalar_type(texts), copy=False)

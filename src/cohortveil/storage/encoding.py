@@ -17,7 +17,7 @@ _REMEDY = 'Save it as UTF-8, or give a table its encoding under [input], such as
 def as_utf8(raw: Content, where: str, encoding: str | None = None) -> tuple[Content, str]:
     """The same text in UTF-8 with no byte-order mark, and the encoding that it was in."""
     chosen = encoding or _guess(raw, where)
-    return Blocks(lambda: _recoded(raw, chosen, where)), chosen
+    return Blocks(lambda: _recode(raw, chosen, where)), chosen
 
 
 def _guess(raw: Content, where: str) -> str:
@@ -36,7 +36,7 @@ def _sample(raw: Content) -> bytes:
     return sample.rstrip(bytes(range(128, 256))).ljust(len(sample)) if next(pieces, None) else sample
 
 
-def _recoded(raw: Content, encoding: str, where: str) -> Iterator[bytes]:
+def _recode(raw: Content, encoding: str, where: str) -> Iterator[bytes]:
     refusal = BadInput(f"not text in {encoding!a}.", where=where, remedy=_REMEDY)
     try:
         b"a".decode(encoding, "ignore")  # Refuses a codec that is not for text.

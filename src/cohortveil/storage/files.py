@@ -34,6 +34,11 @@ def local_path(name: PathLike) -> Path:
     return Path(name)
 
 
+def real_path(path: PathLike) -> Path:
+    """With every link followed. Unlike `Path.resolve`, it raises nothing on a loop."""
+    return Path(os.path.realpath(path))
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     try:
@@ -58,6 +63,10 @@ def read_blocks(path: Path) -> Blocks:
             yield from to_end(file)
 
     return Blocks(read)
+
+
+def read_under(folder: Path) -> Read:
+    return lambda name: read_blocks(folder / name)
 
 
 def read_utf8(path: Path) -> str:

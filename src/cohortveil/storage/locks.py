@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 
 def lock_of(path: Path) -> Path:
     """The hidden file beside a resolved path that is locked in its place, as the path itself may be replaced."""
@@ -13,7 +15,6 @@ def lock_of(path: Path) -> Path:
 @contextmanager
 def holding(lock: Path) -> Iterator[None]:
     """Waits for the lock, and leaves no file behind. Raises `OSError`."""
-    from filelock import FileLock
 
     with FileLock(lock, mode=0o666):  # A colleague must be able to wait for it, and to take over a dead one.
         try:
@@ -26,7 +27,6 @@ def holding(lock: Path) -> Iterator[None]:
 
 def is_held(lock: Path) -> bool:
     """Whether a live run holds the lock. Raises `OSError`."""
-    from filelock import FileLock, Timeout
 
     if not lock.exists():
         return False

@@ -42,10 +42,10 @@ class Spill:
             self._size += piece.size
             going, self._held = (self._held, []) if self.full else ([], self._held)
         for each in going:
-            each.read = self._stored(each.read().shortened())
+            each.read = self._store(each.read().shortened())
         return piece
 
-    def _stored(self, column: Coded) -> Callable[[], Coded]:
+    def _store(self, column: Coded) -> Callable[[], Coded]:
         texts, at = column
         if at is not None:
             codes, kind = self._scratch.put(at.tobytes()), at.dtype

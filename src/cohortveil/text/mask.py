@@ -24,9 +24,9 @@ class Share(Masked, float):
     """Reads as its text. As a number it is a stand-in, fit to be drawn."""
 
     def __new__(cls, value: float, text: str) -> Self:
-        made = float.__new__(cls, value)
-        made.text = text
-        return made
+        share = float.__new__(cls, value)
+        share.text = text
+        return share
 
 
 class Count(Masked, int):
@@ -35,9 +35,9 @@ class Count(Masked, int):
     exact: bool
 
     def __new__(cls, value: int, text: str | None = None) -> Self:
-        made = int.__new__(cls, value)
-        made.text, made.exact = text or f"{value:,}", text is None
-        return made
+        count = int.__new__(cls, value)
+        count.text, count.exact = text or f"{value:,}", text is None
+        return count
 
     def __sub__(self, other: int) -> "Count":
         gap = int(self) - int(other)

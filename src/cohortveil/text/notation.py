@@ -50,7 +50,7 @@ def natural_key(label: str) -> tuple[float, ...] | None:
     return (numbers[0], side, *numbers[1:])
 
 
-def looks_blank(cells: "pl.Series", missing: tuple[str, ...]) -> "pl.Series":
+def looks_blank(cells: "pl.Series", missing: tuple[str, ...] = ()) -> "pl.Series":
     """Which trimmed cells are a blank in any usual spelling, or in one of these."""
     return cells.str.to_lowercase().is_in(NUMBER_BLANKS) | cells.is_in(missing)
 

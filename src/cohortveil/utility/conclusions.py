@@ -60,7 +60,7 @@ class Analyst:
         assert self._outcome
         return self._outcome.cases(sheet.values[self._outcome.column.name])
 
-    def _followed(self, sheet: Sheet) -> tuple[Bools, Floats, Bools]:
+    def _follow_up(self, sheet: Sheet) -> tuple[Bools, Floats, Bools]:
         """The rows with a time and an outcome; and each row's time, and whether it ended in the event."""
         assert self._time
         time, cases = sheet.values[self._time], self._cases(sheet)
@@ -76,7 +76,7 @@ class Analyst:
             fit, unit = (fit_logistic, 1) if self._outcome.classes else (fit_linear, cases[known].std())
             slopes = fit_estimates(sheet.take(known), self._terms, lambda terms: fit(terms, cases[known]), unit)
         if self._time:
-            known, time, event = self._followed(sheet)
+            known, time, event = self._follow_up(sheet)
             if event[known].any():
                 hazards = fit_estimates(
                     sheet.take(known), self._terms, partial(fit_cox, time=time[known], event=event[known])
@@ -93,7 +93,7 @@ class Analyst:
                     yield Curve(bands.column, bands.names[band], times, tuple(after.tolist()), gap)
 
     def _survival(self, sheet: Sheet, rows: Bools) -> Floats | None:
-        known, time, event = self._followed(sheet)
+        known, time, event = self._follow_up(sheet)
         rows = rows & known
         if not rows.any() or sheet.is_small(rows) or sheet.is_small(rows & event):
             return None

@@ -66,12 +66,12 @@ def shap_values(model: Fitted, inputs: Matrix, columns: Mapping[str, Ints]) -> d
     elif hasattr(estimator, "feature_importances_"):
         values = shap.TreeExplainer(estimator).shap_values(inputs[:_ROWS_EXPLAINED], check_additivity=False)
     else:
-        return _sampled(model, inputs, columns)
+        return _sample_shapley(model, inputs, columns)
     values = values.reshape(*values.shape[:2], -1)[..., -1 if model.classes == 2 else 0 :]
     return {name: values[:, block].sum(axis=1) for name, block in columns.items()}
 
 
-def _sampled(model: Fitted, inputs: Matrix, columns: Mapping[str, Ints]) -> dict[str, Floats]:
+def _sample_shapley(model: Fitted, inputs: Matrix, columns: Mapping[str, Ints]) -> dict[str, Floats]:
     """Shapley values of whole columns, averaged over a few orders, each from another row's values to the row's own.
 
     The shap library's samplers would switch one input at a time, and so ask about rows with two categories at once.

@@ -88,7 +88,7 @@ def fit_estimates(sheet: Sheet, terms: Sequence[Term], fit: Callable[[Floats], E
 
     An ordered column's is for one of the input's standard deviations. `unit` is a numeric outcome's own deviation.
     """
-    columns = {at: _filled(term(sheet)) / term.deviation for at, term in enumerate(terms) if not term.reference}
+    columns = {at: _fill_blanks(term(sheet)) / term.deviation for at, term in enumerate(terms) if not term.reference}
     columns = {at: values for at, values in columns.items() if np.ptp(values) > 1e-9}
     found = np.full((len(terms), 3), np.nan)
     if columns:
@@ -98,7 +98,7 @@ def fit_estimates(sheet: Sheet, terms: Sequence[Term], fit: Callable[[Floats], E
     return found
 
 
-def _filled(values: Floats) -> Floats:
+def _fill_blanks(values: Floats) -> Floats:
     blank = np.isnan(values)
     return np.where(blank, 0 if blank.all() else values[~blank].mean(), values)
 

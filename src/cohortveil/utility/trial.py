@@ -70,12 +70,12 @@ class Researcher:
         return sheet.take(match_controls(sheet, cases, self.settings.match_on, self.settings.match_ratio, rng))
 
     def trial(self, train: Sheet, test: Sheet, seed: int, lead: str | None, explain: bool) -> Trial:
-        features, encoder = self._prepared(train, test)
+        features, encoder = self._prepare(train, test)
         inputs, asked = encoder(train), encoder(test)
         outcome, truth = self.outcomes(train), self.outcomes(test)
         few = self.lottery(train, np.random.default_rng(seed)).sample(self.costly_rows)
-        every = self._balanced(inputs, outcome, seed)
-        fewer = every if few.all() else self._balanced(inputs[few], outcome[few], seed)
+        every = self._balance(inputs, outcome, seed)
+        fewer = every if few.all() else self._balance(inputs[few], outcome[few], seed)
         members = [] if test.origin is None else [rows[test.origin] for rows in self.subgroups]
         scores, subgroups, leaned_on, dots = {}, {}, dict[str, float](), tuple[Dot, ...]()
         for name in self.settings.models:
@@ -92,12 +92,12 @@ class Researcher:
     def private_trial(self, train: Sheet, test: Sheet, epsilon: float, delta: float) -> Trial:
         """The network under DP-SGD, on one row of each person."""
         train = train.take(cap_rows(train.person, 1))
-        _, encoder = self._prepared(train, test)
+        _, encoder = self._prepare(train, test)
         layers, balanced = self.size.layers, self.settings.smote
         predict = train_privately(encoder(train), self.outcomes(train), layers, epsilon, delta, balanced)
         return Trial({"nn": score(predict(encoder(test)), self.outcomes(test))}, {}, {}, train.rows, test.rows)
 
-    def _prepared(self, train: Sheet, test: Sheet) -> tuple[tuple[str, ...], Encoder]:
+    def _prepare(self, train: Sheet, test: Sheet) -> tuple[tuple[str, ...], Encoder]:
         if not train.rows or not test.rows or not np.ptp(self.outcomes(test)):
             raise CohortveilError("Too few people with each outcome are left to train and test a model.")
         if count := self.settings.top_features:
@@ -107,7 +107,7 @@ class Researcher:
             return tuple(chosen), Encoder.fit(train, chosen)
         return (), Encoder.fit(train, self.features)
 
-    def _balanced(self, inputs: Matrix, outcome: Floats, seed: int) -> tuple[Matrix, Floats]:
+    def _balance(self, inputs: Matrix, outcome: Floats, seed: int) -> tuple[Matrix, Floats]:
         if not self.settings.smote:
             return inputs, outcome
         sizes = np.unique(outcome, return_counts=True)[1]

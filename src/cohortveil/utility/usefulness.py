@@ -32,12 +32,16 @@ def measure_usefulness(table: Table, recoding: Recoding) -> float | None:
         return None
     fold = np.random.default_rng(0).integers(_FOLDS, size=table.people)[table.person]
     true = [_bins(column, column.numbers) for column in features]
-    before = _auroc(_held_out_scores(true, true, outcome, known, fold)[known], outcome[known])
+
+    def auroc(train: list[Packed], usable: Bools) -> float:
+        return Ranking.of(_held_out_scores(train, true, outcome, usable, fold)[known].round(9), outcome[known]).auroc
+
+    before = auroc(true, known)
     if before - 0.5 <= 2 * np.sqrt((positives + negatives + 1) / (12 * positives * negatives)):
         return None
     classes, kept = read_as(table, recoding), recoding.groups.kept
     trained = [_bins(column, stands_for(column, recoding, classes)) for column in features]
-    after = _auroc(_held_out_scores(trained, true, outcome, known & kept, fold)[known], outcome[known])
+    after = auroc(trained, known & kept)
     return float(np.clip((after - 0.5) / (before - 0.5), 0, 1))
 
 
@@ -69,7 +73,3 @@ def _held_out_scores(train: list[Packed], test: list[Packed], outcome: Bools, us
         odds = np.log(others / base + 2)
         scores += (odds[:, 1] - odds[:, 0])[fold, asked]
     return scores
-
-
-def _auroc(scores: Floats, outcome: Bools) -> float:
-    return Ranking.of(scores.round(9), outcome).auroc

@@ -7,7 +7,7 @@ import polars as pl
 
 from cohortveil.cohort import Table, name_words
 from cohortveil.spec import TablePlan, role_of
-from cohortveil.spec.safe_harbor import VOUCHED, examined_columns
+from cohortveil.spec.safe_harbor import VOUCHED
 from cohortveil.text.notation import DATE_ANYWHERE, looks_blank
 from cohortveil.vocabulary.direct import direct_identifier
 from cohortveil.vocabulary.findings import UNRECOGNIZED, object_to_finding
@@ -37,25 +37,25 @@ def filled_cells(table: Table, name: str) -> pl.Series:
 
 def recognize_cut(table: Table, cells: pl.Series) -> str | None:
     """The column's `contains`: as the spec gives it, or else "date", "zip" or "age" if it plainly holds those."""
-    settings, words, filled = table.plan.column(cells.name), name_words(cells.name), cells.drop_nulls()
+    settings, words, filled = table.plan.column(cells.name), spaced_name(cells.name), cells.drop_nulls()
     if settings.contains:
         return settings.contains
     if settings.kind == "date" or (filled.str.contains(DATE_ANYWHERE).any() and looks_like(filled) != FREE_TEXT):
         return "date"
-    if settings.hierarchy == "zip" or re.search(r"zip|zcta|post ?(al|code)", " ".join(words)):
+    if settings.hierarchy == "zip" or re.search(r"zip|zcta|post ?(al|code)", words):
         return "zip"
     if settings.hierarchy == "age" or _holds_ages(filled):
         return "age"
-    named = re.search(r"birth|born|\b(dob|yob|date)|year|yr", " ".join(words))
+    named = re.search(r"birth|born|\b(dob|yob|date)|year|yr", words)
     return "date" if named and _mostly(filled, r"^[12][0189]\d\d(\.0)?$") else None
 
 
 def refuse_unknown_columns(table: Table, plan: TablePlan) -> None:
-    """`spec` has the roles as the steward wrote them. All the columns are named at once, with what to write."""
+    """`plan` has the roles as the steward wrote them. All the columns are named at once, with what to write."""
     named = role_of(plan.roles)
     objections = {
         name: objection
-        for name in examined_columns(table.plan)
+        for name in table.plan.roles.shared
         if not table.plan.column(name).contains
         and (objection := _object_to(table, name) or (None if name in named else _BY_PATTERN))
     }

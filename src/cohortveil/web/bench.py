@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cohortveil.methods import METHODS
-from cohortveil.runtime import BadInput, CohortveilError, fault
+from cohortveil.runtime import BadInput, fault
 from cohortveil.spec import resolve_roles, role_of
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.files import replace_file
@@ -143,11 +143,11 @@ class Bench:
                 self.results[kind], self.outputs[kind] = found, scratch
         except Exception as error:
             if not job.outdated:
-                self.problems[kind] = str(error if isinstance(error, CohortveilError) else fault(error))
+                self.problems[kind] = str(fault(error))
         finally:
             self.job = None
-            for made in {folder, scratch} - {self.folder, *self.outputs.values()}:
-                remove(made)
+            for unused in {folder, scratch} - {self.folder, *self.outputs.values()}:
+                remove(unused)
 
     def _adopt(self, spec: Spec, table: Json, folder: Path, keep: Collection[str] = ()) -> None:
         list_companions(spec)

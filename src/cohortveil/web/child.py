@@ -8,7 +8,7 @@ import threading
 from queue import SimpleQueue
 from typing import Any
 
-from cohortveil.runtime import CohortveilError, fault
+from cohortveil.runtime import fault
 from cohortveil.runtime.progress import listening
 
 
@@ -40,7 +40,7 @@ def main(workspace: str) -> None:
             say(result=result)
         except BaseException as error:  # A panic in polars is not an Exception.
             os.chdir(workspace)
-            say(problem=str(error if isinstance(error, CohortveilError) else fault(error)))
+            say(problem=str(fault(error)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A column's hierarchy as lines of labels, for its steward to read and edit. They hold patients' values."""
 
-from dataclasses import dataclass
+from dataclasses import field
 from typing import Any
 
 from cohortveil.cohort.intervals import generate
@@ -11,10 +11,9 @@ from cohortveil.spec.spec import Spec
 _MOST_LINES = 5000
 
 
-@dataclass(frozen=True, repr=False)
 class HierarchyLines(Result):
     column: str
-    lines: tuple[tuple[str, ...], ...]
+    lines: tuple[tuple[str, ...], ...] = field(repr=False)
     in_use: bool
     """Otherwise it is only a start: the one that `lattice` would make."""
     fixed: str | None

@@ -152,11 +152,11 @@ async def _example(bench: Bench, request: Request) -> Response:
 
 
 async def _part(bench: Bench, request: Request) -> Response:
-    part, made = request.path_params["part"], bench.outputs.get("release")
-    if part not in _PARTS or made is None:
+    part, folder = request.path_params["part"], bench.outputs.get("release")
+    if part not in _PARTS or folder is None:
         raise _Gone
-    files = sorted(filter(Path.is_file, (made / OUT / part).rglob("[!.]*")))
-    return _download(await run_in_threadpool(zip_files, made / OUT, files), f"{_PARTS[part]}.zip")
+    files = sorted(filter(Path.is_file, (folder / OUT / part).rglob("[!.]*")))
+    return _download(await run_in_threadpool(zip_files, folder / OUT, files), f"{_PARTS[part]}.zip")
 
 
 async def _page(bench: Bench, request: Request) -> Response:

@@ -28,7 +28,7 @@ def refuse_extensions(element: Any, path: str, depth: int = 0) -> None:
     for name in ("modifierExtension", "extension"):
         if isinstance(element, dict) and name in element:
             raise Unsupported(f"{path}.{name}")
-    for inner in element.values() if isinstance(element, dict) else element if isinstance(element, list) else ():
+    for inner in list_children(element):
         refuse_extensions(inner, path, depth + 1)
 
 
@@ -58,13 +58,17 @@ def read_code(coding: Json, path: str) -> str:
     return coding["code"]
 
 
+def list_children(element: Any) -> Iterable[Any]:
+    return element.values() if isinstance(element, dict) else element if isinstance(element, list) else ()
+
+
 def walk(element: Any) -> Iterator[Json]:
     """Every element at any depth, in no order."""
     waiting = [element]
     while waiting:
         if isinstance(element := waiting.pop(), dict):
             yield element
-        waiting += element.values() if isinstance(element, dict) else element if isinstance(element, list) else ()
+        waiting += list_children(element)
 
 
 def find_codes(element: Any) -> set[str]:

@@ -69,8 +69,8 @@ def _find_resources(elements: Iterable[Any]) -> Iterator[Json]:
     for element in elements:
         if isinstance(element, dict) and "resourceType" in element:
             yield element
-        elif isinstance(element, dict | list):
-            yield from _find_resources(element.values() if isinstance(element, dict) else element)
+        else:
+            yield from _find_resources(list_children(element))
 
 
 def _find_patients(entries: list[Any]) -> dict[str, str]:
