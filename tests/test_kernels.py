@@ -1,42 +1,144 @@
-import gc
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from cohortveil.groups.jit import helper, kernel
+import cohortveil
+from cohortveil.core.progress import listening
+from cohortveil.core.threads import THREADS, parallel_map
+from cohortveil.groups import jit
+from cohortveil.groups.jit import by_reference, helper, kernel
 from cohortveil.groups.neighbours import nearest
 from cohortveil.groups.points import Points
 
-PROGRAM = """
-import sys, numpy as np
-from cohortveil.groups.exact import best_runs
-print(best_runs(np.array([1.0, 50, 2, 51]), 0.0, 2).labels.tolist(), "numba" in sys.modules)
+FIRST_RUN = "Compiling for this computer (first run only)"
+# A kernel, its helper, their values and their named tuple, each in a file of its own. It prints 2 * 10 + 300 + 4000.
+SOURCES = {
+    "values.py": "SCALE = 10\nSHIFT = 300\nUNREAD = 1\n",
+    "shapes.py": "from collections import namedtuple\nPair = namedtuple('Pair', 'one other')\n",
+    "helpers.py": f"""
+import values
+from values import SCALE
+from {jit.__name__} import helper
+@helper
+def scaled(pair, at): return pair.one[at] * SCALE + values.SHIFT + 4000
+""",
+    "kernels.py": f"""
+import helpers
+from {jit.__name__} import by_reference, kernel
+@kernel
+def read(pair, at): return helpers.scaled(by_reference(pair), at)
+""",
+}
+PROGRAM = f"""
+import numpy as np
+from {listening.__module__} import listening
+from kernels import read
+from shapes import Pair
+stages = set()
+# Before the call.
+with listening(lambda stage, *_: stages.add(stage)):
+    print(read(Pair(one=np.array([1, 2]), other=np.array([7, 8])), 1), *stages)
 """
+COLD, WARM = f"4320 {FIRST_RUN}", "4320"
 
 
-def test_a_kernel_compiles_once_and_a_damaged_cache_is_not_trusted(tmp_path):
-    def run():
-        environment = os.environ | {"COHORTVEIL_CACHE": str(tmp_path)}
-        return subprocess.run([sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True).stdout
-
-    assert [run(), run()] == ["[1, 0, 1, 0] True\n", "[1, 0, 1, 0] False\n"]
-    (cached,) = tmp_path.iterdir()
-    cached.write_bytes(cached.read_bytes()[:-40])
-    assert run() == "[1, 0, 1, 0] True\n"
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "source").mkdir()
+    for name, source in SOURCES.items():
+        (tmp_path / "source" / name).write_text(source)
+    return tmp_path
 
 
-def test_processes_may_fill_one_cache_at_once(tmp_path):
-    environment = os.environ | {"COHORTVEIL_CACHE": str(tmp_path)}
-    command = [sys.executable, "-c", PROGRAM]
-    running = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+def start(project, program=PROGRAM, **settings):
+    usual = {"COHORTVEIL_CACHE": project / "cache", "PYTHONPATH": project / "source"}
+    environment = os.environ | {name: str(value) for name, value in (usual | settings).items()}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen([sys.executable, "-B", "-c", program], cwd=project, env=environment, text=True, **pipes)
 
-    assert all(process.communicate()[0].startswith("[1, 0, 1, 0]") for process in running)
-    assert [path.suffix for path in tmp_path.iterdir()] == [".kernel"]
-    assert subprocess.check_output(command, env=environment, text=True) == "[1, 0, 1, 0] False\n"
+
+def run(project, program=PROGRAM, **settings):
+    return start(project, program, **settings).communicate()[0].strip()
+
+
+def edit(project, name, old, new):
+    path = project / "source" / name
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_kernel_compiles_again_only_after_an_edit_to_something_that_it_uses(project):
+    assert run(project) == COLD
+    edit(project, "values.py", "UNREAD = 1", "UNREAD = 2")
+    edit(project, "kernels.py", "@kernel", "# A remark.\n@kernel")
+    assert run(project) == WARM
+    for name, old, new, expected in [
+        ("helpers.py", "4000", "5000", 5320),
+        ("values.py", "SCALE = 10", "SCALE = 20", 5340),
+        ("values.py", "SHIFT = 300", "SHIFT = 400", 5440),
+        ("shapes.py", "one other", "other one", 5440),
+    ]:
+        edit(project, name, old, new)
+        assert run(project) == f"{expected} {FIRST_RUN}"
+
+
+def test_an_edit_while_a_program_runs_does_not_get_the_old_machine_code(project):
+    editing = "open('source/values.py', 'a').write('SCALE = 20')"
+    assert run(project, PROGRAM.replace("# Before the call.", editing)) == COLD
+    assert run(project) == f"4340 {FIRST_RUN}"
+
+
+def test_a_zipped_package_is_cached_and_its_edits_are_noticed(project):
+    package = Path(cohortveil.__file__).parent
+    shutil.copytree(package, project / "source" / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+    program = f"import {jit.__name__} as jit; assert '.zip' in jit.__file__\n{PROGRAM}"
+
+    def zipped():
+        return run(project, program, PYTHONPATH=shutil.make_archive(project / "all", "zip", project / "source"))
+
+    assert [zipped(), zipped()] == [COLD, WARM]
+    edit(project, "helpers.py", "4000", "5000")
+    assert zipped() == f"5320 {FIRST_RUN}"
+
+
+def test_with_no_writable_cache_a_kernel_runs_and_nothing_is_kept(project):
+    (project / "file").touch()
+    before = sorted(project.rglob("*"))
+    assert run(project, COHORTVEIL_CACHE=project / "file" / "cache").startswith(
+        "4320 Compiling for this computer (each run"
+    )
+    assert sorted(project.rglob("*")) == before
+
+
+def test_a_damaged_cache_is_replaced(project):
+    assert run(project) == COLD
+    (index,), (code,) = project.rglob("*.nbi"), project.rglob("*.nbc")
+    index.write_bytes(index.read_bytes()[:-40])
+    assert run(project) == COLD
+    code.write_bytes(code.read_bytes().replace((4300).to_bytes(4, "little"), bytes(4)) + b" ")  # It still loads.
+    assert [run(project), run(project)] == [COLD, WARM]
+
+
+def test_processes_may_fill_one_cache_at_once(project):
+    running = [start(project) for _ in range(2)]
+    assert [process.communicate()[0].split()[0] for process in running] == [WARM, WARM]
+    assert run(project) == WARM
+
+
+def test_a_folder_chosen_for_numba_is_left_to_the_rest_of_the_program(project):
+    program = f"{PROGRAM}\nimport numba; print(numba.config.CACHE_DIR)"
+    assert run(project, program, NUMBA_CACHE_DIR="theirs").splitlines() == [COLD, "theirs"]
+    assert not (project / "theirs").exists()
+
+
+def test_an_index_out_of_bounds_in_a_helper_is_caught_on_request(project):
+    assert run(project, NUMBA_BOUNDSCHECK="0") == COLD
+    assert "IndexError" in run(project, PROGRAM.replace(", 1), *stages", ", 2), *stages"), NUMBA_BOUNDSCHECK="1")
 
 
 class Inner(NamedTuple):
@@ -47,7 +149,6 @@ class Inner(NamedTuple):
 class Outer(NamedTuple):
     empty: np.ndarray
     first: Inner
-    pair: tuple[int, np.ndarray]
     second: Inner
     last: int
 
@@ -59,57 +160,24 @@ def _scaled(inner, at):
 
 @kernel
 def _read_fields(before, outer, out):
-    out[0], out[1] = _scaled(outer.first, 0), _scaled(outer.second, 1)
-    out[2] = outer.pair[0] + outer.pair[1][-1] + len(outer.empty)
+    outer = by_reference(outer)
+    out[0], out[1], out[2] = _scaled(outer.first, 0), _scaled(outer.second, 1), len(outer.empty)
     return before * outer.last
 
 
-@pytest.fixture
-def empty_cache(tmp_path, monkeypatch):
+def test_threads_may_compile_a_kernel_at_once_and_it_reads_fields_as_python_does(tmp_path, monkeypatch):
     monkeypatch.setenv("COHORTVEIL_CACHE", str(tmp_path))
-
-
-@pytest.mark.parametrize("second", [np.float32, np.int16])
-def test_a_kernel_reads_nested_fields_as_python_does(empty_cache, second):
+    monkeypatch.setenv(THREADS, "4")
     cube = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
-    inners = Inner(cube, 0.5), Inner(-cube.reshape(3, 4, 2).astype(second), 4.0)
-    outer = Outer(np.zeros((0, 2)), inners[0], (100, np.array([1, 2], np.uint8)), inners[1], -(2**40))
-    found, expected = np.zeros(3), np.zeros(3)
 
-    assert _read_fields(3, outer, found) == _read_fields.__wrapped__(3, outer, expected)
-    assert found.tolist() == expected.tolist()
+    def agrees(kind):
+        outer = Outer(np.zeros((0, 2)), Inner(cube, 0.5), Inner(-cube.reshape(3, 4, 2).astype(kind), 4.0), -(2**40))
+        found, expected = np.zeros(3), np.zeros(3)
+        same = _read_fields(3, outer, found) == _read_fields.__wrapped__(3, outer, expected)
+        return same and found.tolist() == expected.tolist()
 
-
-@kernel
-def _allocating(count):
-    return len(np.zeros(count))
-
-
-@pytest.mark.parametrize("collecting", [False, True])
-def test_a_kernel_may_not_allocate_and_the_collector_is_left_as_found(empty_cache, collecting):
-    (gc.enable if collecting else gc.disable)()
-    try:
-        with pytest.raises(Exception, match="zeros"):
-            _allocating(3)
-        assert gc.isenabled() == collecting
-    finally:
-        gc.enable()
-
-
-def test_an_index_out_of_bounds_in_a_helper_is_caught_on_request(tmp_path):
-    (tmp_path / "beyond.py").write_text(
-        "import numpy as np\n"
-        "from cohortveil.groups.jit import helper, kernel\n"
-        "item = helper(lambda values, at: values[at])\n"
-        "@kernel\n"
-        "def read(values, at): return item(values, at)\n"
-        "print(read(np.arange(3), 2)); read(np.arange(3), 3)\n"
-    )
-    environment = os.environ | {"COHORTVEIL_CACHE": str(tmp_path), "NUMBA_BOUNDSCHECK": "1"}
-    done = subprocess.run([sys.executable, tmp_path / "beyond.py"], env=environment, capture_output=True, text=True)
-
-    assert done.stdout == "2\n"
-    assert "the kernel read failed" in done.stderr
+    assert all(parallel_map(agrees, [np.float32, np.int16] * 2))
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize(("count", "numbers", "wanted"), [(3, 1, 8), (65, 0, 8), (500, 5, 8), (301, 9, 64)])

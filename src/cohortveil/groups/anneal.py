@@ -19,7 +19,7 @@ from cohortveil.groups.classes import (
     settle,
 )
 from cohortveil.groups.dice import Dice, below, roll
-from cohortveil.groups.jit import helper, inlined, kernel
+from cohortveil.groups.jit import by_reference, helper, inlined, kernel
 from cohortveil.groups.neighbours import nearest
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
@@ -92,6 +92,7 @@ def anneal(points: Points, point: Ints, rule: Rule, penalties: Penalties, labels
 
 @kernel
 def _anneal(classes: Classes, tally: Tally, chart: _Map, heat: Heat) -> int:
+    classes, tally, chart = by_reference(classes), by_reference(tally), by_reference(chart)
     link(classes, tally)
     state, warmth = classes.state, heat.first
     state[WORK] = 0
@@ -114,9 +115,16 @@ def _anneal(classes: Classes, tally: Tally, chart: _Map, heat: Heat) -> int:
             elif classes.label[row] == classes.label[other]:
                 continue
             elif kind < (_RELAY_SPARE if classes.size[classes.label[row]] > tally.limits.k else _RELAY):
-                _relay(classes, tally, chart, row, other, allowance)
-            else:
-                _move_or_swap(classes, tally, row, other, allowance)
+                spare = _relay(classes, chart, row, other, tally.limits.k, allowance)
+                if spare != row:
+                    _change(classes, tally, row, other, spare, allowance)
+            else:  # `row` joins the class of `other`: alone if its own can spare it, or else in exchange for a member.
+                alone = classes.size[classes.label[row]] > tally.limits.k and _may_move(classes, row, other, allowance)
+                if alone and _change(classes, tally, row, other, row, allowance):
+                    continue
+                partner = _swap(classes, row, other, allowance)
+                if partner != row:
+                    _change(classes, tally, row, other, partner, allowance)
 
 
 @inlined
@@ -129,29 +137,41 @@ def _row_of(chart: _Map, point: np.uint32, bits: int) -> np.uint32:
     return np.uint32(chart.starts[point] + ((bits & 0x7FFF) * _rows_at(chart, point) >> 15))
 
 
+@helper
+def _change(
+    classes: Classes, tally: Tally, row: np.uint32, other: np.uint32, successor: np.uint32, allowance: float
+) -> bool:
+    """`row` joins the class of `other`, and `successor`, unless it is that same row, takes its place."""
+    home = classes.label[row]
+    move(classes, row, classes.label[other])
+    if successor != row:
+        move(classes, successor, home)
+    return settle(classes, tally, allowance)
+
+
 @inlined
-def _move_or_swap(classes: Classes, tally: Tally, row: np.uint32, other: np.uint32, allowance: float) -> None:
-    """`row` joins the class of `other`: alone if its own can spare it, or else in exchange for a member."""
+def _may_move(classes: Classes, row: np.uint32, other: np.uint32, allowance: float) -> bool:
     home, away = classes.label[row], classes.label[other]
     ceiling = classes.cost[home] + classes.cost[away] + allowance
-    spared = classes.size[home] > tally.limits.k
-    if spared and estimate(classes, home, row, 0, row, 1) + estimate(classes, away, row, 1, row, 0) < ceiling:
-        move(classes, row, away)
-        if settle(classes, tally, allowance):
-            return
+    return estimate(classes, home, row, 0, row, 1) + estimate(classes, away, row, 1, row, 0) < ceiling
+
+
+@inlined
+def _swap(classes: Classes, row: np.uint32, other: np.uint32, allowance: float) -> np.uint32:
+    """A member of the class of `other` that may be worth exchanging for `row`; or else `row`."""
+    home, away = classes.label[row], classes.label[other]
+    ceiling = classes.cost[home] + classes.cost[away] + allowance
     for _ in range(min(classes.size[away], _MOST_SWAPS)):
         other = classes.after[other]
         classes.state[WORK] += 1
         if estimate(classes, home, other, 1, row, 1) + estimate(classes, away, row, 1, other, 1) < ceiling:
-            move(classes, row, away)
-            move(classes, other, home)
-            settle(classes, tally, allowance)
-            return
+            return other
+    return row
 
 
 @inlined
-def _relay(classes: Classes, tally: Tally, chart: _Map, row: np.uint32, other: np.uint32, allowance: float) -> None:
-    """`row` joins the class of `other`, and a spare row of a third class takes its place."""
+def _relay(classes: Classes, chart: _Map, row: np.uint32, other: np.uint32, k: int, allowance: float) -> np.uint32:
+    """A spare row of a third class that may replace `row`, if that joins the class of `other`; or else `row`."""
     home, away = classes.label[row], classes.label[other]
     ceiling = allowance + classes.cost[home] + classes.cost[away] - estimate(classes, away, row, 1, row, 0)
     point, bits = chart.point[classes.after[row]], roll(chart.dice)
@@ -161,14 +181,12 @@ def _relay(classes: Classes, tally: Tally, chart: _Map, row: np.uint32, other: n
     for at in range(tries):
         spare = _row_of(chart, chart.near[point, np.uint32(first + at)], bits >> at)
         third = classes.label[spare]
-        if (classes.size[third] > tally.limits.k) & (third != home) & (third != away):
+        if (classes.size[third] > k) & (third != home) & (third != away):
             classes.state[WORK] += 1
             cost = estimate(classes, home, spare, 1, row, 1) + estimate(classes, third, spare, 0, spare, 1)
             if cost - classes.cost[third] < ceiling:
-                move(classes, row, away)
-                move(classes, spare, home)
-                settle(classes, tally, allowance)
-                return
+                return spare
+    return row
 
 
 @helper

@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortveil.core.threads import parallel_map
 from cohortveil.groups.dice import Dice, below, dice, uniform
-from cohortveil.groups.jit import helper, kernel
+from cohortveil.groups.jit import by_reference, helper, kernel
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
@@ -108,6 +108,7 @@ def _bisect(
     ends: Ints,
     labels: Ints,
 ) -> int:
+    tally, roomy, work = by_reference(tally), by_reference(roomy), by_reference(work)
     k, start, depth, groups = tally.limits.k, 0, 0, 0
     ends[0] = len(labels)
     while depth >= 0:

@@ -149,22 +149,21 @@ def estimate(
     classes: Classes, group: np.uint32, joining: np.uint32, joins: int, leaving: np.uint32, leaves: int
 ) -> float:
     """A floor under the class's cost if one row joins (`joins` is 1 or 0) and one leaves; mostly exact."""
-    numbers, codes, sums = classes.points.numbers, classes.points.codes, classes.sums
     size = classes.size[group] + joins - leaves
     share, cost = 1 / size, 0.0
-    if classes.rounds:
-        for j in range(sums.shape[1]):
-            total = sums[group, j] + joins * numbers[joining, j] - leaves * numbers[leaving, j]
+    for j in range(classes.sums.shape[1]):
+        total = classes.sums[group, j] + joins * classes.points.numbers[joining, j]
+        total -= leaves * classes.points.numbers[leaving, j]
+        if classes.rounds:
             centre = _centre(classes, j, total * share)
             cost += centre * (size * centre - 2 * total)
-    else:
-        for j in range(sums.shape[1]):
-            total = sums[group, j] + joins * numbers[joining, j] - leaves * numbers[leaving, j]
+        else:
             cost -= total * total
-        cost *= share
-    for j in range(codes.shape[1]):
+    cost *= 1.0 if classes.rounds else share
+    for j in range(classes.points.codes.shape[1]):
         mode, top = classes.modes[group, j, 0], classes.modes[group, j, 1]
-        same = top + (joins & (codes[joining, j] == mode)) - (leaves & (codes[leaving, j] == mode))
+        same = top + (joins & (classes.points.codes[joining, j] == mode))
+        same -= leaves & (classes.points.codes[leaving, j] == mode)
         cost += _category_cost(classes.points, j, size, max(same, min(size - same, top + joins)))
     return cost
 

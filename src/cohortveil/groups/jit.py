@@ -1,167 +1,201 @@
-"""Kernels: numba compiles each once, and later runs load its machine code without importing numba.
+"""Kernels: hot loops that numba compiles on first use, and keeps in its cache for later runs.
 
-Importing numba and filling its registries costs more than grouping 100,000 rows does, even with its own cache, which
-also misses edits to a helper in another file. A kernel takes C-ordered arrays, numbers and named tuples of those, and
-returns a whole number. It reads the tuples' fields by name, passes arguments to helpers by position, allocates nothing
-and runs without the interpreter's lock. Floating point is strict, so the result does not depend on the processor's
-vector width.
+A kernel takes arrays, numbers and named tuples of those, by position, and runs without the interpreter's lock. Floating
+point is strict, so the result does not depend on the processor's vector width.
+
+numba's cache sees only a kernel's own file, and trusts what it reads back. So each kernel has a folder that is named by
+a hash of all that goes into its machine code, and holds a checksum.
 """
 
-import contextlib
-import ctypes
-import gc
 import hashlib
 import os
-import struct
+import pickle
+import pkgutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from cohortveil.core.files import replace_file
 from cohortveil.core.progress import announce
 
 P = ParamSpec("P")
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
-ENTRY = "cohortveil_kernel"
-_NATIVE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
-_DIGEST_BYTES = 32
-_llvm = threading.Lock()
-_helpers: list[tuple[Callable[..., Any], bool]] = []
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OWN_SOURCE = pkgutil.get_data(__name__, Path(__file__).name)
+_is_inlined: dict[Callable[..., Any], bool] = {}
+_loading = threading.Lock()
 
 
 def helper(function: F) -> F:
-    """Lets kernels call this function. It must live in this package or in the file of the kernel that calls it."""
-    _helpers.append((function, False))
+    """Lets kernels call this function."""
+    _is_inlined[function] = False
     return function
 
 
 def inlined(function: F) -> F:
     """A helper that is small or hot enough to be copied into each caller."""
-    _helpers.append((function, True))
+    _is_inlined[function] = True
     return function
 
 
+def by_reference(fields: T) -> T:
+    """In a kernel, a named tuple as one pointer. Each helper would copy the tuple, and count references to its arrays.
+
+    numba still counts references, slowly, in a helper that calls one that is not `inlined`, and often where an array
+    has a local name. So what runs for each row or step calls only `inlined` helpers, and reads fields as it needs them.
+    """
+    return fields
+
+
 def kernel(function: Callable[P, int]) -> Callable[P, int]:
-    loaded: dict[str, Any] = {}
+    loaded: dict[tuple[Any, ...], Callable[..., int]] = {}
 
     @wraps(function)
     def call(*arguments: P.args, **_: P.kwargs) -> int:
-        words: list[int] = []
-        layout = _pack(arguments, words)
-        if layout not in loaded:
-            with _llvm:
-                if layout not in loaded:
-                    loaded[layout] = _link(_machine_code(function, arguments, layout))
-        result, exception = ctypes.c_int64(), ctypes.c_void_p()
-        if loaded[layout](ctypes.byref(result), ctypes.byref(exception), struct.pack(f"{len(words)}q", *words)):
-            raise RuntimeError(f"the kernel {function.__name__} failed")
-        return result.value
+        import numba
+
+        signature = tuple(map(numba.typeof, arguments))
+        if signature not in loaded:
+            with _loading:
+                if signature not in loaded:
+                    loaded[signature] = _load(function, signature, arguments)
+        return loaded[signature](*arguments)
 
     return call
 
 
-def _pack(value: Any, words: list[int]) -> str:
-    """Lay a value out as numba holds it in memory, in 64-bit words, and name its type."""
-    if isinstance(value, np.ndarray):
-        if not value.flags.c_contiguous:
-            raise TypeError("a kernel takes C-ordered arrays")
-        words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
-        return f"{value.dtype.char}{value.ndim}"
-    if isinstance(value, tuple):
-        return f"({','.join([_pack(item, words) for item in value])})"
-    if isinstance(value, float):
-        words += struct.unpack("q", struct.pack("d", value))
-        return "float"
-    words.append(value.__index__())
-    return "int"
+def _load(function: Any, signature: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[..., int]:
+    import numba
+
+    _define_references()
+    for each in list(_is_inlined):
+        _register(each)
+    tools = sys.version, numba.__version__, np.__version__, os.environ.get("NUMBA_BOUNDSCHECK"), _OWN_SOURCE
+    key = repr((tools, signature, list(_layout(arguments)), list(_ingredients(function, set()))))
+    name = f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+    with suppress(Exception):  # The cache only saves time. A fault in the kernel itself comes up again below.
+        return _through_cache(function, signature, _cache_folder() / name)
+    return _compile(function, signature, "each run, until COHORTVEIL_CACHE names a writable folder")
 
 
-def _machine_code(function: Callable[..., int], arguments: tuple[Any, ...], layout: str) -> bytes:
-    import llvmlite
+def _compile(function: Any, signature: tuple[Any, ...], when: str, **options: bool) -> Callable[..., int]:
+    import numba
+    from numba.core import event
 
-    own_source = Path(function.__code__.co_filename).read_bytes()
-    checked = os.environ.get("NUMBA_BOUNDSCHECK", "")
-    build = repr((own_source, _shared_sources(), layout, _processor(), sys.platform, llvmlite.__version__, checked))
-    name = f"{function.__name__}-{hashlib.sha256(build.encode()).hexdigest()[:24]}.kernel"
-    for folder in _cache_folders():
-        with contextlib.suppress(OSError):
-            stored = (folder / name).read_bytes()
-            if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
-                return stored[_DIGEST_BYTES:]
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            announce(f"Compiling for this computer ({when})")
 
-    announce("Compiling for this computer (first run only)")
-    with _collector_paused():
-        from cohortveil.groups.compiler import compile_kernel
+        def on_end(self, _: object) -> None:
+            pass
 
-        code = compile_kernel(function, arguments, _helpers, _machine(), ENTRY)
-    for folder in _cache_folders():
-        with contextlib.suppress(OSError):  # With nowhere to keep it, the next run compiles again.
-            folder.mkdir(parents=True, exist_ok=True)
-            replace_file(folder / name, hashlib.sha256(code).digest() + code, 0o666)  # Others may be reading it.
-            break
-    return code
+    with event.install_listener("numba:compile", Announcer()):
+        return numba.njit(signature, nogil=True, **_OPTIONS, **options)(function)
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """numba makes very many small objects, and searching them for garbage takes a tenth of its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-def _cache_folders() -> Iterator[Path]:
-    if chosen := os.environ.get("COHORTVEIL_CACHE"):
-        yield Path(chosen)
-        return
-    yield Path(__file__).with_name("__pycache__")
+def _cache_folder() -> Path:
     from platformdirs import user_cache_path
 
-    yield user_cache_path("cohortveil")
+    return Path(os.environ.get("COHORTVEIL_CACHE") or user_cache_path("cohortveil")).absolute()
+
+
+def _through_cache(function: Any, signature: tuple[Any, ...], folder: Path) -> Callable[..., int]:
+    """numba keeps machine code beside a function's file. An empty one stands in, as ours may be zipped or read-only."""
+    import numba
+
+    def stored() -> list[Path]:
+        return sorted(folder.rglob("*.nb[ic]"))
+
+    def checksum() -> bytes:
+        return hashlib.sha256(b"".join(path.read_bytes() for path in stored())).digest()
+
+    def is_sound() -> bool:
+        return seal.exists() and seal.read_bytes() == checksum()
+
+    folder.mkdir(parents=True, exist_ok=True)
+    stand_in, seal = folder / "kernel.py", folder / "checksum"
+    stand_in.open("a").close()  # Fails if nothing can be kept here, and leaves the file's date as it is.
+    if not is_sound():
+        for path in stored():
+            path.unlink(missing_ok=True)
+    moved = FunctionType(function.__code__.replace(co_filename=str(stand_in), co_firstlineno=1), function.__globals__)
+    chosen, numba.config.CACHE_DIR = numba.config.CACHE_DIR, ""  # A folder chosen for numba would have no checksum.
+    try:
+        compiled = _compile(moved, signature, "first run only", cache=True)
+    finally:
+        numba.config.CACHE_DIR = chosen
+    if not is_sound():
+        seal.write_bytes(checksum())
+    return compiled
+
+
+def _layout(value: Any) -> Iterator[object]:
+    """The order of named tuples' fields, which their numba types do not show."""
+    if isinstance(value, tuple):
+        yield type(value), getattr(value, "_fields", ())
+        for item in value:
+            yield from _layout(item)
+
+
+def _ingredients(function: Any, seen: set[Any]) -> Iterator[object]:
+    """A function's code, and each helper and value that it names. All as loaded: a file may have changed since."""
+    yield function.__module__, function.__qualname__, _is_inlined.get(function)
+    if function in seen:
+        return
+    seen.add(function)
+    codes = [function.__code__]
+    for code in codes:  # The list grows by inner functions.
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+        constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
+        yield code.co_code, code.co_names, code.co_varnames, constants
+    names = [name for code in codes for name in code.co_names]
+    values = [function.__defaults__, *(cell.cell_contents for cell in function.__closure__ or ())]
+    values += map(function.__globals__.get, names)
+    modules: set[ModuleType] = {np}
+    for value in values:  # The list grows by what may be asked of each module.
+        if isinstance(value, ModuleType):
+            yield value.__name__
+            values += [] if value in modules else map(vars(value).get, names)
+            modules.add(value)
+        elif isinstance(value, FunctionType) and value in _is_inlined:
+            yield from _ingredients(value, seen)
+        else:
+            yield pickle.dumps(value), getattr(value, "_fields", ()), list(_layout(value))
 
 
 @cache
-def _shared_sources() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(
-        b"".join(source for source in sources if any(word in source for word in (b"inlined", b"helper", b"numba")))
-    ).hexdigest()
+def _register(function: Callable[..., Any]) -> None:
+    from numba.extending import register_jitable
+
+    register_jitable(forceinline=_is_inlined[function], **_OPTIONS)(function)
 
 
 @cache
-def _processor() -> tuple[str, str]:
-    from llvmlite import binding
+def _define_references() -> None:
+    from numba import types
+    from numba.experimental import structref
+    from numba.extending import overload
 
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    @structref.register
+    class Reference(types.StructRef):  # type: ignore[misc]
+        pass
 
+    @cache
+    def constructor(names: tuple[str, ...]) -> Any:
+        proxy = type("Proxy", (structref.StructRefProxy,), {})
+        structref.define_constructor(proxy, Reference, names)
+        return proxy
 
-def _machine() -> Any:
-    from llvmlite import binding
+    def implement(fields: Any) -> Any:
+        construct = constructor(fields.fields)
+        return lambda fields: construct(*fields)
 
-    cpu, features = _processor()
-    target = binding.Target.from_triple(binding.get_process_triple())
-    relocation = "static" if target.name.startswith("x86") else "default"
-    return target.create_target_machine(cpu, features, opt=3, reloc=relocation, codemodel="jitdefault", jit=True)
-
-
-def _link(code: bytes) -> Any:
-    from llvmlite import binding
-
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _machine())
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    native: Any = _NATIVE(engine.get_function_address(ENTRY))
-    native.engine = engine  # The code lives as long as its engine.
-    return native
+    overload(by_reference, strict=False)(implement)

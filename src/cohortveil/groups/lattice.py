@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.groups.jit import helper, kernel
+from cohortveil.groups.jit import by_reference, helper, kernel
 from cohortveil.groups.points import Points
 from cohortveil.groups.tally import OFF, PEOPLE, ROWS, Tally, add, clear, passes
 from cohortveil.table.codes import Bools, Floats, Ints
@@ -73,6 +73,7 @@ class Walk(NamedTuple):
 @kernel
 def walk_on(lattice: Lattice, walk: Walk, rule: Tally, k_only: Tally) -> int:
     """Go on from where the last call stopped. `TO_SETTLE`: `levels` may be best, but suppression has moved t."""
+    lattice, walk, rule, k_only = by_reference(lattice), by_reference(walk), by_reference(rule), by_reference(k_only)
     columns, levels, state, work = len(walk.levels), walk.levels, walk.state, 0
     while state[DEPTH] >= 0 and work < _WORK_A_CALL:
         depth = state[DEPTH]

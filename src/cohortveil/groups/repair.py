@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cohortveil.groups.jit import inlined, kernel
+from cohortveil.groups.jit import by_reference, inlined, kernel
 from cohortveil.groups.partition import SUPPRESSED, Groups
 from cohortveil.groups.points import Points
 from cohortveil.groups.rule import Rule
@@ -83,6 +83,7 @@ def _merge(
     centres: Points, sizes: Ints, tally: Tally, order: Ints, starts: Ints, failing: Bools, owner: Ints, chain: Ints
 ) -> int:
     """`chain` links the original groups that now make up each group."""
+    tally = by_reference(tally)
     for group in range(len(sizes)):
         if not failing[group] or not sizes[group]:
             continue

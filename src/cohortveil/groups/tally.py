@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.groups.jit import helper, inlined, kernel
+from cohortveil.groups.jit import by_reference, helper, inlined, kernel
 from cohortveil.table.codes import Floats, Ints
 
 DISTINCT, ENTROPY, RECURSIVE = range(3)
@@ -60,20 +60,19 @@ def clear(tally: Tally) -> None:
 @inlined
 def add(tally: Tally, row: int | np.uint32, weight: int) -> None:
     """Count a row in, this many times."""
-    counts, columns, visits, totals = tally.counts, tally.columns, tally.visits, tally.totals
-    totals[ROWS] += weight
+    tally.totals[ROWS] += weight
+    people = weight  # Added once, below: numba cannot drop the reference counts of a line that both branches end in.
     if len(tally.person):
         person = tally.person[row]
-        totals[PEOPLE] += visits[person] != totals[NOW]
-        visits[person] = totals[NOW]
-    else:
-        totals[PEOPLE] += weight
-    for column in range(len(columns)):
+        people = int(tally.visits[person] != tally.totals[NOW])
+        tally.visits[person] = tally.totals[NOW]
+    tally.totals[PEOPLE] += people
+    for column in range(len(tally.columns)):
         slot = tally.values[row, column]
-        counts[slot, COUNT] += weight
-        if counts[slot, COUNT] == weight:
-            counts[columns[column, FIRST_SLOT] + columns[column, SEEN], LISTED_SLOT] = slot
-            columns[column, SEEN] += 1
+        tally.counts[slot, COUNT] += weight
+        if tally.counts[slot, COUNT] == weight:
+            tally.counts[tally.columns[column, FIRST_SLOT] + tally.columns[column, SEEN], LISTED_SLOT] = slot
+            tally.columns[column, SEEN] += 1
 
 
 @helper
@@ -241,6 +240,7 @@ def _fill_weighted(tally: Tally, rows: Ints, weights: Ints, start: int, end: int
 
 @kernel
 def mark_passing(tally: Tally, order: Ints, weights: Ints, starts: Ints, passing: np.ndarray) -> int:
+    tally = by_reference(tally)
     for group in range(len(passing)):
         _fill_weighted(tally, order, weights, starts[group], starts[group + 1])
         passing[group] = passes(tally)
@@ -253,6 +253,7 @@ DISTINCT_VALUES, ENTROPY_NATS, DISTANCE, HOMOGENEOUS = range(4)
 
 @kernel
 def measure(tally: Tally, order: Ints, weights: Ints, starts: Ints, figures: Floats) -> int:
+    tally = by_reference(tally)
     for group in range(len(figures)):
         _fill_weighted(tally, order, weights, starts[group], starts[group + 1])
         for column in range(len(tally.columns)):

@@ -6,7 +6,7 @@ Domingo-Ferrer and Torra, "Ordinal, continuous and heterogeneous k-anonymity thr
 import numpy as np
 
 from cohortveil.groups import pool as free
-from cohortveil.groups.jit import helper, kernel
+from cohortveil.groups.jit import by_reference, helper, kernel
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Points, to_points
 from cohortveil.groups.pool import FREE, GROUPS, GROUPS_A_CALL, Pool
@@ -50,6 +50,7 @@ def mdav(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
 @kernel
 def _mdav(points: Points, pool: Pool, tally: Tally, sums: Floats, counts: Ints) -> int:
     """Returns 0 when fewer than 2k rows are left. `sums` and `counts` describe the free rows."""
+    pool, tally = by_reference(pool), by_reference(tally)
     k = tally.limits.k
     for _ in range(GROUPS_A_CALL // 2):
         if pool.state[FREE] < 2 * k:

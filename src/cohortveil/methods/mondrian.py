@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortveil.core.progress import announce
-from cohortveil.groups.jit import helper, kernel
+from cohortveil.groups.jit import by_reference, helper, inlined, kernel
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Codes, Points, to_points
 from cohortveil.groups.recode import Recoding, recode
@@ -100,6 +100,7 @@ def _layers(table: Table, column: Column) -> list[Ints]:
 
 @kernel
 def _mondrian(points: Points, tally: Tally, cuts: _Cuts, labels: Ints) -> int:
+    tally, cuts = by_reference(tally), by_reference(cuts)
     start, depth, groups, step = 0, 0, 0, 0
     columns, first, wide = len(cuts.order), 0, len(cuts.order) > _MOST_COLUMNS
     cuts.ends[0] = len(labels)
@@ -224,7 +225,7 @@ def _restart(points: Points, cuts: _Cuts, order: Ints, start: int, end: int) -> 
             cuts.counts[j, points.codes[order[at], j]] = 0
 
 
-@helper
+@inlined
 def _count(points: Points, cuts: _Cuts, row: int) -> None:
     for j in range(len(cuts.sums)):
         cuts.sums[j] += points.numbers[row, j]
@@ -233,7 +234,7 @@ def _count(points: Points, cuts: _Cuts, row: int) -> None:
         cuts.tops[j] = max(cuts.tops[j], cuts.counts[j, points.codes[row, j]])
 
 
-@helper
+@inlined
 def _kept(points: Points, cuts: _Cuts, size: int) -> float:
     """A side's loss is a constant less this."""
     total = 0.0

@@ -5,7 +5,7 @@ from math import ceil
 import numpy as np
 
 from cohortveil.groups import pool as free
-from cohortveil.groups.jit import helper, kernel
+from cohortveil.groups.jit import by_reference, helper, kernel
 from cohortveil.groups.partition import Groups
 from cohortveil.groups.points import Points, to_points
 from cohortveil.groups.pool import FREE, GROUPS, GROUPS_A_CALL, PLACES, Pool
@@ -53,6 +53,7 @@ def zheng(table: Table, options: GroupingOptions, chance: Chance) -> Recoding:
 @kernel
 def _zheng(points: Points, pool: Pool, tally: Tally, wanted: Ints, counts: Ints, barred: Floats) -> int:
     """Returns 0 when no further cluster can be completed. `counts` holds the growing cluster's categories."""
+    pool, tally = by_reference(pool), by_reference(tally)
     for _ in range(GROUPS_A_CALL // tally.limits.k + 1):
         if not pool.state[FREE]:
             return 0
