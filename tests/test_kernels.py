@@ -141,6 +141,15 @@ def test_an_index_out_of_bounds_in_a_helper_is_caught_on_request(project):
     assert "IndexError" in run(project, PROGRAM.replace(", 1), *stages", ", 2), *stages"), NUMBA_BOUNDSCHECK="1")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap")
+def test_with_too_little_room_to_start_numba_a_kernel_fails_at_once(project):
+    cap = (
+        "import numba, psutil, resource; "
+        "resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**26,) * 2)"
+    )
+    assert run(project, PROGRAM.replace("# Before the call.", cap)).endswith("MemoryError")
+
+
 class Inner(NamedTuple):
     cube: np.ndarray
     scale: float

@@ -22,6 +22,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from cohortveil.core.caps import ulimits
 from cohortveil.core.progress import announce
 
 P = ParamSpec("P")
@@ -29,6 +30,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_ROOM_TO_START = 2**27
 _OWN_SOURCE = pkgutil.get_data(__name__, Path(__file__).name)
 _is_inlined: dict[Callable[..., Any], bool] = {}
 _loading = threading.Lock()
@@ -75,7 +77,7 @@ def kernel(function: Callable[P, int]) -> Callable[P, int]:
 def _load(function: Any, signature: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[..., int]:
     import numba
 
-    _define_references()
+    _start_numba()
     for each in list(_is_inlined):
         _register(each)
     tools = sys.version, numba.__version__, np.__version__, os.environ.get("NUMBA_BOUNDSCHECK"), _OWN_SOURCE
@@ -179,7 +181,11 @@ def _register(function: Callable[..., Any]) -> None:
 
 
 @cache
-def _define_references() -> None:
+def _start_numba() -> None:
+    # numba loads scipy's OpenBLAS, which asks for memory for ever if it is denied.
+    if any(cap.limit - cap.used < _ROOM_TO_START for cap in ulimits().values()):
+        raise MemoryError
+
     from numba import types
     from numba.experimental import structref
     from numba.extending import overload
