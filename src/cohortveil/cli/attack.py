@@ -12,6 +12,7 @@ from cohortveil.attacks.results import TARGETS, Attacks
 from cohortveil.cli import show
 from cohortveil.cli.app import Json, app
 from cohortveil.cli.progress import progress_bar
+from cohortveil.folder.layout import ATTACK_REPORT
 
 
 @app.command(sort_key=5)

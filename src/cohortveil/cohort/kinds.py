@@ -24,7 +24,7 @@ from cohortveil.cohort.quantities import (
 from cohortveil.cohort.spellings import missing_marks, unify_spellings
 from cohortveil.runtime import BadInput
 from cohortveil.spec import ColumnSpec, Kind
-from cohortveil.text.notation import natural_key
+from cohortveil.text.notation import looks_blank, natural_key
 
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips", "icd", "diag", "diagnosis", "dx", "code", "id"}
 _COUNT_WORDS = {"age", "count", "days", "n", "num", "number", "time", "year", "years"}

@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import polars as pl
+
 from cohortveil.cohort.codes import Ints
+from cohortveil.runtime import BadInput
 from cohortveil.spec import Input
 
 

@@ -138,9 +138,9 @@ def decide(
 
 
 def _count_doubts(heard: _Heard, gone: set[int], sources: Mapping[str, Records]) -> Iterator[str]:
-    refusals, permits = len(heard.unmatched_refusals), len(heard.unmatched_permits)
+    denials, permits = len(heard.unmatched_refusals), len(heard.unmatched_permits)
     counts = {
-        "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": refusals,
+        "Refusals that name nobody in the table: {:,}. If one is a misspelt id, that person was not left out.": denials,
         "Permits that name nobody in the table: {:,}. If one is a misspelt id, it was not used.": permits,
         "People left out by a refusal that has nearly their id, as with a prefix: {:,}.": len(heard.guessed & gone),
         **{words: len(heard.causes[cause] & gone) for cause, words in _CAUSES.items()},

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Bools, Column, Floats, Ints
-from cohortveil.cohort.numbers import parse_plain, respell
+from cohortveil.cohort.numbers import parse_plain, parse_texts, respell
 from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.spec.domains import Domain, listed
 from cohortveil.text.notation import NUMBER_BLANKS, fold_label

@@ -19,11 +19,11 @@ from cohortveil.grouping.classes import (
     move,
     settle,
 )
-from cohortveil.grouping.dice import Dice, below, roll
-from cohortveil.grouping.jit import helper, inlined, kernel
+from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
 from cohortveil.grouping.neighbours import nearest
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
+from cohortveil.grouping.splitmix import Stream, below, draw
 from cohortveil.grouping.tally import Tally, add, clear, passes
 
 _LUCK = -np.log((np.arange(1024) + 0.5) / 1024)  # Quantiles of the exponential: Metropolis's rule with no logarithm.
@@ -57,10 +57,12 @@ class _Map(NamedTuple):
     agenda: Index
     """The points to visit in turn. Those in sparse places, where most is lost, recur more."""
     luck: Floats
-    dice: Dice
+    stream: Stream
 
 
-def anneal(points: Points, point: Ints, rule: Rule, penalties: Penalties, labels: Ints, heat: Heat, dice: Dice) -> Ints:
+def anneal(
+    points: Points, point: Ints, rule: Rule, penalties: Penalties, labels: Ints, heat: Heat, stream: Stream
+) -> Ints:
     """New labels for a block whose classes all pass, and whose rows are sorted by `point`. They still all pass."""
     starts = np.flatnonzero(np.diff(point, prepend=-1, append=-1))
     labels, distinct = combine([labels]), len(starts) - 1
@@ -81,9 +83,9 @@ def anneal(points: Points, point: Ints, rule: Rule, penalties: Penalties, labels
         point=np.repeat(np.arange(distinct, dtype=np.uint32), np.diff(starts)),
         near=near.view(np.uint32),
         reach=reach,
-        agenda=np.random.default_rng(dice).permutation(agenda).astype(np.uint32),
+        agenda=np.random.default_rng(stream).permutation(agenda).astype(np.uint32),
         luck=_LUCK,
-        dice=dice,
+        stream=stream,
     )
     classes = empty_classes(points, penalties, labels, rule.limits.k, not rule.counts_rows_only or penalties.leak > 0)
     _anneal(classes, rule.tally(), chart, heat)
@@ -92,6 +94,7 @@ def anneal(points: Points, point: Ints, rule: Rule, penalties: Penalties, labels
 
 @kernel
 def _anneal(classes: Classes, tally: Tally, chart: _Map, heat: Heat) -> int:
+    classes, tally, chart = by_reference(classes), by_reference(tally), by_reference(chart)
     link(classes, tally)
     state, warmth = classes.state, heat.first
     state[WORK] = 0
@@ -101,7 +104,7 @@ def _anneal(classes: Classes, tally: Tally, chart: _Map, heat: Heat) -> int:
                 if state[WORK] >= heat.work:
                     return 0
                 warmth = heat.first * exp(log(heat.last / heat.first) * state[WORK] / heat.work)
-            bits, point = roll(chart.dice), chart.agenda[at]
+            bits, point = draw(chart.stream), chart.agenda[at]
             other_point = chart.near[point, np.uint32((bits & 0xFFF) * chart.near.shape[1] >> 12)]
             row, other = _row_of(chart, point, bits >> 12), _row_of(chart, other_point, bits >> 27)
             allowance = warmth * min(chart.reach[point], chart.reach[other_point]) * chart.luck[bits >> 42 & 1023]
@@ -114,9 +117,16 @@ def _anneal(classes: Classes, tally: Tally, chart: _Map, heat: Heat) -> int:
             elif classes.label[row] == classes.label[other]:
                 continue
             elif kind < (_RELAY_SPARE if classes.size[classes.label[row]] > tally.limits.k else _RELAY):
-                _relay(classes, tally, chart, row, other, allowance)
-            else:
-                _move_or_swap(classes, tally, row, other, allowance)
+                spare = _relay(classes, chart, row, other, tally.limits.k, allowance)
+                if spare != row:
+                    _change(classes, tally, row, other, spare, allowance)
+            else:  # `row` joins the class of `other`: alone if its own can spare it, or else in exchange for a member.
+                alone = classes.size[classes.label[row]] > tally.limits.k and _may_move(classes, row, other, allowance)
+                if alone and _change(classes, tally, row, other, row, allowance):
+                    continue
+                partner = _swap(classes, row, other, allowance)
+                if partner != row:
+                    _change(classes, tally, row, other, partner, allowance)
 
 
 @inlined
@@ -129,46 +139,56 @@ def _row_of(chart: _Map, point: np.uint32, bits: int) -> np.uint32:
     return np.uint32(chart.starts[point] + ((bits & 0x7FFF) * _rows_at(chart, point) >> 15))
 
 
+@helper
+def _change(
+    classes: Classes, tally: Tally, row: np.uint32, other: np.uint32, successor: np.uint32, allowance: float
+) -> bool:
+    """`row` joins the class of `other`, and `successor`, unless it is that same row, takes its place."""
+    home = classes.label[row]
+    move(classes, row, classes.label[other])
+    if successor != row:
+        move(classes, successor, home)
+    return settle(classes, tally, allowance)
+
+
 @inlined
-def _move_or_swap(classes: Classes, tally: Tally, row: np.uint32, other: np.uint32, allowance: float) -> None:
-    """`row` joins the class of `other`: alone if its own can spare it, or else in exchange for a member."""
+def _may_move(classes: Classes, row: np.uint32, other: np.uint32, allowance: float) -> bool:
     home, away = classes.label[row], classes.label[other]
     ceiling = classes.cost[home] + classes.cost[away] + allowance
-    spared = classes.size[home] > tally.limits.k
-    if spared and estimate(classes, home, row, 0, row, 1) + estimate(classes, away, row, 1, row, 0) < ceiling:
-        move(classes, row, away)
-        if settle(classes, tally, allowance):
-            return
+    return estimate(classes, home, row, 0, row, 1) + estimate(classes, away, row, 1, row, 0) < ceiling
+
+
+@inlined
+def _swap(classes: Classes, row: np.uint32, other: np.uint32, allowance: float) -> np.uint32:
+    """A member of the class of `other` that may be worth exchanging for `row`; or else `row`."""
+    home, away = classes.label[row], classes.label[other]
+    ceiling = classes.cost[home] + classes.cost[away] + allowance
     for _ in range(min(classes.size[away], _MOST_SWAPS)):
         other = classes.after[other]
         classes.state[WORK] += 1
         if estimate(classes, home, other, 1, row, 1) + estimate(classes, away, row, 1, other, 1) < ceiling:
-            move(classes, row, away)
-            move(classes, other, home)
-            settle(classes, tally, allowance)
-            return
+            return other
+    return row
 
 
 @inlined
-def _relay(classes: Classes, tally: Tally, chart: _Map, row: np.uint32, other: np.uint32, allowance: float) -> None:
-    """`row` joins the class of `other`, and a spare row of a third class takes its place."""
+def _relay(classes: Classes, chart: _Map, row: np.uint32, other: np.uint32, k: int, allowance: float) -> np.uint32:
+    """A spare row of a third class that may replace `row`, if that joins the class of `other`; or else `row`."""
     home, away = classes.label[row], classes.label[other]
     ceiling = allowance + classes.cost[home] + classes.cost[away] - estimate(classes, away, row, 1, row, 0)
-    point, bits = chart.point[classes.after[row]], roll(chart.dice)
+    point, bits = chart.point[classes.after[row]], draw(chart.stream)
     tries = min(chart.near.shape[1], _FEWEST_NEIGHBOURS)
     first = (bits >> 48) * (chart.near.shape[1] - tries + 1) >> 15
     classes.state[WORK] += tries >> 1
     for at in range(tries):
         spare = _row_of(chart, chart.near[point, np.uint32(first + at)], bits >> at)
         third = classes.label[spare]
-        if (classes.size[third] > tally.limits.k) & (third != home) & (third != away):
+        if (classes.size[third] > k) & (third != home) & (third != away):
             classes.state[WORK] += 1
             cost = estimate(classes, home, spare, 1, row, 1) + estimate(classes, third, spare, 0, spare, 1)
             if cost - classes.cost[third] < ceiling:
-                move(classes, row, away)
-                move(classes, spare, home)
-                settle(classes, tally, allowance)
-                return
+                return spare
+    return row
 
 
 @helper
@@ -178,7 +198,7 @@ def _dissolve(classes: Classes, tally: Tally, chart: _Map, row: np.uint32, other
     while classes.size[home]:
         row, least = classes.head[home], np.inf
         for at in range(chart.near.shape[1]):
-            away = classes.label[_row_of(chart, chart.near[chart.point[row], at], roll(chart.dice))]
+            away = classes.label[_row_of(chart, chart.near[chart.point[row], at], draw(chart.stream))]
             if away != home:
                 rise = estimate(classes, away, row, 1, row, 0) - estimate(classes, away, row, 0, row, 0)
                 if rise < least:
@@ -201,7 +221,7 @@ def _form(classes: Classes, tally: Tally, chart: _Map, point: np.uint32, allowan
         for at in range(chart.near.shape[1]):
             near = chart.near[point, at]
             first, count = chart.starts[near], _rows_at(chart, near)
-            offset = below(chart.dice, count)
+            offset = below(chart.stream, count)
             for step in range(0 if done else min(count, 4 * k)):
                 row = np.uint32(first + (offset + step) % count)
                 state[WORK] += 1

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortveil.cohort import Floats, Ints, combine
-from cohortveil.grouping.dice import Dice, below, dice, uniform
-from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.partition import Groups
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
+from cohortveil.grouping.splitmix import Stream, below, seed_stream, uniform
 from cohortveil.grouping.tally import OFF, Tally, add, clear, holds, passes
 from cohortveil.runtime import parallel_map
 
@@ -32,7 +32,7 @@ class _Work(NamedTuple):
     counts: Ints
     """Two fields for each category or stratum; zero between uses."""
     vectors: Floats
-    dice: Dice
+    stream: Stream
 
 
 def bisect(points: Points, rule: Rule, rng: np.random.Generator, walls: float = 1.0, jitter: float = 0.0) -> Groups:
@@ -77,7 +77,7 @@ def _down_to(size: int, points: Points, rule: Rule, rng: np.random.Generator, wa
         buckets=np.zeros(rows + _LEAST_BUCKETS + 1, np.int64),
         counts=np.zeros((max(rows, points.codes.max(initial=0)) + 1, 2), np.int64),
         vectors=np.zeros((3, len(points.steps))),
-        dice=dice(rng),
+        stream=seed_stream(rng),
     )
     labels = np.zeros(rows, np.int64)
     _bisect(
@@ -108,6 +108,7 @@ def _bisect(
     ends: Ints,
     labels: Ints,
 ) -> int:
+    tally, roomy, work = by_reference(tally), by_reference(roomy), by_reference(work)
     k, start, depth, groups = tally.limits.k, 0, 0, 0
     ends[0] = len(labels)
     while depth >= 0:
@@ -148,9 +149,9 @@ def _project(points: Points, work: _Work, start: int, end: int) -> float:
     mean, direction, pull = 0, 1, 2
     stride = 1 + (end - start) // _SAMPLE
     taken = (end - start) // stride
-    first = start + below(work.dice, stride)
+    first = start + below(work.stream, stride)
     for j in range(width):
-        vectors[mean, j], vectors[direction, j] = 0.0, uniform(work.dice) - 0.5
+        vectors[mean, j], vectors[direction, j] = 0.0, uniform(work.stream) - 0.5
     for at in range(taken):
         for j in range(width):
             vectors[mean, j] += numbers[work.order[first + at * stride], j] / taken
@@ -288,9 +289,9 @@ def _share_out(points: Points, work: _Work, start: int, end: int, chosen: int, r
 def _middle(work: _Work, start: int, end: int, k: int, jitter: float) -> int:
     """Where to cut: at a multiple of k, so that no rows are left over, unless the cut is to wander."""
     if jitter:
-        share = 0.5 + jitter * (2 * uniform(work.dice) - 1)
+        share = 0.5 + jitter * (2 * uniform(work.stream) - 1)
         return min(max(start + int((end - start) * share), start + k), end - k)
-    return start + k * (((end - start) // k + below(work.dice, 2)) // 2)
+    return start + k * (((end - start) // k + below(work.stream, 2)) // 2)
 
 
 @helper

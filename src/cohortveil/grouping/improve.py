@@ -8,10 +8,10 @@ from cohortveil.cohort import Ints
 from cohortveil.grouping.anneal import Heat, anneal
 from cohortveil.grouping.bisect import bisect
 from cohortveil.grouping.classes import Penalties
-from cohortveil.grouping.dice import Dice, dice
 from cohortveil.grouping.partition import Groups
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
+from cohortveil.grouping.splitmix import Stream, seed_stream
 from cohortveil.runtime import announce, parallel_map
 
 _BLOCK_POINTS = 1500  # Larger blocks cut fewer neighbours apart, but finding neighbours is quadratic within one.
@@ -48,7 +48,7 @@ class Search:
         # Work goes where there is loss left to win back.
         need = blocks.total(np.cbrt(self.points.distances(centres, groups.labels)) + 1e-4)
         jobs = [
-            (blocks.members(block), heat._replace(work=int(heat.work * need[block] / need.sum())), dice(rng))
+            (blocks.members(block), heat._replace(work=int(heat.work * need[block] / need.sum())), seed_stream(rng))
             for block in np.argsort(-need, kind="stable")
         ]
         labels, used = groups.labels.copy(), 0
@@ -57,7 +57,7 @@ class Search:
             used += new.max() + 1
         return Groups.of(labels)
 
-    def _anneal(self, groups: Groups, rows: Ints, heat: Heat, state: Dice) -> tuple[Ints, Ints]:
+    def _anneal(self, groups: Groups, rows: Ints, heat: Heat, state: Stream) -> tuple[Ints, Ints]:
         rows = rows[np.argsort(self.point[rows], kind="stable")]
         extra = self.penalties.extra
         penalties = self.penalties._replace(extra=extra[rows] if len(extra) else extra)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cohortveil.cohort import Bools, Ints
-from cohortveil.grouping.jit import inlined, kernel
+from cohortveil.grouping.jit import by_reference, inlined, kernel
 from cohortveil.grouping.partition import SUPPRESSED, Groups
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
@@ -83,6 +83,7 @@ def _merge(
     centres: Points, sizes: Ints, tally: Tally, order: Ints, starts: Ints, failing: Bools, owner: Ints, chain: Ints
 ) -> int:
     """`chain` links the original groups that now make up each group."""
+    tally = by_reference(tally)
     for group in range(len(sizes)):
         if not failing[group] or not sizes[group]:
             continue

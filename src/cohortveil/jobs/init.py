@@ -15,6 +15,7 @@ from cohortveil.folder.single_files import write_files
 from cohortveil.proposal.person import find_person, may_be_person
 from cohortveil.proposal.results import Proposal, ProposedColumn
 from cohortveil.proposal.signs import Profile, propose_column
+from cohortveil.proposal.writing import write_lines
 from cohortveil.reading.typed import type_table
 from cohortveil.runtime import BadInput, announce, memory, quoted
 from cohortveil.screening.twins import Exposure, Twin, find_twins

@@ -18,7 +18,7 @@ from cohortveil.runtime import BadInput, CannotRun, RuleNotMet, announce
 from cohortveil.runtime.engine import Engine, runs_on_spark
 from cohortveil.spec import FIRST, Plan
 from cohortveil.spec.spec import Spec
-from cohortveil.storage.files import PathLike, local_path
+from cohortveil.storage.files import PathLike, local_path, read_under
 
 _NOT_COUNTED = "Without private/, people could not be counted: the hashes and the rows were checked, and no more."
 _WAITING = (

@@ -16,7 +16,7 @@ from cohortveil.folder.manifest import read_hashes, sha256
 from cohortveil.runtime import BadInput, CohortveilError
 from cohortveil.spec import Input
 from cohortveil.spec.spec import Spec
-from cohortveil.storage.files import PathLike, local_path
+from cohortveil.storage.files import PathLike, local_path, read_under
 from cohortveil.text.identity import person_keys
 
 

@@ -13,6 +13,7 @@ from cohortveil.methods import method_of
 from cohortveil.methods.actions import Actions, Keys, prepare_actions
 from cohortveil.methods.applicability import require_something_to_act_on
 from cohortveil.methods.base import ClassOptions, Method, Options, Randomness
+from cohortveil.methods.keys import Key
 from cohortveil.methods.planning import options_of
 from cohortveil.methods.population_limit import run_within_population_risk
 from cohortveil.runtime import RuleNotMet

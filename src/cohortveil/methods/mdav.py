@@ -8,7 +8,7 @@ import numpy as np
 from cohortveil.cohort import Floats, Ints, Table
 from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
 from cohortveil.grouping import pool as free
-from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.pool import FREE, GROUPS, GROUPS_A_CALL, Pool
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.repair import merge_failing
@@ -40,6 +40,7 @@ def mdav(table: Table, options: GroupingOptions, randomness: Randomness) -> Reco
 @kernel
 def _mdav(points: Points, pool: Pool, tally: Tally, sums: Floats, counts: Ints) -> int:
     """Returns 0 when fewer than 2k rows are left. `sums` and `counts` describe the free rows."""
+    pool, tally = by_reference(pool), by_reference(tally)
     k = tally.limits.k
     for _ in range(GROUPS_A_CALL // 2):
         if pool.state[FREE] < 2 * k:

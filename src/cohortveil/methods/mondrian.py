@@ -9,7 +9,7 @@ import numpy as np
 
 from cohortveil.cohort import Column, Floats, Ints, Table, combine
 from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
-from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
 from cohortveil.grouping.points import Codes
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.tally import SEEN, Tally, add, clear, fill, holds, passes
@@ -97,6 +97,7 @@ def _layers(table: Table, column: Column) -> list[Ints]:
 
 @kernel
 def _mondrian(points: Points, tally: Tally, cuts: _Cuts, labels: Ints) -> int:
+    tally, cuts = by_reference(tally), by_reference(cuts)
     start, depth, groups, step = 0, 0, 0, 0
     columns, first, wide = len(cuts.order), 0, len(cuts.order) > _MOST_COLUMNS
     cuts.ends[0] = len(labels)
@@ -221,7 +222,7 @@ def _restart(points: Points, cuts: _Cuts, order: Ints, start: int, end: int) -> 
             cuts.counts[j, points.codes[order[at], j]] = 0
 
 
-@helper
+@inlined
 def _count(points: Points, cuts: _Cuts, row: int) -> None:
     for j in range(len(cuts.sums)):
         cuts.sums[j] += points.numbers[row, j]
@@ -230,7 +231,7 @@ def _count(points: Points, cuts: _Cuts, row: int) -> None:
         cuts.tops[j] = max(cuts.tops[j], cuts.counts[j, points.codes[row, j]])
 
 
-@helper
+@inlined
 def _kept(points: Points, cuts: _Cuts, size: int) -> float:
     """A side's loss is a constant less this."""
     total = 0.0

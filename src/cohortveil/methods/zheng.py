@@ -7,7 +7,7 @@ import numpy as np
 from cohortveil.cohort import Floats, Ints, Table
 from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
 from cohortveil.grouping import pool as free
-from cohortveil.grouping.jit import helper, kernel
+from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.pool import FREE, GROUPS, GROUPS_A_CALL, PLACES, Pool
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.repair import adopt, merge_failing
@@ -43,6 +43,7 @@ def zheng(table: Table, options: GroupingOptions, randomness: Randomness) -> Rec
 @kernel
 def _zheng(points: Points, pool: Pool, tally: Tally, wanted: Ints, counts: Ints, barred: Floats) -> int:
     """Returns 0 when no further cluster can be completed. `counts` holds the growing cluster's categories."""
+    pool, tally = by_reference(pool), by_reference(tally)
     for _ in range(GROUPS_A_CALL // tally.limits.k + 1):
         if not pool.state[FREE]:
             return 0

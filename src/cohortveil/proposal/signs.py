@@ -10,6 +10,7 @@ import polars as pl
 
 from cohortveil.cohort import Variable, name_words
 from cohortveil.cohort.kinds import named_as_codes
+from cohortveil.cohort.numbers import parse_any_mark
 from cohortveil.proposal.results import ProposedColumn
 from cohortveil.text.notation import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.vocabulary import codes

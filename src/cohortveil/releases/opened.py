@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,11 @@ from cohortveil.releases.results import Summary
 from cohortveil.releases.stored import read_plan, read_summary
 from cohortveil.runtime import BadInput, RuleNotMet
 from cohortveil.sources.frames import NAME as FRAME
+from cohortveil.sources.parquet import input_sha256, parquet_files
 from cohortveil.spec import TablePlan, role_of
 from cohortveil.storage.blocks import Read
 from cohortveil.storage.cells import Cells
-from cohortveil.storage.files import PathLike, local_path, read_bytes
+from cohortveil.storage.files import PathLike, local_path, read_bytes, read_under
 from cohortveil.text.identity import person_keys
 
 

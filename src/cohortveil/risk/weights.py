@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort import Column, Floats, Ints, Table, combine, read_column
+from cohortveil.cohort import Column, Floats, Ints, Table, combine, rank_labels, read_column
 from cohortveil.runtime import BadInput
 from cohortveil.sources.figures import read_alongside, read_figures, require_columns
 from cohortveil.sources.text import Text

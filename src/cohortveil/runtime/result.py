@@ -10,7 +10,7 @@ class Record:
     """It never prints its fields, and equals only itself."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, repr=False, eq=False)  # type: ignore[call-overload]
+        dataclass(cls, frozen=True, repr=False, eq=False)
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
@@ -18,7 +18,7 @@ class Result:
     """What a command returns, or a part of that. `to_dict` gives the object that `--json` prints."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True)  # type: ignore[call-overload]
+        dataclass(cls, frozen=True)
 
     display: ClassVar[Callable[["Result"], str | None]] = lambda result: None
     """How a notebook shows one. Pages lie above every result type, so the package's root sets it."""

@@ -7,9 +7,11 @@ from math import prod
 import polars as pl
 
 from cohortveil.cohort import name_words
+from cohortveil.cohort.numbers import parse_any_mark
 from cohortveil.runtime import BadInput
 from cohortveil.sources.headers import MOST_COLUMNS
 from cohortveil.sources.text import Text
+from cohortveil.text.notation import looks_blank
 
 _PEOPLE = r"(cases|deaths|patients|people|persons|residents|population|pop|falle|faelle|casos)"
 _OF_PEOPLE = re.compile(

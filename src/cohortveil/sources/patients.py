@@ -17,7 +17,7 @@ from cohortveil.sources.headers import FIGURE, MOST_COLUMNS, MOST_LABEL_ROWS, Ro
 from cohortveil.sources.text import Text, require_rows
 from cohortveil.spec import Input
 from cohortveil.storage.cells import Cells
-from cohortveil.text.notation import NUMBER_BLANKS, fold_label
+from cohortveil.text.notation import NUMBER_BLANKS, fold_label, looks_blank
 
 _FEWEST_BELOW, _LABEL_COLUMNS = 3, 6
 _UNIT = re.compile(

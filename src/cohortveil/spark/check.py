@@ -16,6 +16,7 @@ from cohortveil.spark.session import Job, parts_for
 from cohortveil.spark.tasks import by_class, class_labels, collect, count_values
 from cohortveil.spark.written import LINE, Written, read_written
 from cohortveil.spec import TablePlan
+from cohortveil.storage.files import read_under
 
 WHO, INPUT_ROW = "who", "input_row"
 _SIZES = -1

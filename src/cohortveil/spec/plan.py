@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from cohortveil.runtime import CohortveilError
+from cohortveil.spec.columns import ColumnSpec
 from cohortveil.spec.fields import FIRST
 from cohortveil.spec.privacy import Privacy
 from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, locate, spec_path, with_path

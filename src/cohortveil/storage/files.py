@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from cohortveil.runtime import BadInput
-from cohortveil.storage.blocks import Blocks, Content, blocks_of, to_end, whole
+from cohortveil.storage.blocks import Blocks, Content, Read, blocks_of, to_end, whole
 from cohortveil.storage.encoding import as_utf8
 
 PathLike = str | os.PathLike[str]

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from cohortveil.cohort import Table, name_words
+from cohortveil.cohort import Table, name_words, spaced_name
 from cohortveil.spec import TablePlan, role_of
 from cohortveil.spec.safe_harbor import VOUCHED
 from cohortveil.text.notation import DATE_ANYWHERE, looks_blank

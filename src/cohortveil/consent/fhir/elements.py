@@ -1,7 +1,7 @@
 """Reads the parts of a FHIR resource strictly."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from cohortveil.consent.fhir.elements import Json
+from cohortveil.consent.fhir.elements import Json, list_children
 from cohortveil.consent.fhir.from_xml import parse_xml
 from cohortveil.runtime import BadInput
 from cohortveil.spec.consent import REFERENCE

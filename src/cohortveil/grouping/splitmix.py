@@ -5,15 +5,15 @@ from numpy.typing import NDArray
 
 from cohortveil.grouping.jit import inlined
 
-Dice = NDArray[np.uint64]
+Stream = NDArray[np.uint64]
 
 
-def dice(rng: np.random.Generator) -> Dice:
+def seed_stream(rng: np.random.Generator) -> Stream:
     return rng.integers(2**63, size=1, dtype=np.uint64)
 
 
 @inlined
-def roll(state: Dice) -> int:
+def draw(state: Stream) -> int:
     """63 random bits."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     mixed = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -22,10 +22,10 @@ def roll(state: Dice) -> int:
 
 
 @inlined
-def below(state: Dice, limit: int) -> int:
-    return ((roll(state) >> 32) * limit) >> 31
+def below(state: Stream, limit: int) -> int:
+    return ((draw(state) >> 32) * limit) >> 31
 
 
 @inlined
-def uniform(state: Dice) -> float:
-    return roll(state) * 2.0**-63
+def uniform(state: Stream) -> float:
+    return draw(state) * 2.0**-63
