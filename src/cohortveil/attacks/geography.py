@@ -1,7 +1,5 @@
 """Where the patients are, from their demographics and public tables: the attack of Kar et al."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -12,7 +10,7 @@ from cohortveil.attacks.scenario import Scenario
 from cohortveil.cohort import Bools, Floats, Ints, rank_labels, row_with_each
 from cohortveil.cohort.people import count_people
 from cohortveil.grouping import Groups
-from cohortveil.runtime import BadInput, quoted, suggest
+from cohortveil.runtime import BadInput, Record, quoted, suggest
 from cohortveil.storage.cells import Cells
 from cohortveil.text.mask import SMALL_GROUP
 
@@ -20,8 +18,7 @@ _AREAS_SHOWN = 3
 _LEAST_EXPECTED = 5
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Patients:
+class _Patients(Record):
     """One table's rows, as far as it shows them."""
 
     person: Ints

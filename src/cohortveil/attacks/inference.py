@@ -1,7 +1,6 @@
 """Attacks that learn a sensitive value from the rows that fit a target, without finding which is hers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.traits import Trait
 from cohortveil.cohort import Bools, Floats, Ints, combine
 from cohortveil.grouping.rule import disclosing
+from cohortveil.runtime import Record
 
 _WITHIN = 0.05
 _SKEWED = 2.0
@@ -21,8 +21,7 @@ Counts = tuple[Ints, Ints]
 """The codes of a secret that some rows show, in order, and how many rows show each."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Secret:
+class Secret(Record):
     scenario: Scenario
     name: str
 

@@ -2,7 +2,6 @@
 privacy"."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,13 +11,12 @@ from cohortveil.attacks.rates import by_band, estimate_rates
 from cohortveil.attacks.results import Attack
 from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.cohort import Ints, combine, rank_labels
-from cohortveil.runtime import quoted
+from cohortveil.runtime import Record, quoted
 
 _MOSTLY = 0.5
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Earlier:
+class Earlier(Record):
     """Another release, read by its own spec against the same rows."""
 
     name: str

@@ -1,7 +1,6 @@
 """Attacks that find a patient's own row: by what is known of her, from an outside table, or because she is extreme."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,12 +11,11 @@ from cohortveil.attacks.results import Attack, TellingColumn
 from cohortveil.attacks.scenario import NO_ROW, DoesNotApply, Scenario
 from cohortveil.attacks.traits import BLANK
 from cohortveil.cohort import Floats, Ints, combine
-from cohortveil.runtime import announce, quoted
+from cohortveil.runtime import Record, announce, quoted
 from cohortveil.text.notation import ANY
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Outside:
+class Outside(Record):
     """A table that the attacker really has."""
 
     cells: pl.DataFrame

@@ -1,7 +1,6 @@
 """The released rows that fit what is known of a target best, with every tie. The search is exact."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from cohortveil.attacks.traits import Trait
 from cohortveil.cohort import Floats, Ints, combine
 from cohortveil.grouping import Groups
 from cohortveil.grouping.jit import helper, kernel
-from cohortveil.runtime import cores, parallel_map
+from cohortveil.runtime import Record, cores, parallel_map
 
 T = TypeVar("T")
 
@@ -21,8 +20,7 @@ _BROADEST = 100
 _ROWS_TRIED = 500
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Nearest:
+class Nearest(Record):
     distance: Floats
     """Gower's, for each target."""
     crowd: Ints

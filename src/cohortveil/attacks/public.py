@@ -1,7 +1,6 @@
 """The public tables of a geographic attack, and the TOML file that names them: a stored format, version 1."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cohortveil.cohort import Floats
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.figures import read_figures, require_columns
 from cohortveil.sources.formats import read_text
 from cohortveil.spec import Input, Name, Settings, validate
@@ -52,8 +51,7 @@ class GeographySpec(Settings):
     disease: PublicTable | None = None
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Public:
+class Public(Record):
     cohort: CohortColumns
     origin: str
     areas: list[str]

@@ -1,6 +1,6 @@
 """What `attack` returns: evidence/attacks.json. docs/attacks.md defines each field."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any
 
 from cohortveil.runtime import Result
@@ -10,7 +10,6 @@ TARGETS = 2000
 ATTACKS_VERSION = 1
 
 
-@dataclass(frozen=True)
 class Rates(Result):
     """Wilson's rates among targets and in the control, and the excess risk with its 95% interval."""
 
@@ -26,13 +25,11 @@ class Rates(Result):
     control_successes: float
 
 
-@dataclass(frozen=True)
 class BandRates(Rates):
     column: str
     band: str
 
 
-@dataclass(frozen=True)
 class Attack(Rates):
     name: str
     secret: str | None = field(default=None, kw_only=True)
@@ -52,20 +49,17 @@ class Attack(Rates):
         return self.interval[0] > (self.allowed or 0)
 
 
-@dataclass(frozen=True)
 class NotRun(Result):
     name: str
     why: str
 
 
-@dataclass(frozen=True)
 class TellingColumn(Rates):
     """Linkage with one kept column known too. The control is the same linkage without it."""
 
     column: str
 
 
-@dataclass(frozen=True)
 class StandIn(Rates):
     """Guessing a dropped column from a released one. The control guesses the commonest value."""
 
@@ -74,7 +68,6 @@ class StandIn(Rates):
     correlation: float | None
 
 
-@dataclass(frozen=True)
 class GroupShare(Result):
     group: str
     share: float
@@ -82,14 +75,12 @@ class GroupShare(Result):
     outcome_rate: float | None
 
 
-@dataclass(frozen=True)
 class ChiSquare(Result):
     statistic: float
     degrees: int
     p: float
 
 
-@dataclass(frozen=True)
 class Facility(Result):
     facility: str
     subgroup_share: float | None
@@ -99,7 +90,6 @@ class Facility(Result):
     true_rank: int | None
 
 
-@dataclass(frozen=True)
 class Located(Result):
     """What one table, the original or the release, shows of where its patients are."""
 
@@ -109,7 +99,6 @@ class Located(Result):
     ranked_first: Rates | None
 
 
-@dataclass(frozen=True)
 class Geography(Result):
     subgroup: str
     proposed: bool
@@ -121,7 +110,6 @@ class Geography(Result):
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Attacks(Result):
     """Every attack on one release. Finding no leak does not show that there is none."""
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from cohortveil.cohort import SECONDS_A_DAY, Bands, Column, Floats, Ints, Table,
 from cohortveil.cohort.kinds import read_any
 from cohortveil.folder.layout import GROUP
 from cohortveil.grouping import Groups
-from cohortveil.runtime import parallel_map, quoted
+from cohortveil.runtime import Record, parallel_map, quoted
 from cohortveil.spec import ColumnSpec
 from cohortveil.spec.roles import outside_the_rule
 
@@ -28,8 +28,7 @@ class DoesNotApply(Exception):
     """Says why an attack cannot be run on this release."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class People:
+class People(Record):
     """Everyone whose true values are at hand, and the attacker who is after them."""
 
     table: Table
@@ -69,8 +68,7 @@ class People:
         return rng.permutation(rows[np.unique(person[rows], return_index=True)[1]])[: self.targets]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Scenario:
+class Scenario(Record):
     """A release. Rows are counted in `people.table`, unless they are called released."""
 
     people: People

@@ -1,7 +1,6 @@
 """Singling out: a condition that fits one released row, and then turns out to fit exactly one real person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.traits import BLANK, Trait
 from cohortveil.cohort import Bools, Floats, Ints
 from cohortveil.grouping.jit import kernel
+from cohortveil.runtime import Record
 
 _STYLES = {
     "three values": (3, False),
@@ -31,8 +31,7 @@ class _Conditions(NamedTuple):
     high: Floats
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Index:
+class _Index(Record):
     """Points by column and row, and sorted, so that a condition is tried only on the rows of its narrowest clause."""
 
     points: Floats

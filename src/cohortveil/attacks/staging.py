@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import isfinite
 from typing import Any
 
@@ -18,7 +18,7 @@ from cohortveil.methods.actions import mask_column
 from cohortveil.reading.table import read_table
 from cohortveil.releases.draft import Draft, draft_rerun
 from cohortveil.releases.opened import Opened, Original
-from cohortveil.runtime import BadInput, quoted, suggest
+from cohortveil.runtime import BadInput, Record, quoted, suggest
 from cohortveil.sources.figures import for_any_file, read_alongside, require_columns
 from cohortveil.sources.source import Source
 from cohortveil.spec import FIRST, MethodSpec, Plan, Roles, Sections, TablePlan, role_of
@@ -29,8 +29,7 @@ _OF_THE_METHOD = ("roles", "columns", "privacy", "method", "task")
 _MOST_COPIES = 0.5
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Stage:
+class Stage(Record):
     opened: Opened
     cells: pl.DataFrame
     """As written: the rows that the method was given, then those of any control file."""

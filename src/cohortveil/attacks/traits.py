@@ -6,7 +6,6 @@ by their range, and categories lie 1 apart, so a gap capped at 1 is Gower's dist
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +13,7 @@ import polars as pl
 
 from cohortveil.cohort import Column, Floats, Hierarchy, Ints, combine, rank_labels, row_with_each
 from cohortveil.cohort.numbers import parse_plain
+from cohortveil.runtime import Record
 from cohortveil.text.notation import ANY, as_before_defusing
 
 BLANK = -1e6
@@ -24,8 +24,7 @@ _RANGE = re.compile(r"\[(.+), (.+)([\])])")
 _CALENDAR = re.compile(r"(\d{4})-Q([1-4])|\d{4}(-\d\d){0,2}( \d\d:\d\d:\d\d)?")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Scale:
+class Scale(Record):
     column: Column
     points: Floats
     """Where each of the column's codes lies."""
@@ -100,8 +99,7 @@ class Scale:
         return (first - self.origin) / self.span, (last - self.origin) / self.span
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Trait:
+class Trait(Record):
     """One column: what is true of each person, and what each released row shows."""
 
     scale: Scale

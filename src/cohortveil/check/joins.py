@@ -1,11 +1,11 @@
 """Measures what can be joined. The joins are found in the tables themselves, as a reader would find them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import polars as pl
 
 from cohortveil.check.results import JoinedRisk, TableRisk
+from cohortveil.runtime import Record
 from cohortveil.spec import THRESHOLDS, TablePlan
 from cohortveil.storage.cells import Cells
 
@@ -13,8 +13,7 @@ On = tuple[str, str]
 """A column of one table, and the column of another in which its values are looked up."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Side:
+class Side(Record):
     """One table of a join."""
 
     cells: Cells

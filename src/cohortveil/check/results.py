@@ -35,7 +35,6 @@ class JoinedRisk:
     tables: tuple[TableRisk, ...]
 
 
-@dataclass(frozen=True)
 class Check(Result):
     """One part of the rule, as the checker measured it in the written file."""
 
@@ -46,7 +45,6 @@ class Check(Result):
     statement: str
 
 
-@dataclass(frozen=True)
 class Histories(Result):
     """The sets of classes that one released column links together."""
 
@@ -56,7 +54,6 @@ class Histories(Result):
     k: int
 
 
-@dataclass(frozen=True)
 class SignOff(Result):
     """A recorded approval, and whether it still covers the files. Of a damaged record, only the problem is known."""
 
@@ -71,7 +68,6 @@ class SignOff(Result):
     """What the report flagged when it was signed; None where the record does not say."""
 
 
-@dataclass(frozen=True)
 class Verification(Result):
     """A finished release, measured again. `holds` is false if any file changed or any check fails."""
 

@@ -1,20 +1,20 @@
 """Subgroups of patients: the bands of each quasi-identifier, after Wei et al."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from cohortveil.cohort.codes import Bools, Floats, Ints, Packed, pack, unpack
 from cohortveil.cohort.column import Column
 from cohortveil.cohort.table import Table
+from cohortveil.runtime import Record
 from cohortveil.text.mask import SMALL_GROUP, SMALL_GROUPS
 
 BLANK = "(blank)"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Bands:
+class Bands(Record):
     column: str
     names: list[str]
     of_code: Ints

@@ -1,7 +1,7 @@
 """A cohort: people, and the named tables that are about them. One table is a cohort of one table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -9,13 +9,12 @@ import numpy as np
 
 from cohortveil.cohort.codes import Ints, rank_labels, row_with_each
 from cohortveil.cohort.table import Table
-from cohortveil.runtime import RuleNotMet
+from cohortveil.runtime import Record, RuleNotMet
 from cohortveil.spec import FIRST, Plan, about_table
 from cohortveil.spec.task import Task
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Cohort:
+class Cohort(Record):
     tables: Mapping[str, Table]
     """Every person has a row in the first."""
     joined_task: Task | None = None

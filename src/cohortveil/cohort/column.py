@@ -1,7 +1,7 @@
 """One typed column: a code for each row, and what each code stands for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from cohortveil.cohort.codes import Bools, Floats, Ints, Packed, pack, unpack
-from cohortveil.runtime import memory
+from cohortveil.runtime import Record, memory
 from cohortveil.spec import Kind
 
 SECONDS_A_DAY = 86_400
@@ -21,8 +21,7 @@ class Whole(NamedTuple):
     starts_blank: bool = False
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Column:
+class Column(Record):
     """Codes run in the column's own order, and the blank, if there is one, comes last."""
 
     name: str

@@ -1,6 +1,5 @@
 """A column's levels of ever broader true labels."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +7,11 @@ import polars as pl
 
 from cohortveil.cohort.codes import Floats, Ints, rank_labels
 from cohortveil.cohort.column import Column
+from cohortveil.runtime import Record
 from cohortveil.text.notation import ANY
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Hierarchy:
+class Hierarchy(Record):
     labels: tuple[pl.Series, ...]
     """For each level from 0, each leaf's label. The last level has one label."""
     leaf: Ints

@@ -1,7 +1,7 @@
 """A table read against its plan: every column has a role, and those that matter have a type."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +12,13 @@ from cohortveil.cohort.column import Column
 from cohortveil.cohort.hierarchy import Hierarchy
 from cohortveil.cohort.origin import Origin
 from cohortveil.cohort.people import count_people
+from cohortveil.runtime import Record
 from cohortveil.spec import TablePlan
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.cells import Cells
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Table:
+class Table(Record):
     cells: Cells
     """Every cell as it was written."""
     plan: TablePlan

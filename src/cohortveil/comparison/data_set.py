@@ -1,6 +1,5 @@
 """One setting's data set, made from the whole table or from a part of it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +12,12 @@ from cohortveil.releases.draft import Draft
 from cohortveil.releases.released_table import read_released
 from cohortveil.releases.summarize import summarize
 from cohortveil.risk.vulnerable import find_vulnerable
-from cohortveil.runtime import CohortveilError
+from cohortveil.runtime import CohortveilError, Record
 from cohortveil.spec import FIRST
 from cohortveil.utility.sheet import Sheet, read_sheets
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class DataSet:
+class DataSet(Record):
     sheet: Sheet
     """For models."""
     literal: Sheet

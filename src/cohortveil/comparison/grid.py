@@ -1,7 +1,6 @@
 """The methods and settings that a comparison tries."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -10,6 +9,7 @@ from cohortveil.guarantees.differential import NOISED_CELLS
 from cohortveil.guarantees.k_anonymity import K_ANONYMITY
 from cohortveil.methods import METHODS, method_named, method_of
 from cohortveil.methods.base import Method
+from cohortveil.runtime import Record
 from cohortveil.spec import THRESHOLDS, MethodSpec, Plan, Privacy, Sections, locate
 from cohortveil.spec.spec import Spec
 from cohortveil.spec.task import Compare
@@ -20,8 +20,7 @@ _EPSILONS = (0.1, 0.5, 1.0)
 _PROTECTIONS = ("sample", "permute")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Setting:
+class Setting(Record):
     name: str
     spec: Spec | None = None
     """What `release` would be given; None for the original."""

@@ -1,6 +1,6 @@
 """A cohort as `compare` needs it: each table is released by itself, and the researcher then joins them into one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,14 +10,13 @@ from cohortveil.grouping import Groups, Recoding, Rewrite
 from cohortveil.releases.draft import Draft, TableDraft, draft_rerun
 from cohortveil.releases.share import write_shared
 from cohortveil.risk.joined import Join
-from cohortveil.runtime import quoted
+from cohortveil.runtime import Record, quoted
 from cohortveil.sources.source import Source
 from cohortveil.spec import FIRST, Plan, Privacy, TablePlan
 from cohortveil.spec.spec import Spec, with_formats
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class JoinedCohort:
+class JoinedCohort(Record):
     cohort: Cohort
 
     @cached_property

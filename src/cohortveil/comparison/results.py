@@ -1,6 +1,6 @@
 """What `compare` returns. docs/compare.md defines each field."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment
@@ -15,7 +15,6 @@ VULNERABLE = "(vulnerable)"
 WORSE, BETTER, UNCLEAR = "worse", "better", "no clear change"
 
 
-@dataclass(frozen=True)
 class Burden(Result):
     """What one subgroup gained and paid in one candidate. `change` is in the lead model's main measure."""
 
@@ -32,7 +31,6 @@ class Burden(Result):
     change_interval: Interval | None = None
 
 
-@dataclass(frozen=True)
 class Candidate(Result):
     """One data set that could be shared. `without` is what its left-out rows were vulnerable to."""
 
@@ -60,13 +58,11 @@ class Candidate(Result):
     """The distribution that the sweep watches."""
 
 
-@dataclass(frozen=True)
 class Failure(Result):
     name: str
     reason: str
 
 
-@dataclass(frozen=True)
 class Difference(Result):
     """The second candidate's score less the first's."""
 
@@ -84,7 +80,6 @@ class Difference(Result):
     verdict: str
 
 
-@dataclass(frozen=True)
 class Anova(Result):
     """Whether one method's settings score alike. `f` is None where no score varies within a setting."""
 
@@ -95,7 +90,6 @@ class Anova(Result):
     p: float
 
 
-@dataclass(frozen=True)
 class OutcomeRate(Result):
     """How often the vulnerable rows have the outcome. None where a group is too small to name."""
 
@@ -108,7 +102,6 @@ class OutcomeRate(Result):
     p: float | None
 
 
-@dataclass(frozen=True)
 class Balance(Result):
     cases: int
     controls_before: int
@@ -117,7 +110,6 @@ class Balance(Result):
     after: tuple[Contrast, ...]
 
 
-@dataclass(frozen=True)
 class SweepPoint(Result):
     """One epsilon, with the lead model's scores; for `dp-sgd`, the network's."""
 
@@ -130,7 +122,6 @@ class SweepPoint(Result):
     kl: float | None = None
 
 
-@dataclass(frozen=True)
 class Sweep(Result):
     """`shares` are the original's, of the `subgroup` over the `bands` of `column`."""
 
@@ -144,7 +135,6 @@ class Sweep(Result):
     chosen: str | None = None
 
 
-@dataclass(frozen=True)
 class Design(Result):
     """How the models were tried."""
 

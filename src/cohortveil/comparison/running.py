@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import count, product
 from typing import Any
@@ -16,7 +15,7 @@ from cohortveil.comparison.pieces import Overviews, Pieces, Trials
 from cohortveil.comparison.results import Candidate, Failure
 from cohortveil.comparison.resume import Store
 from cohortveil.comparison.study import Study
-from cohortveil.runtime import announce, parallel_map
+from cohortveil.runtime import Record, announce, parallel_map
 from cohortveil.runtime.progress import listening
 from cohortveil.utility.trial import Trial
 
@@ -24,8 +23,7 @@ _OVERVIEWS, _TRIALS = TypeAdapter(Overviews), TypeAdapter(Trials)
 _SPLITS_EXPLAINED = 3
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Tried:
+class Tried(Record):
     setting: Setting
     candidate: Candidate
     trials: list[Trial]
@@ -37,8 +35,7 @@ class Tried:
 Trained = dict[tuple[str, float], list[Trial]]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Results:
+class Results(Record):
     tried: list[Tried]
     """The original comes first."""
     trained: Trained

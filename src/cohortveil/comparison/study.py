@@ -1,6 +1,6 @@
 """Checks a spec's task against the table, and sets up the researcher and the analyst that every candidate meets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from cohortveil.cohort import Bands, Bools, Cohort, Table, bands_of
 from cohortveil.comparison.joined import JoinedCohort
 from cohortveil.comparison.results import VULNERABLE
 from cohortveil.risk.vulnerable import find_vulnerable
-from cohortveil.runtime import import_extra, suggest
+from cohortveil.runtime import Record, import_extra, suggest
 from cohortveil.spec import THRESHOLDS, locate
 from cohortveil.spec.task import SweepSpec, Task
 from cohortveil.text.mask import SMALL_GROUP
@@ -24,8 +24,7 @@ _LIGHT_ROWS, _COSTLY_ROWS = 16_000, 5_000
 _BANDS_A_COLUMN = 12
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Study:
+class Study(Record):
     joined: JoinedCohort
     table: Table
     sheet: Sheet

@@ -3,7 +3,7 @@
 import datetime
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from cohortveil.consent.records import Records
 from cohortveil.consent.results import ConsentSummary
 from cohortveil.consent.rulings import Cause, Columns, Request, Ruling, rule
 from cohortveil.consent.skew import measure_skew
-from cohortveil.runtime import suggest
+from cohortveil.runtime import Record, suggest
 from cohortveil.spec import released_columns
 from cohortveil.spec.consent import REFERENCE, ConsentSpec
 from cohortveil.text.identity import person_keys
@@ -37,16 +37,14 @@ _CAUSES: dict[Cause, str] = {
 }
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Decided:
+class Decided(Record):
     allowed: Bools
     """For each person."""
     summary: ConsentSummary
     limits: tuple[str, ...]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Heard:
+class _Heard(Record):
     """What the records say of each person, by her number in the table."""
 
     permitted: dict[int, Columns] = field(default_factory=dict)

@@ -7,7 +7,6 @@ Rows of a group that the same facts speak of are interchangeable, and so are val
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from cohortveil.cohort import Bools, Floats, Ints, combine, row_with_each
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.text.mask import SMALL_GROUP
 
 _PRECISION = 1e-10
@@ -23,8 +22,7 @@ _STEPS = 400
 _LEAST_DAMPING = 1e-13
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Fact:
+class Fact(Record):
     """Of these rows, this share has one of these values."""
 
     rows: Bools
@@ -33,8 +31,7 @@ class Fact:
     probability: float
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Beliefs:
+class Beliefs(Record):
     """For each row: the attacker's best guess, its probability, and the probability of the value that the row has."""
 
     guess: Ints

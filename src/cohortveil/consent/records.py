@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NoReturn
 
@@ -17,7 +17,7 @@ from cohortveil.cohort.dates import read_dates
 from cohortveil.cohort.people import refuse_rounded
 from cohortveil.consent import fhir
 from cohortveil.consent.model import ConsentFile, Policy, Preferences
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.formats import read_text
 from cohortveil.sources.text import Text
 from cohortveil.spec import ColumnSpec, Input, TablePlan, beside_spec
@@ -34,8 +34,7 @@ _DATES = "Write dates as 2030-12-31, and leave the cell empty where there is no 
 _NO_DATE = ["", "na", "n/a", "nan", "nat", "null", "none"]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Records:
+class Records(Record):
     people: list[str]
     policies: list[tuple[Policy, ...]]
     """What each of `people` decided. A person may come more than once."""
@@ -45,8 +44,7 @@ class Records:
     """The FHIR elements for which resources were taken as refusals."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Entry:
+class _Entry(Record):
     where: str
     person: str
     policies: tuple[Policy, ...]

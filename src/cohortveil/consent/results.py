@@ -1,11 +1,8 @@
 """What the consent commands return. docs/consent.md defines each field."""
 
-from dataclasses import dataclass
-
 from cohortveil.runtime import Result
 
 
-@dataclass(frozen=True)
 class Skew(Result):
     """One band of one quasi-identifier: its people, those left out, and its share of all people before and after."""
 
@@ -17,7 +14,6 @@ class Skew(Result):
     share_after: float
 
 
-@dataclass(frozen=True)
 class ConsentSummary(Result):
     purpose: str | None
     date: str
@@ -31,7 +27,6 @@ class ConsentSummary(Result):
     subgroups: tuple[Skew, ...]
 
 
-@dataclass(frozen=True)
 class Term(Result):
     """One input or step of the score. `source` is "paper", "ours" or "given"."""
 
@@ -41,13 +36,11 @@ class Term(Result):
     source: str
 
 
-@dataclass(frozen=True)
 class Change(Result):
     change: str
     score: float
 
 
-@dataclass(frozen=True)
 class Score(Result):
     score: float
     acceptance: float
@@ -62,7 +55,6 @@ class Score(Result):
     changes: tuple[Change, ...] = ()
 
 
-@dataclass(frozen=True)
 class Share(Result):
     """A group of patients who match one line of the incidence table, and the probability that each of them gets."""
 
@@ -71,7 +63,6 @@ class Share(Result):
     hers: bool
 
 
-@dataclass(frozen=True)
 class Addition(Result):
     """The maximum-entropy risk of adding a patient to a data set."""
 
@@ -84,7 +75,6 @@ class Addition(Result):
     after: tuple[Share, ...]
 
 
-@dataclass(frozen=True)
 class ConsentScore(Result):
     """`cpiq` is None where the file describes no study or permits nothing."""
 
@@ -94,7 +84,6 @@ class ConsentScore(Result):
     limits: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Guesses(Result):
     """How well an attacker guesses the rows' sensitive values."""
 
@@ -103,7 +92,6 @@ class Guesses(Result):
     certain_rows: int
 
 
-@dataclass(frozen=True)
 class Inference(Result):
     column: str
     rows: int
@@ -115,7 +103,6 @@ class Inference(Result):
     limits: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Holding(Result):
     """`status` is "released", "used", "absent" or "unknown"."""
 
@@ -126,6 +113,5 @@ class Holding(Result):
     why: str | None = None
 
 
-@dataclass(frozen=True)
 class Holdings(Result):
     releases: tuple[Holding, ...]

@@ -2,7 +2,6 @@
 
 import operator
 import re
-from dataclasses import dataclass
 from itertools import pairwise
 from math import isfinite
 
@@ -11,7 +10,7 @@ import numpy as np
 from cohortveil.cohort import Bools, Ints
 from cohortveil.cohort.bands import BLANK
 from cohortveil.dp.cells import UNLISTED, as_listed, blanks_in, numbers_in, places_in
-from cohortveil.runtime import BadInput, suggest
+from cohortveil.runtime import BadInput, Record, suggest
 from cohortveil.spec import TablePlan, role_of
 from cohortveil.spec.domains import BOUNDS, VALUES, listed
 from cohortveil.storage.cells import Cells
@@ -21,8 +20,7 @@ _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _BINS = 10
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Axis:
+class Axis(Record):
     labels: tuple[str, ...]
     places: Ints
     """Each row's label, or `UNLISTED` for a row that is in no group."""

@@ -1,7 +1,6 @@
 """What `query` returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from cohortveil.runtime import Result
@@ -9,7 +8,6 @@ from cohortveil.runtime import Result
 CONFIDENCE = 0.95
 
 
-@dataclass(frozen=True)
 class Answer(Result):
     """A private statistic. Nothing in it comes from the data but through the noise."""
 

@@ -1,6 +1,5 @@
 """Noisy statistics for disjoint groups, each with an interval. All the groups together cost epsilon once."""
 
-from dataclasses import dataclass
 from math import floor, log10
 
 import numpy as np
@@ -8,14 +7,14 @@ import numpy as np
 from cohortveil.cohort import Floats, Ints
 from cohortveil.dp import noise
 from cohortveil.dp.results import CONFIDENCE
+from cohortveil.runtime import Record
 
 QUANTILE_STEPS = 1000
 _SUM_DIGITS = 6
 _DEVIATIONS = 2.2  # 97.5% of a sum of Laplace draws lies below this, however few they are.
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Rows:
+class Rows(Record):
     """The rows to answer from, of which no person has more than `cap`."""
 
     group: Ints
@@ -23,8 +22,7 @@ class Rows:
     cap: int
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Estimates:
+class Estimates(Record):
     values: Floats | Ints
     low: Floats | Ints
     high: Floats | Ints

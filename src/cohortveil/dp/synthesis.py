@@ -18,7 +18,7 @@ from cohortveil.dp import noise
 from cohortveil.dp.estimates import denoise, merge_runs, pool_labels, with_margins
 from cohortveil.dp.unit import places_in_runs
 from cohortveil.folder.accounts import Charge
-from cohortveil.runtime import BadInput, announce, require_room
+from cohortveil.runtime import BadInput, Record, announce, require_room
 from cohortveil.spec.domains import Domain
 
 _ALONE, _CHOOSING, _JOINING = 0.25, 0.1, 0.65
@@ -40,8 +40,7 @@ _BYTES_A_CELL, _BYTES_A_ROW = 32, 80
 Columns = tuple[int, ...]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Column:
+class _Column(Record):
     """Values fall in fine bins, which are counted alone. Bins fall in a few groups, which the network links."""
 
     edges: Ints

@@ -1,7 +1,5 @@
 """Improves a partition block by block, on all cores, redrawing the blocks between rounds."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from cohortveil.cohort import Ints
@@ -12,7 +10,7 @@ from cohortveil.grouping.partition import Groups
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
 from cohortveil.grouping.splitmix import Stream, seed_stream
-from cohortveil.runtime import announce, parallel_map
+from cohortveil.runtime import Record, announce, parallel_map
 
 _BLOCK_POINTS = 1500  # Larger blocks cut fewer neighbours apart, but finding neighbours is quadratic within one.
 _FEWEST_CLASSES = 8
@@ -22,8 +20,7 @@ _WALLS = (1.0, 1.0, 0.01)
 _FROZEN = 0.2  # The last round cools this much further.
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Search:
+class Search(Record):
     points: Points
     point: Ints
     """Rows with equal quasi-identifiers have the same number here."""

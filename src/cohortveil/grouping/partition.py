@@ -1,6 +1,5 @@
 """A partition of a table's rows."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,14 +8,14 @@ from numpy.typing import NDArray
 
 from cohortveil.cohort import Bools, Floats, Ints, combine
 from cohortveil.grouping.jit import kernel
+from cohortveil.runtime import Record
 
 SUPPRESSED = -1
 TIE = 1e-9
 """Sums of shares that are this close are equal."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Groups:
+class Groups(Record):
     labels: Ints
     """Each row's group, from 0 with no gaps, or `SUPPRESSED`."""
     weights: Ints | None = None

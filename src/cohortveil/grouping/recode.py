@@ -1,7 +1,7 @@
 """The one text that a group's rows share in each quasi-identifier: a mean, a mode, a range or `*`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from cohortveil.grouping.dates import fit_dates
 from cohortveil.grouping.partition import TIE, Groups
 from cohortveil.grouping.relations import find_flags, may_contradict_dates, released_dates
 from cohortveil.grouping.writing import Categories, Values, Writing
-from cohortveil.runtime import parallel_map
+from cohortveil.runtime import Record, parallel_map
 from cohortveil.storage.coded import Coded
 from cohortveil.text.notation import ANY
 
@@ -26,8 +26,7 @@ _IN_ORDER = "To keep a row's dates in order it may be moved, or be the class's r
 _NEAREST = {"number": "at the column's own precision", "date": "as a date", "ordinal": "as the nearest label"}
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Rewrite:
+class Rewrite(Record):
     """A column's new cells, for every input row; or for every synthetic row."""
 
     texts: pl.Series
@@ -60,8 +59,7 @@ class Rewrite:
         return replace(self, at=rows if self.at is None else self.at[rows])
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Recoding:
+class Recoding(Record):
     """All that a method decides. Writing and checking belong to others."""
 
     groups: Groups

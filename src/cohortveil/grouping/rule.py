@@ -1,7 +1,7 @@
 """A spec's privacy rule bound to one table, ready for the kernels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import exp, floor
 from typing import Self
 
@@ -12,14 +12,13 @@ from cohortveil.cohort.people import count_people
 from cohortveil.grouping import tally as fields
 from cohortveil.grouping.partition import Groups
 from cohortveil.grouping.tally import OFF, Limits, Tally, mark_passing, measure
-from cohortveil.runtime import RuleNotMet
+from cohortveil.runtime import Record, RuleNotMet
 from cohortveil.spec import Privacy
 
 _L_KINDS = {"distinct": fields.DISTINCT, "entropy": fields.ENTROPY, "recursive": fields.RECURSIVE}
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Rule:
+class Rule(Record):
     limits: Limits
     person: Ints
     values: Ints

@@ -1,7 +1,6 @@
 """What a kind of promise is: what it allows, which files it writes, how they are checked, and its words."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from cohortveil.folder.accounts import Accounts
 from cohortveil.folder.layout import DATA, file_of
 from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment, rows_mask
+from cohortveil.runtime import Record
 from cohortveil.spec import TablePlan
 from cohortveil.storage.blocks import Read
 from cohortveil.storage.cells import Cells
@@ -21,8 +21,7 @@ from cohortveil.text.words import percent, rows_of
 _ONE_RELEASE = "This is about one release. Two releases of the same people can be combined to learn more."
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class WrittenTable:
+class WrittenTable(Record):
     """One table of a release, as the checker read it back."""
 
     cells: Cells
@@ -34,8 +33,7 @@ class WrittenTable:
     """Gives any of the release's files."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Judged:
+class Judged(Record):
     """What a verdict on one table is made from."""
 
     plan: TablePlan

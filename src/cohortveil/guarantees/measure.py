@@ -1,7 +1,7 @@
 """Reads a written release back, and holds it against its plan and its guarantee."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from cohortveil.check.results import Check, Histories, JoinedRisk, at_least
 from cohortveil.check.rows import find_people, number_classes, require_layout, size_classes, unit_of
 from cohortveil.folder.layout import DATA, file_of
 from cohortveil.guarantees.base import Guarantee, WrittenTable
-from cohortveil.runtime import RuleNotMet, require_room
+from cohortveil.runtime import Record, RuleNotMet, require_room
 from cohortveil.spec import FIRST, Plan, TablePlan
 from cohortveil.storage.blocks import Read
 from cohortveil.storage.cells import Cells
@@ -19,8 +19,7 @@ from cohortveil.storage.cells import Cells
 _BYTES_A_ROW = 60
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class MeasuredTable:
+class MeasuredTable(Record):
     data: Cells
     """The data file as it was parsed."""
     whole: Cells
@@ -30,8 +29,7 @@ class MeasuredTable:
     checks: tuple[Check, ...]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Measured:
+class Measured(Record):
     tables: Mapping[str, MeasuredTable]
     checks: tuple[Check, ...]
     """Every table's, and those across them."""

@@ -1,12 +1,9 @@
 """A release's verdict."""
 
-from dataclasses import dataclass
-
 from cohortveil.check.results import Check
 from cohortveil.runtime import Result
 
 
-@dataclass(frozen=True)
 class Verdict(Result):
     kind: str
     statement: str

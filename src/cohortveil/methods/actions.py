@@ -14,6 +14,7 @@ from cohortveil.cohort.validation import check_quasi
 from cohortveil.folder.layout import CODES, KEY
 from cohortveil.grouping import Recoding, Rewrite
 from cohortveil.methods.keys import Key
+from cohortveil.runtime import Record
 from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.text.mask import SMALL_GROUP
 
@@ -21,8 +22,7 @@ OTHER = "(other)"
 _MASK = "***"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Actions:
+class Actions(Record):
     """Made before the method runs, so that a bad key or cell stops the work early."""
 
     table: Table

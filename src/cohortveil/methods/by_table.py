@@ -1,7 +1,7 @@
 """Lifts a method for one table to a cohort: each table is recoded by its own, and all keep the same people."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,13 @@ from cohortveil.methods.base import ClassOptions, Method, Options, Randomness
 from cohortveil.methods.keys import Key
 from cohortveil.methods.planning import options_of
 from cohortveil.methods.population_limit import run_within_population_risk
-from cohortveil.runtime import RuleNotMet
+from cohortveil.runtime import Record, RuleNotMet
 from cohortveil.spec import FIRST, about_table, with_privacy
 
 _ROUNDS_OF_SUPPRESSION = 4
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Part:
+class Part(Record):
     whole: Table
     sample: Ints
     table: Table

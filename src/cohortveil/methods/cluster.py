@@ -31,7 +31,7 @@ from cohortveil.grouping.rule import suppression_budget
 from cohortveil.grouping.tally import OFF
 from cohortveil.grouping.writing import Categories, Writing
 from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method
-from cohortveil.runtime import RuleNotMet, announce
+from cohortveil.runtime import Record, RuleNotMet, announce
 from cohortveil.spec import Number
 from cohortveil.text.mask import SMALL_GROUP
 
@@ -97,8 +97,7 @@ def cluster(table: Table, options: ClusterOptions, randomness: Randomness) -> Re
     return Recoding(groups, recode(table, groups, options.values, options.categories))
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Prices:
+class _Prices(Record):
     """Each row's true loss, with the columns' weights. A withheld category counts as changed."""
 
     table: Table

@@ -1,6 +1,6 @@
 """Full-domain generalization: one level of its hierarchy for each column, and whole classes suppressed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 from math import log10, prod
 from typing import Literal, NamedTuple
@@ -18,7 +18,7 @@ from cohortveil.grouping.recode import labelled
 from cohortveil.grouping.rule import suppression_budget
 from cohortveil.grouping.tally import OFF
 from cohortveil.methods.base import ClassOptions, Method, Randomness
-from cohortveil.runtime import RuleNotMet, announce
+from cohortveil.runtime import Record, RuleNotMet, announce
 from cohortveil.spec.fields import Count
 
 _METRICS = {"loss": search.ARX_LOSS, "discernibility": search.DISCERNIBILITY, "squared-error": search.SQUARED_ERROR}
@@ -94,8 +94,7 @@ def best_node(items: Items, whole: Table, options: LatticeOptions) -> Recoding:
     return Recoding(groups, rewrites, figures, () if optimal else (note,))
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Search:
+class _Search(Record):
     items: Items
     columns: list[Column]
     hierarchies: list[Hierarchy]

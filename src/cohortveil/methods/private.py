@@ -1,7 +1,7 @@
 """What the methods that spend epsilon share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from cohortveil.dp.cells import as_listed, as_numbers, blanks_in, encode, number
 from cohortveil.dp.unit import cap_rows
 from cohortveil.grouping import Recoding
 from cohortveil.methods.base import Options, Randomness, draw_people
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.spec import ColumnSpec, TablePlan, make_literal, released_columns, rows_per_person
 from cohortveil.spec.domains import Domain, domains_of, listed
 
@@ -18,8 +18,7 @@ BUDGET_RULES = frozenset({"epsilon", "delta", "max_rows_per_person"})
 DEFAULT_DELTA = 1e-9
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Encoded:
+class Encoded(Record):
     domains: list[Domain]
     codes: list[Ints]
     notes: tuple[str, ...]

@@ -22,7 +22,6 @@ class ProposedColumn:
     """What the file or its dictionary calls it."""
 
 
-@dataclass(frozen=True)
 class Proposal(Result):
     rows: int
     columns: tuple[ProposedColumn, ...]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +11,7 @@ from cohortveil.cohort import Variable, name_words
 from cohortveil.cohort.kinds import named_as_codes
 from cohortveil.cohort.numbers import parse_any_mark
 from cohortveil.proposal.results import ProposedColumn
+from cohortveil.runtime import Record
 from cohortveil.text.notation import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.vocabulary import codes
 from cohortveil.vocabulary.direct import direct_identifier
@@ -46,8 +46,7 @@ _FEW_PEOPLE = 5
 _MOST_LABELS = 100
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Profile:
+class Profile(Record):
     cells: pl.Series
     """Trimmed, and null where they look blank."""
     variable: Variable | None

@@ -1,7 +1,7 @@
 """Leaves out of a table the people and columns that have no consent, before any method sees it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from cohortveil.consent.results import ConsentSummary
 from cohortveil.consent.scoring import Scoring
 from cohortveil.folder.layout import CONSENTED
 from cohortveil.reading.table import read_table
-from cohortveil.runtime import RuleNotMet, announce, quoted
+from cohortveil.runtime import Record, RuleNotMet, announce, quoted
 from cohortveil.sources.text import Text
 from cohortveil.spec import Roles, Sections, TablePlan, beside_spec, released_columns
 from cohortveil.spec.consent import ConsentSpec
@@ -22,8 +22,7 @@ from cohortveil.spec.consent import ConsentSpec
 _RECORDED = f"../{CONSENTED}"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Consented:
+class Consented(Record):
     table: Table
     """Its plan has no [consent], so a rerun on any part of it needs no consent file."""
     summary: ConsentSummary | None = None

@@ -1,7 +1,7 @@
 """Runs the methods on a cohort, and gathers the files of a release. Nothing here is trusted until it is checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from cohortveil.methods.population_limit import write_weights
 from cohortveil.reading.cohort import read_cohort
 from cohortveil.reading.consent import Consented
 from cohortveil.releases.share import require_formats_fit, spell_out, write_shared
-from cohortveil.runtime import announce
+from cohortveil.runtime import Record, announce
 from cohortveil.runtime.seeds import require_seed
 from cohortveil.screening.screen import refuse_harmful, screen, spare_originals
 from cohortveil.sources.source import Source
@@ -32,8 +32,7 @@ from cohortveil.storage.blocks import Content, Read
 _UNSEEDED = "The seed was not used. A release that spends ε keeps its promise only if nobody can repeat its draws."
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class TableDraft:
+class TableDraft(Record):
     whole: Table
     sample: Ints
     """The rows of `whole` that the method was given."""
@@ -56,8 +55,7 @@ class TableDraft:
         return pl.DataFrame({"input_row": self.table.input_rows, "released_row": released, "person": person})
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Draft:
+class Draft(Record):
     tables: Mapping[str, TableDraft]
     plan: Plan
     """The one that the evidence records, and that the files are checked against."""

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from cohortveil.reading.derived import read_with_derived
 from cohortveil.releases.draft import Draft
 from cohortveil.releases.results import Summary
 from cohortveil.releases.stored import read_plan, read_summary
-from cohortveil.runtime import BadInput, RuleNotMet
+from cohortveil.runtime import BadInput, Record, RuleNotMet
 from cohortveil.sources.frames import NAME as FRAME
 from cohortveil.sources.parquet import input_sha256, parquet_files
 from cohortveil.spec import TablePlan, role_of
@@ -31,8 +31,7 @@ from cohortveil.storage.files import PathLike, local_path, read_bytes, read_unde
 from cohortveil.text.identity import person_keys
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Opened:
+class Opened(Record):
     name: str
     plan: TablePlan
     released: Cells
@@ -102,8 +101,7 @@ def open_release(folder: PathLike) -> Opened:
     return replace(opened, summary=read_summary(path), hashes=hashes)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Original:
+class Original(Record):
     given: pl.DataFrame
     """The rows and columns that the method was given."""
     unsampled: pl.DataFrame

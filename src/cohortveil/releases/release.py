@@ -1,7 +1,6 @@
 """What `release` and `anonymize` return."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,13 @@ import polars as pl
 from cohortveil.guarantees.results import Verdict
 from cohortveil.releases.results import Summary
 from cohortveil.risk.results import Assessment
+from cohortveil.runtime import Record
 from cohortveil.spec import FIRST
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.cells import Cells
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Release:
+class Release(Record):
     """A release whose rule the checker found true."""
 
     summary: Summary

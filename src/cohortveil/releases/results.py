@@ -1,6 +1,5 @@
 """A release's summary: evidence/summary.json. docs/figures.md defines each field."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from cohortveil.check.results import Histories
@@ -13,7 +12,6 @@ from cohortveil.utility.results import SubgroupCost, Utility
 SUMMARY_VERSION = 1
 
 
-@dataclass(frozen=True)
 class ColumnChange(Result):
     """What became of one input column. `loss`, `false_cells` and `vanished` are for quasi-identifiers."""
 
@@ -29,7 +27,6 @@ class ColumnChange(Result):
     """Whether every released cell is true of its row."""
 
 
-@dataclass(frozen=True)
 class Contradiction(Result):
     """Released rows that break what held in every row of the input.
 
@@ -42,7 +39,6 @@ class Contradiction(Result):
     rows: int
 
 
-@dataclass(frozen=True)
 class Summary(Result):
     """A release's figures: evidence/summary.json."""
 

@@ -1,7 +1,7 @@
 """A table's rows with the columns of the rows that they look up, and the risk of that."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from cohortveil.check.results import JoinedRisk
 from cohortveil.cohort import Cohort, Column, Ints, Table
 from cohortveil.risk.assess import assess_table
 from cohortveil.risk.results import Assessment
-from cohortveil.runtime import CohortveilError
+from cohortveil.runtime import CohortveilError, Record
 from cohortveil.spec import role_of
 
 
@@ -19,8 +19,7 @@ def sides_of(tables: Mapping[str, Table]) -> dict[str, joins.Side]:
     return {name: joins.Side(table.cells, table.plan, pl.Series(table.classes)) for name, table in tables.items()}
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Join:
+class Join(Record):
     base: str
     """The table whose rows the join has."""
     links: Mapping[str, joins.On]

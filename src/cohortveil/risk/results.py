@@ -45,7 +45,6 @@ class PopulationRisk:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Subgroup(Result):
     """One band of one quasi-identifier, by the rows' original values. `at_risk` is at the threshold 0.1."""
 
@@ -58,7 +57,6 @@ class Subgroup(Result):
     homogeneous: int
 
 
-@dataclass(frozen=True)
 class Disclosure(Result):
     """What the classes give away about one sensitive column."""
 
@@ -76,7 +74,6 @@ class Disclosure(Result):
     breach: bool
 
 
-@dataclass(frozen=True)
 class Assessment(Result):
     """Who can be singled out. docs/figures.md defines each field."""
 

@@ -1,20 +1,17 @@
 """How many people of the population each row stands for."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Column, Floats, Ints, Table, combine, rank_labels, read_column
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.figures import read_alongside, read_figures, require_columns
 from cohortveil.sources.text import Text
 from cohortveil.spec import beside_spec
 from cohortveil.spec.population import Population
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Weights:
+class Weights(Record):
     of_row: Floats
     size: float
     """The whole population."""

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +11,7 @@ import polars as pl
 
 from cohortveil.cohort import SECONDS_A_DAY, Bools, Floats, Ints, Origin, combine
 from cohortveil.cohort.dates import LOOKS_LIKE_DATE, read_dates
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.spec import ColumnSpec
 from cohortveil.storage.cells import Cells
 from cohortveil.text.notation import NUMBER_BLANKS
@@ -28,8 +27,7 @@ _WITH_UNIT = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-zA-Z%][a-zA-Z ./]*)")
 _DATE = re.compile(rf"{LOOKS_LIKE_DATE}|^((19|20)\d\d[01]\d[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d)$")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Sampled:
+class Sampled(Record):
     name: str
     labels: list[str]
     """Each spelling, trimmed and in lower case; empty for a blank."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from cohortveil.cohort import Ints, Table
 from cohortveil.methods import guarantee_of
+from cohortveil.runtime import Record
 from cohortveil.screening import copying, dependence
 from cohortveil.screening.sample import Sampled, draw_rows, match_rows
 from cohortveil.spec import TablePlan
@@ -38,8 +39,7 @@ class Twin:
         return f'"{self.column}" {self.relation} "{self.original}"' + (f" of {self.table}" if self.table else "")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Exposure:
+class Exposure(Record):
     """What a release does with one table's columns."""
 
     table: Table

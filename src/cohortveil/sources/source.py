@@ -1,17 +1,16 @@
 """The data that a job is given."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
+from cohortveil.runtime import Record
 from cohortveil.sources.patients import read_patients
 from cohortveil.sources.text import Text
 from cohortveil.spec import Plan, TablePlan, beside_spec
 from cohortveil.spec.roles import named_in
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Source:
+class Source(Record):
     tables: Mapping[str, Any]
     """Each table by name: a path, a frame, or text that has been read already."""
 

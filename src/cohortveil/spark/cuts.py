@@ -1,7 +1,7 @@
 """Cuts a table into parts along its quasi-identifiers. Each fits one task, and meets the rule as a whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from cohortveil.cohort import Ints, Table
 from cohortveil.grouping import Groups, Rule
 from cohortveil.grouping.tally import OFF
 from cohortveil.methods.mondrian import LEAF, cut_table, ranks_of
-from cohortveil.runtime import memory
+from cohortveil.runtime import Record, memory
 from cohortveil.spark.outline import PERSON, Outline
 from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW
@@ -34,8 +34,7 @@ class _Leaf(NamedTuple):
     """Where the cuts could not make it small, the codes that most of its rows share. Only those rows are spread."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Tree:
+class _Tree(Record):
     ranks: list[Ints]
     nodes: list[tuple[int, int]]
     """Each node before its sides: a column, and the highest rank that goes left."""

@@ -18,6 +18,7 @@ from cohortveil.cohort.kinds import read_spellings
 from cohortveil.cohort.numbers import ROWS_FOR_MARK
 from cohortveil.cohort.people import blank_ids, blank_people, joined_keys, note_merged, refuse_rounded, regrouped_ids
 from cohortveil.reading.typed import type_columns
+from cohortveil.runtime import Record
 from cohortveil.sources.formats import decimal_mark_of, respell_header
 from cohortveil.sources.text import Text
 from cohortveil.spark.session import Job
@@ -39,8 +40,7 @@ def coded(place: int) -> str:
     return f"t{place}"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Outline:
+class Outline(Record):
     """It holds no patient's row, and it travels to every task."""
 
     table: Table
@@ -78,8 +78,7 @@ def with_counts(column: Column, rows: Ints) -> Column:
     return replace(column, whole=Whole(counts, int(counts.argmax())))
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class SparkTable:
+class SparkTable(Record):
     job: Job
     outline: Outline
     frame: DataFrame

@@ -1,13 +1,12 @@
 """A table's text, read a column at a time: from memory if the table is small, and from a scratch file if not."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cohortveil.runtime import memory, parallel_map
+from cohortveil.runtime import Record, memory, parallel_map
 from cohortveil.storage.coded import Coded, Rows
 from cohortveil.storage.spill import Piece, Spill, reader
 
@@ -19,8 +18,7 @@ class _Column(NamedTuple):
     bytes_a_row: float
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Cells:
+class Cells(Record):
     """Taking rows, and choosing or changing columns, copy nothing until a column is read."""
 
     _columns: Mapping[str, _Column]

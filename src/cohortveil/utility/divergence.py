@@ -1,12 +1,12 @@
 """Kar's measure of privacy: how far noise moves one subgroup's distribution."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import rel_entr
 
 from cohortveil.cohort import Bands, Bools, Floats, Ints
+from cohortveil.runtime import Record
 from cohortveil.text.mask import SMALL_GROUPS
 from cohortveil.utility.descriptive import assign_bands
 from cohortveil.utility.sheet import Sheet
@@ -29,8 +29,7 @@ def choose_most_useful(
     return max(within, key=lambda at: scores[at], default=None)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Watched:
+class Watched(Record):
     """A subgroup's rows, over the bands of one column."""
 
     subgroup: Mapping[str, Floats]

@@ -1,13 +1,14 @@
 """Turns sheets into a model's inputs. All that is learnt comes from the training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from cohortveil.cohort import Floats, Ints
+from cohortveil.runtime import Record
 from cohortveil.utility.sheet import Sheet
 
 Matrix = NDArray[np.float32]
@@ -17,8 +18,7 @@ _RAREST = 0.002
 _FURTHEST = 6  # Standard deviations. A release with little spread left must not blow a true value up.
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Number:
+class _Number(Record):
     name: str
     median: float
     mean: float
@@ -29,8 +29,7 @@ class _Number:
         return np.clip(scores, -_FURTHEST, _FURTHEST)[None]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Levels:
+class _Levels(Record):
     name: str
     levels: Floats
     """Infinity stands for the blank."""
@@ -39,8 +38,7 @@ class _Levels:
         return self.levels[:, None] == np.where(np.isnan(values), np.inf, values)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Encoder:
+class Encoder(Record):
     """Standardized numbers with a flag for blanks, and one input for each common category."""
 
     parts: tuple[_Number | _Levels, ...]

@@ -14,6 +14,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from cohortveil.cohort import Floats
+from cohortveil.runtime import Record
 from cohortveil.utility.encode import Matrix
 
 COSTLY = ("dt", "rf", "nn", "svm")
@@ -46,8 +47,7 @@ LIGHT = Size(depth=5, trees=20, forest_depth=7, layers=(16,), steps=100)
 THOROUGH = Size(depth=8, trees=200, forest_depth=14, layers=(64, 32), steps=1500)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Fitted:
+class Fitted(Record):
     estimator: Any
     classes: int
     """0 for a numeric target."""

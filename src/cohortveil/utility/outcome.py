@@ -1,12 +1,11 @@
 """What the researcher predicts: one of two outcomes, one of many, or a number."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from cohortveil.cohort import Bools, Column, Floats, Table
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.spec import locate
 from cohortveil.spec.task import Task
 from cohortveil.text.mask import SMALL_GROUP
@@ -17,8 +16,7 @@ _OTHER = "Choose another target, or give a table with more outcomes."
 _YES = ("1", "true", "yes", "y", "t")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Outcome:
+class Outcome(Record):
     column: Column
     kind: Literal["binary", "many-class", "numeric"]
     classes: tuple[str, ...]

@@ -1,14 +1,11 @@
 """What a release is still good for. docs/figures.md and docs/compare.md define each field."""
 
-from dataclasses import dataclass
-
 from cohortveil.runtime import Result
 
 ALPHA = 0.05
 Interval = tuple[float, float]
 
 
-@dataclass(frozen=True)
 class SubgroupCost(Result):
     """What one band paid: its mean loss, the rows moved out of the band, and the rows left out."""
 
@@ -21,7 +18,6 @@ class SubgroupCost(Result):
     suppressed_rows: int
 
 
-@dataclass(frozen=True)
 class Distortion(Result):
     """How far one released column is from the input's."""
 
@@ -31,7 +27,6 @@ class Distortion(Result):
     total_variation: float
 
 
-@dataclass(frozen=True)
 class Utility(Result):
     columns: tuple[Distortion, ...]
     generalization_height: float | None
@@ -41,7 +36,6 @@ class Utility(Result):
     usefulness: float | None
 
 
-@dataclass(frozen=True)
 class Spread(Result):
     """One column in a data set, beside the original. Only an ordered column has means and deviations."""
 
@@ -53,7 +47,6 @@ class Spread(Result):
     deviation: float | None
 
 
-@dataclass(frozen=True)
 class Queries(Result):
     """Errors in the answers to counts and mean outcomes, by one and by two quasi-identifiers."""
 
@@ -63,7 +56,6 @@ class Queries(Result):
     median_outcome_error: float | None
 
 
-@dataclass(frozen=True)
 class Contrast(Result):
     """A line of a baseline or balance table: one term's mean among cases and among controls."""
 
@@ -74,7 +66,6 @@ class Contrast(Result):
     p: float | None
 
 
-@dataclass(frozen=True)
 class Effect(Result):
     """An odds ratio, hazard ratio or slope, and how it stands to the original's. None where it cannot be estimated."""
 
@@ -87,7 +78,6 @@ class Effect(Result):
     significance_changed: bool
 
 
-@dataclass(frozen=True)
 class Curve(Result):
     """One band's Kaplan-Meier curve, and its widest gap from the original's."""
 
@@ -98,7 +88,6 @@ class Curve(Result):
     widest_gap: float
 
 
-@dataclass(frozen=True)
 class Conclusions(Result):
     columns: tuple[Spread, ...]
     queries: Queries | None
@@ -108,7 +97,6 @@ class Conclusions(Result):
     survival: tuple[Curve, ...] = ()
 
 
-@dataclass(frozen=True)
 class Dot(Result):
     """One column's SHAP value for one test row, and the third of the column's values that the row's lies in."""
 

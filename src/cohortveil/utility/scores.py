@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cohortveil.cohort import Bools, Floats, Ints
+from cohortveil.runtime import Record
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 21)
 LOWER_IS_BETTER = ("brier", "calibration_error", "rmse", "mae")
@@ -13,8 +14,7 @@ _CALIBRATION_BINS = 10
 _FEWEST = 5
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Ranking:
+class Ranking(Record):
     """The positives and the negatives at or above each distinct score, from none to all."""
 
     hits: Floats

@@ -1,7 +1,7 @@
 """A data set as a researcher works with it: a number for every cell, on the input's scales."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from cohortveil.cohort import Bools, Column, Floats, Ints, Table, rank_labels, r
 from cohortveil.cohort.kinds import read_any
 from cohortveil.grouping import Groups
 from cohortveil.grouping.loss import class_centres
-from cohortveil.runtime import parallel_map
+from cohortveil.runtime import Record, parallel_map
 from cohortveil.storage.cells import Cells
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.notation import ANY, as_before_defusing
@@ -19,8 +19,7 @@ UNKNOWN = -1.0
 """In a column of categories, a label that is none of the input's."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Sheet:
+class Sheet(Record):
     columns: Mapping[str, Column]
     """The whole input's columns."""
     values: Mapping[str, Floats]

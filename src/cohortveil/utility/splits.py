@@ -1,18 +1,16 @@
 """Splits people 80:20, and samples them, in proportion to their outcomes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from cohortveil.cohort import Bools, Floats, Ints, combine
+from cohortveil.runtime import Record
 
 TEST_SHARE = 0.2
 _STRATA = 5
 _FEWEST_OF_A_CLASS = 100
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Lottery:
+class Lottery(Record):
     """A ticket in [0, 1) for each row. A person's rows share one, and each outcome's tickets are evenly spread."""
 
     ticket: Floats

@@ -1,13 +1,13 @@
 """The terms of a researcher's tables, and the two tables that she makes of them: the baseline and the effects."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
 from cohortveil.cohort import Bools, Floats
 from cohortveil.cohort.bands import BLANK
+from cohortveil.runtime import Record
 from cohortveil.utility.regression import Estimates
 from cohortveil.utility.results import Contrast, Effect
 from cohortveil.utility.sheet import Sheet, unknown
@@ -17,8 +17,7 @@ _Z = 1.959964
 _HOPELESS = 10  # A standard error this large, on a log scale or in deviations of the outcome, says nothing.
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Term:
+class Term(Record):
     """An ordered column, or a flag for some of a column's values. Infinity stands for the blank."""
 
     name: str

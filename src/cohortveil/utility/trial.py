@@ -7,7 +7,7 @@ import numpy as np
 
 from cohortveil.cohort import Bools, Floats
 from cohortveil.dp.unit import cap_rows
-from cohortveil.runtime import CohortveilError, import_extra
+from cohortveil.runtime import CohortveilError, Record, import_extra
 from cohortveil.spec.task import Compare
 from cohortveil.utility.encode import Encoder, Matrix, fill_forward, rank_features
 from cohortveil.utility.importance import measure_importance
@@ -36,8 +36,7 @@ class Trial:
     beeswarm: tuple[Dot, ...] = ()
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Researcher:
+class Researcher(Record):
     """Does the same with every data set that she is given."""
 
     outcome: Outcome

@@ -1,7 +1,7 @@
 """What a spec would gain and cost, quickly: on a large table, from a sample of its people."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,6 @@ from cohortveil.spec.spec import Spec
 SAMPLE_ROWS = 20_000
 
 
-@dataclass(frozen=True)
 class Preview(Result):
     summary: Summary
     rows: int
