@@ -13,7 +13,7 @@ from cohortveil.grouping import jit
 from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.neighbours import nearest
 from cohortveil.grouping.points import Points
-from cohortveil.runtime import listening
+from cohortveil.runtime.progress import listening
 from cohortveil.runtime.threads import THREADS, parallel_map
 
 FIRST_RUN = "Compiling for this computer (first run only)"

@@ -1,7 +1,7 @@
 """Runs every attack that applies, and says why the others do not. An attack has its function's name."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, partial
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.sequences import sequences
 from cohortveil.attacks.singling import singling_out
 from cohortveil.cohort import Ints
-from cohortveil.runtime import CohortveilError, announce
+from cohortveil.runtime import CohortveilError, Record, announce
 
 T = TypeVar("T")
 
@@ -21,8 +21,7 @@ Anonymize = Callable[[Ints], Scenario]
 """Runs the release's method on these rows of the people."""
 
 
-@dataclass(frozen=True)
-class Battery:
+class Battery(Record):
     attacks: list[Attack] = field(default_factory=list)
     not_run: list[NotRun] = field(default_factory=list)
 

@@ -7,7 +7,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, Self
@@ -28,11 +28,11 @@ from cohortveil.folder.unfinished import Unfinished, pending_registers, settle_r
 from cohortveil.releases.draft import Draft
 from cohortveil.releases.opened import Opened, Original, open_release
 from cohortveil.releases.results import Summary
-from cohortveil.runtime import BadInput, CohortveilError, announce
+from cohortveil.runtime import BadInput, CohortveilError, Record, announce
 from cohortveil.spec import Settings
 from cohortveil.spec.sections import with_path
 from cohortveil.storage.cells import Cells
-from cohortveil.storage.files import PathLike, local_path, read_bytes, replace_file, writing
+from cohortveil.storage.files import PathLike, local_path, read_bytes, real_path, replace_file, writing
 from cohortveil.storage.locks import holding, lock_of
 from cohortveil.text.identity import person_keys
 from cohortveil.text.mask import SMALL_GROUP
@@ -171,8 +171,7 @@ def _reopen(entry: Entry) -> Opened | None:
     return None
 
 
-@dataclass(frozen=True)
-class _Desk:
+class _Desk(Record):
     """The register while one release is being made."""
 
     register: Register
@@ -228,7 +227,7 @@ def registering(register: PathLike, target: Path) -> Iterator[Callable[[Draft, S
 
     The lock is held throughout, so that of two releases made at once, the later is compared with the earlier.
     """
-    path = Path(os.path.realpath(local_path(register)))
+    path = real_path(local_path(register))
     if path.is_relative_to(target):
         raise BadInput("is inside the release's folder.", where=str(register), remedy="Keep the register elsewhere.")
     with writing(register, _REMEDY), holding(lock_of(path)):
@@ -237,7 +236,7 @@ def registering(register: PathLike, target: Path) -> Iterator[Callable[[Draft, S
 
 
 def read_register(register: PathLike) -> Register:
-    path = Path(os.path.realpath(local_path(register)))
+    path = real_path(local_path(register))
     with writing(register, "A killed run left an entry beside it. Run this as someone who may write there."):
         if pending_registers(path):
             with holding(lock_of(path)):

@@ -1,14 +1,11 @@
 """What the checker measured, against its limits. docs/figures.md and docs/linked.md define each field."""
 
-from dataclasses import dataclass
-
 from cohortveil.runtime import Result
 
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class TableRisk:
+class TableRisk(Result):
     """One table's rows: alone, and with the columns of each row that they can look up. docs/linked.md has more."""
 
     name: str
@@ -24,8 +21,7 @@ class TableRisk:
     unique_with_kept: int | None = None
 
 
-@dataclass(frozen=True)
-class JoinedRisk:
+class JoinedRisk(Result):
     """A history is all that the tables' quasi-identifiers and links show of one person."""
 
     people: int

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,15 +11,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from cohortveil.cohort import Cohort
 from cohortveil.folder.csv_files import to_csv
-from cohortveil.runtime import VERSION
+from cohortveil.runtime import VERSION, Record
 from cohortveil.storage.blocks import sha256
 from cohortveil.storage.files import writing
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Store:
+class Store(Record):
     """It holds figures, never rows. With no folder it keeps nothing."""
 
     folder: Path | None = None

@@ -6,7 +6,6 @@ mass is its incidence over the sum for the groups present. The greatest entropy 
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from math import floor, inf
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from cohortveil.cohort import read_column
 from cohortveil.consent.model import Extension
 from cohortveil.consent.records import read_columns
 from cohortveil.consent.results import Addition, Share
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.figures import require_columns
 from cohortveil.sources.formats import read_text
 from cohortveil.spec import ColumnSpec, Input
@@ -25,8 +24,7 @@ _SEXES = {"f": "female", "m": "male"}
 _ANY_AGE = (0.0, inf)
 
 
-@dataclass(frozen=True, eq=False)
-class _Line:
+class _Line(Record):
     codes: tuple[str, str]
     sex: str
     ages: tuple[float, float]

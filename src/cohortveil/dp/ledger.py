@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from math import isfinite
@@ -18,7 +17,7 @@ import polars as pl
 from filelock import FileLock
 from pydantic import Field
 
-from cohortveil.runtime import BadInput, RuleNotMet, require_room
+from cohortveil.runtime import BadInput, Record, RuleNotMet, require_room
 from cohortveil.spec import Settings, TablePlan, role_of
 from cohortveil.spec.fields import Count
 from cohortveil.storage.cells import Cells
@@ -96,8 +95,7 @@ def fingerprint(cells: Cells) -> str:
     return digest.hexdigest()
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(Record):
     """The file is only ever replaced whole, under a lock, so a reader sees it before an entry or after."""
 
     path: Path

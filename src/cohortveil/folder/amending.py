@@ -1,6 +1,5 @@
 """Adds to the evidence of a finished release, which verifies before, after and at every moment between."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,13 +7,13 @@ from pathlib import Path
 from cohortveil.folder.manifest import edition, list_changes, read_hashes
 from cohortveil.folder.unfinished import amending
 from cohortveil.runtime import RuleNotMet
-from cohortveil.storage.files import stage_file, sync_folder, writing
+from cohortveil.storage.files import real_path, stage_file, sync_folder, writing
 
 
 @contextmanager
 def editing(folder: Path, hashes: Mapping[str, str], remedy: str) -> Iterator[Path]:
     """Yields the resolved folder, locked, provided that it is still the release that had these hashes."""
-    target = Path(os.path.realpath(folder))
+    target = real_path(folder)
     with writing(folder, remedy), amending(target):
         now = read_hashes(target) or {}
         # Otherwise the new evidence would vouch for another release, or for an edit.

@@ -3,25 +3,24 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from cohortveil.folder.layout import COMPARISON_MANIFEST
 from cohortveil.folder.manifest import edition, read_hashes
 from cohortveil.folder.unfinished import Unfinished, recover, replacing
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.spec.sections import spec_path
 from cohortveil.spec.spec import Spec, list_files
 from cohortveil.storage.blocks import Content
-from cohortveil.storage.files import PathLike, local_path, read_blocks, sync_folder, write_file, writing
+from cohortveil.storage.files import PathLike, local_path, read_blocks, real_path, sync_folder, write_file, writing
 from cohortveil.storage.locks import holding
 
 PRIVATE = "private"
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Record):
     """The folder while it is being built, under a hidden name that only its owner can open."""
 
     path: Path
@@ -44,8 +43,7 @@ class Folder:
         return read_blocks(self.path / name)
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(Record):
     """Where a run will publish, and what it found there when it began."""
 
     path: Path
@@ -81,9 +79,9 @@ def files_read(data: Any, spec: Spec) -> list[Path | None]:
 def require_free(out: PathLike, force: bool, inputs: Iterable[Path | None] = ()) -> Destination:
     """Call it before the long work. An earlier folder that a killed run had set aside is put back first."""
     path = local_path(out)
-    recover(target := Path(os.path.realpath(path)))
+    recover(target := real_path(path))
     (found := Destination(path, target, force, _edition_at(target))).require_free()
-    needed = (Path(os.path.realpath(each)) for each in (Path.cwd(), *inputs) if each)
+    needed = (real_path(each) for each in (Path.cwd(), *inputs) if each)
     if os.path.lexists(path) and any(each.is_relative_to(target) for each in needed):
         raise BadInput(
             "holds this run's input or working folder, so it cannot be replaced.",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cohortveil.folder.layout import MANIFEST
 from cohortveil.runtime import BadInput
-from cohortveil.storage.files import local_path, stage_file, staged_path, writing
+from cohortveil.storage.files import local_path, real_path, stage_file, staged_path, writing
 from cohortveil.storage.locks import holding, lock_of
 
 _REMEDY = "Free some space, or choose a folder that you may write to."
@@ -20,7 +20,7 @@ def write_new(files: Mapping[Path, str]) -> None:
 
 def write_files(files: Mapping[Path, str], mode: int, force: bool, if_taken: str) -> None:
     """`if_taken` is the remedy for a file that exists. All are on disk before the first gets its name."""
-    targets = {path: Path(os.path.realpath(local_path(path))) for path in files}
+    targets = {path: real_path(local_path(path)) for path in files}
     for path, target in targets.items():
         with writing(path, _REMEDY):
             _require_fit(path, target)

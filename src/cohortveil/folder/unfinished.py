@@ -12,22 +12,21 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from pathlib import Path
 
 from cohortveil.folder.layout import COMPARISON_MANIFEST, LOCK, MANIFEST
 from cohortveil.folder.manifest import holds_only_our_files, list_waiting, read_hashes, staged_evidence
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.runtime.cleanup import after_abort
-from cohortveil.storage.files import staged_path, sync_folder, write_file
+from cohortveil.storage.files import real_path, staged_path, sync_folder, write_file
 from cohortveil.storage.locks import holding, is_held, lock_of
 
 _ANY_RUN = "?" * 8
 
 
-@dataclass(frozen=True)
-class Unfinished:
+class Unfinished(Record):
     """One run's hidden folder, which only its owner can open."""
 
     target: Path
@@ -157,7 +156,7 @@ def amending(target: Path) -> Iterator[None]:
 
 def recover(folder: Path) -> None:
     """Settles what killed runs left in and beside a folder, where it may. With nothing left, it writes nothing."""
-    target = Path(os.path.realpath(folder))
+    target = real_path(folder)
     with suppress(OSError):
         if _beside(target) or lock_of(target).exists() or staged_evidence(target):
             with amending(target):

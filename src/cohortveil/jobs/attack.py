@@ -30,7 +30,7 @@ from cohortveil.sources.frames import NAME as FRAME
 from cohortveil.spec import role_of
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.cells import Cells
-from cohortveil.storage.files import PathLike, stage_file, writing
+from cohortveil.storage.files import PathLike, real_path, stage_file, writing
 
 _TO_SEE_ATTACKS = "Free some space, or check its permissions. With --no-report, the results are shown and not saved."
 _NOT_MEASURED = (
@@ -66,7 +66,7 @@ def attack(
     path = Path(folder)
     opened = open_release(path)
     if report:  # A release that could not keep the results is refused before any long work.
-        with writing(path, _TO_SEE_ATTACKS), amending(Path(os.path.realpath(path))):
+        with writing(path, _TO_SEE_ATTACKS), amending(real_path(path)):
             pass
     public = None if geography is None else _public(geography, opened)
     table = read_original(original, opened)

@@ -1,7 +1,7 @@
 """What a spec can ask for a single column, whatever the method: pseudonyms, codes, masks, pooling and date shifts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 import polars as pl
@@ -45,8 +45,7 @@ class Actions(Record):
         return {**recoding.columns, **rewrites}
 
 
-@dataclass(frozen=True, repr=False)
-class Keys:
+class Keys(Record):
     """What a cohort's tables share, so that a value has one pseudonym or code in all, and a person one shift."""
 
     kept: Key

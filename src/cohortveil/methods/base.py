@@ -15,7 +15,7 @@ from cohortveil.grouping.recode import as_they_are
 from cohortveil.grouping.writing import Categories, Values, Writing
 from cohortveil.guarantees.base import Guarantee
 from cohortveil.guarantees.k_anonymity import K_ANONYMITY
-from cohortveil.runtime import quoted
+from cohortveil.runtime import Record, quoted
 from cohortveil.spec import Number, Sections, Settings, TablePlan, locate, validate, with_privacy
 
 CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity", "max_average_risk"})
@@ -45,8 +45,7 @@ class GroupingOptions(ClassOptions):
         return False
 
 
-@dataclass(frozen=True)
-class Randomness:
+class Randomness(Record):
     search: np.random.Generator
     """The same on every run, so that one input and spec give the same classes."""
     secret: np.random.Generator

@@ -2,7 +2,6 @@
 
 import hmac
 import secrets
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 
 from cohortveil.cohort import Ints
 from cohortveil.folder.layout import KEY
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.spec import TablePlan, beside_spec
 from cohortveil.storage.files import read_bytes
 from cohortveil.text.identity import person_keys
@@ -21,8 +20,7 @@ _HEX_DIGITS = 24
 _PREFIX = "x"  # So that no spreadsheet takes a code for a number.
 
 
-@dataclass(frozen=True, repr=False)
-class Key:
+class Key(Record):
     """Version 2 hashes who an id is, so a later extract may spell it otherwise.
 
     A key without that mark hashes the id as the table spells it, and so still links with the releases that it made.

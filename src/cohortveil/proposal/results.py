@@ -1,7 +1,7 @@
 """What `init` proposes. It holds names, counts and reasons, and never a patient's cell."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from cohortveil.runtime import Result
@@ -9,8 +9,7 @@ from cohortveil.runtime import Result
 PROPOSAL_VERSION = 1
 
 
-@dataclass(frozen=True)
-class ProposedColumn:
+class ProposedColumn(Result):
     name: str
     role: str
     reason: str

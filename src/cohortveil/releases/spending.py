@@ -1,6 +1,5 @@
 """Pays for a release from a ledger."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,13 @@ from cohortveil.dp.ledger import Entry, Ledger, amount, fingerprint, require_eps
 from cohortveil.methods import guarantee_of, method_of
 from cohortveil.reading.literal import read_literal_text
 from cohortveil.releases.results import Summary
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.spec import Plan, make_literal, resolve_roles, with_privacy
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.files import PathLike
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Record):
     spec: Spec
     """With the epsilon that the release is to spend."""
     ledger: Ledger | None = None

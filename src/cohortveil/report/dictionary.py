@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from cohortveil.guarantees.base import Guarantee
 from cohortveil.guarantees.results import Verdict
 from cohortveil.releases.results import ColumnChange
+from cohortveil.runtime import Record
 from cohortveil.spec import TablePlan
 from cohortveil.spec.output import STATISTICS_FORMATS
 from cohortveil.text.words import listed
@@ -26,8 +26,7 @@ _MARKUP = re.compile(r"[\\`*~\[\]<&|$^{]|(?<![^\W_])_|_(?![^\W_])")
 _LIKE_AN_ADDRESS = re.compile(r"@|//|www\.|\w\.[^\W\d]{2}|:[\w+-]+:", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Described:
+class Described(Record):
     """One shared table."""
 
     name: str

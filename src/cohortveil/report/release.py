@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
@@ -14,6 +13,7 @@ from cohortveil.releases.results import Summary
 from cohortveil.report import argument
 from cohortveil.report.pages import fill
 from cohortveil.risk.results import Assessment, Subgroup, rows_mask
+from cohortveil.runtime import Record
 from cohortveil.spec import Plan
 from cohortveil.spec.spec import Spec
 from cohortveil.spec.thresholds import PRESETS
@@ -25,8 +25,7 @@ _BANDS_SHOWN = 12
 _ATTACK_PART = re.compile(r"<!--attacks (\w+)-->.*?<!--end-->", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class _Band:
+class _Band(Record):
     before: Subgroup
     after: Subgroup | None
     cost: SubgroupCost | None

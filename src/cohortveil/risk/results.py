@@ -1,15 +1,12 @@
 """Who can be singled out. docs/figures.md and docs/population.md define each field."""
 
-from dataclasses import dataclass
-
 from cohortveil.check.results import JoinedRisk
 from cohortveil.runtime import Result
 from cohortveil.spec import THRESHOLDS
 from cohortveil.text.mask import FEW, MIDWAY, SMALL_GROUP, Count, Mask
 
 
-@dataclass(frozen=True)
-class Uniqueness:
+class Uniqueness(Result):
     """The share of the population that is unique. An estimate is None where it cannot be made, and a note says why."""
 
     sample: float
@@ -19,8 +16,7 @@ class Uniqueness:
     pitman: float | None = None
 
 
-@dataclass(frozen=True)
-class Driver:
+class Driver(Result):
     """The risk of someone who knows only these columns; and for one column, of someone who knows all the others."""
 
     columns: tuple[str, ...]
@@ -29,8 +25,7 @@ class Driver:
     average_risk_without: float | None
 
 
-@dataclass(frozen=True)
-class PopulationRisk:
+class PopulationRisk(Result):
     basis: str | None
     """What is known of the population: "table", "weight", "fraction", or nothing."""
     size: float | None

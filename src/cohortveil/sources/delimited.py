@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 from cohortveil.runtime import BadInput, memory
 from cohortveil.sources.extent import MARGIN, find_header
-from cohortveil.sources.grid import Header, Record, Run, grid_of, rows_of, split_header
+from cohortveil.sources.grid import Header, NumberedRow, Run, grid_of, rows_of, split_header
 from cohortveil.sources.limits import LONGEST_CELL, long_cell, require_room_for, require_short_cells, require_width
 from cohortveil.sources.other_files import refuse_other_text
 from cohortveil.sources.regular import count_of, read_regular
@@ -65,7 +65,7 @@ def guess_separator(data: bytes) -> str:
     return max(SEPARATORS, key=evenness)
 
 
-def read_records(data: bytes, separator: str, name: str, first_line: int = 1) -> Iterator[Record]:
+def read_records(data: bytes, separator: str, name: str, first_line: int = 1) -> Iterator[NumberedRow]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     text, edge = data.decode(), re.escape(separator) + r"\r\n"
     if ' "' in text or '" ' in text:  # Spaces outside a cell's quotes are no part of it.
@@ -134,7 +134,7 @@ class _Reader:
         self.ahead.extend(whole_rows([block[at : at + step] for at in range(0, len(block), step)]))
         return self.ahead.popleft()
 
-    def _records(self, block: bytes) -> tuple[bytes, list[Record]]:
+    def _records(self, block: bytes) -> tuple[bytes, list[NumberedRow]]:
         """A block that ends inside quotes takes in the next. So does one that may, with spaces before the quote."""
         opened = re.compile(rf'(?<![^{re.escape(self.separator)}\r\n]) ++"(?:[^"]++|"")*+\Z'.encode())
         while True:

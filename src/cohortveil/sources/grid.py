@@ -1,7 +1,6 @@
 """The header of a text file or a sheet, and the rows under it by position."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +8,14 @@ import polars as pl
 
 from cohortveil.cohort import Ints, pack
 from cohortveil.cohort.codes import Packed
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.extent import MARGIN, find_header
 from cohortveil.sources.limits import require_width
 from cohortveil.sources.text import require_rows
 from cohortveil.spec import Input
 from cohortveil.storage.cells import Cells
 
-Record = tuple[int, Sequence[str]]
+NumberedRow = tuple[int, Sequence[str]]
 """The line that a row starts on, and its fields. An empty line has none."""
 
 
@@ -40,8 +39,7 @@ class Run(NamedTuple):
     """Whether every row's first field is in quotes, as R's row names are."""
 
 
-@dataclass(frozen=True, repr=False)
-class Grid:
+class Grid(Record):
     """All the runs as one."""
 
     header: Sequence[str]
@@ -58,8 +56,8 @@ class Grid:
 
 
 def split_header(
-    found: Sequence[Record], name: str, settings: Input, wanted: Collection[str]
-) -> tuple[Header, Sequence[Record]]:
+    found: Sequence[NumberedRow], name: str, settings: Input, wanted: Collection[str]
+) -> tuple[Header, Sequence[NumberedRow]]:
     """The header among the first records, and those after it."""
     written = [at for at, (_, fields) in enumerate(found) if "".join(fields).strip()]
     if not written:
@@ -77,7 +75,7 @@ def split_header(
     return Header(names, line if top > written[0] else None), found[top + 1 :]
 
 
-def rows_of(found: Sequence[Record], header: Header, settings: Input) -> Run:
+def rows_of(found: Sequence[NumberedRow], header: Header, settings: Input) -> Run:
     width = len(header.names)
     below = [at for at, (_, fields) in enumerate(found) if _is_row(fields)]
     if width == 1 and below:  # With one column, an empty line among the rows is a blank cell.

@@ -11,7 +11,7 @@ from cohortveil.cohort import Column, Hierarchy, Ints, Origin, row_with_each
 from cohortveil.cohort.numbers import parse_plain
 from cohortveil.runtime import BadInput
 from cohortveil.sources.delimited import guess_separator, read_records
-from cohortveil.sources.grid import Record
+from cohortveil.sources.grid import NumberedRow
 from cohortveil.storage.blocks import whole
 from cohortveil.storage.encoding import as_utf8
 from cohortveil.storage.files import read_bytes
@@ -40,7 +40,7 @@ def read_hierarchy(path: Path, column: Column, cells: pl.Series, origin: Origin)
     return Hierarchy(tuple(pl.Series(level) for level in zip(*paths, strict=True)), np.maximum(leaf, 0), raw)
 
 
-def _split(data: bytes, name: str) -> Iterator[Record]:
+def _split(data: bytes, name: str) -> Iterator[NumberedRow]:
     """ARX quotes no label, and many hold commas, as `{a, b}` and `[1, 5[` do. So commas are the last choice."""
     bare = re.sub(rb'"[^"]*"|' + _BRACKETED, b"x", data)
     lines = [line for line in bare.splitlines() if line.strip()]

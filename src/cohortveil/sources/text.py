@@ -3,18 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from cohortveil.cohort import Origin
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.runtime.errors import hiding_library_errors
 from cohortveil.sources.limits import require_width
 from cohortveil.storage.cells import Cells
 
 
-@dataclass(frozen=True, repr=False)
-class Text:
+class Text(Record):
     """Every cell as it was written; an empty cell is the empty text."""
 
     cells: Cells

@@ -12,7 +12,7 @@ from cohortveil.cohort import Variable
 from cohortveil.runtime import BadInput, quoted
 from cohortveil.sources.archives import ZIP, open_zip
 from cohortveil.sources.extent import MARGIN
-from cohortveil.sources.grid import Header, Record, grid_of, rows_of, split_header
+from cohortveil.sources.grid import Header, NumberedRow, grid_of, rows_of, split_header
 from cohortveil.sources.limits import require_sheet_size, require_width
 from cohortveil.sources.ods import open_ods
 from cohortveil.sources.other_files import not_a_table
@@ -120,11 +120,11 @@ def _tabulate(sheet: Sheet, name: str, settings: Input, wanted: Collection[str])
 
 
 def _lay_out(
-    below: Sequence[Record], top: int, header: Header, name: str, settings: Input, notes: list[str]
-) -> list[Record]:
+    below: Sequence[NumberedRow], top: int, header: Header, name: str, settings: Input, notes: list[str]
+) -> list[NumberedRow]:
     """The rows with their empty lines between them, and without stray cells."""
     named = [at for at, cell in enumerate(header.names) if cell.strip()]
-    rows: list[Record] = []
+    rows: list[NumberedRow] = []
     strays = []
     for row, cells in (record for record in below if "".join(record[1]).strip()):
         last = rows[-1][0] if rows else top
@@ -145,7 +145,9 @@ def _lay_out(
     return rows
 
 
-def _settle_hidden(rows: list[Record], hidden: set[int], name: str, settings: Input, notes: list[str]) -> list[Record]:
+def _settle_hidden(
+    rows: list[NumberedRow], hidden: set[int], name: str, settings: Input, notes: list[str]
+) -> list[NumberedRow]:
     hidden = hidden.intersection(row for row, cells in rows if cells)
     if hidden and settings.hidden_rows is None:
         raise BadInput(

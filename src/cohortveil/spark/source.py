@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cohortveil.cohort import Origin
-from cohortveil.runtime import BadInput, memory
+from cohortveil.runtime import BadInput, Record, memory
 from cohortveil.sources.frames import NAME, as_text, is_plain
 from cohortveil.sources.limits import require_short_cells
 from cohortveil.sources.parquet import input_sha256, is_parquet, parquet_files, shares_of
@@ -30,8 +30,7 @@ ROW = "row"
 _ROW_BITS = 33  # Of Spark's increasing ids. The partition's number is above them.
 
 
-@dataclass(frozen=True, repr=False)
-class SparkText:
+class SparkText(Record):
     frame: DataFrame
     """`ROW`, from 0, and each column under the name that `at` gives."""
     header: list[str]

@@ -3,7 +3,7 @@
 import csv
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from cohortveil.methods import guarantee_given
 from cohortveil.releases.damage import say_vanished
 from cohortveil.releases.results import Summary
 from cohortveil.report.sentences import say_left_out, say_population
-from cohortveil.runtime import BadInput
+from cohortveil.runtime import BadInput, Record
 from cohortveil.screening.globs import find_identifiers_kept_by_glob
 from cohortveil.sources.text import Text
 from cohortveil.spec.spec import Spec
@@ -36,8 +36,7 @@ _EXAMPLE = "synthetic-cohort.csv"
 _previews: dict[tuple[Path, str], Previews] = {}
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(Record):
     table: str
     scratch: str
     """An empty folder for what the task writes."""
