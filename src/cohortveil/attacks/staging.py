@@ -150,10 +150,7 @@ def _method_alone(opened: Opened) -> TablePlan:
 def _within(plan: TablePlan, header: Sequence[str]) -> TablePlan:
     """The plan of a table with these columns. Those that it does not name are left out as identifiers."""
     roles, named = plan.roles, role_of(plan.roles)
-    lists = {
-        role: tuple(name for name in header if named.get(name, "identifier") == role)
-        for role in ("identifier", "quasi", "sensitive", "keep")
-    }
+    lists = {role: tuple(name for name in header if named.get(name, "identifier") == role) for role in ("identifier",)}
     person = roles.person if roles.person in header else None
     columns = {name: settings for name, settings in plan.columns.items() if name in header}
     return plan.model_copy(update={"roles": Roles(person=person, **lists), "columns": columns, "task": None})

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from cohortveil.check.results import Check, Histories, at_least
+from cohortveil.check.results import Check, Histories, at_least, at_most
 from cohortveil.spec import TablePlan
+from cohortveil.storage.cells import Cells
 
 LINKED = "allow_linked_rows"
 
@@ -34,3 +35,10 @@ def check(plan: TablePlan, linked: Sequence[Histories], unit: str) -> Iterator[C
     for found in linked if privacy.k and not privacy.allow_linked_rows else ():
         words = f'At least {privacy.k:,} {unit} share each history that "{found.column}" links.'
         yield at_least(LINKED, privacy.k or 1, found.k, words)
+
+
+def check_facts(plan: TablePlan, file: Cells) -> Iterator[Check]:
+    """The promise on facts is about one row, so no key may put the facts of several rows together."""
+    for name in list_linking_columns(plan, False) if plan.roles.facts and not plan.privacy.allow_linked_rows else ():
+        repeats = int(file[name].filter(file[name] != "").is_duplicated().sum())
+        yield at_most(LINKED, 0, repeats, f'"{name}" links no two rows, whose facts together would not be covered.')

@@ -31,6 +31,16 @@ class JoinedRisk(Result):
     tables: tuple[TableRisk, ...]
 
 
+class Known(Result):
+    """The crowds of someone who knows the quasi-identifiers and so many more facts."""
+
+    facts: int
+    k: int
+    at_risk: int
+    average_risk: float
+    estimate: bool = False
+
+
 class Check(Result):
     """One part of the rule, as the checker measured it in the written file."""
 
@@ -79,6 +89,7 @@ class Verification(Result):
     limits: tuple[str, ...] = ()
     sign_offs: tuple[SignOff, ...] = ()
     joined: JoinedRisk | None = None
+    known: tuple[Known, ...] = ()
 
 
 def at_least(rule: str, required: float, measured: float | None, statement: str) -> Check:

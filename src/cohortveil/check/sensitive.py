@@ -72,17 +72,17 @@ def smallest_span(counts: pl.DataFrame) -> float | None:
 
 def list_disclosing(counts: pl.DataFrame, settings: ColumnSpec) -> tuple[str, ...] | None:
     """None stands for all. A stored spec that lists none for a 0/1 column promised to protect 1."""
-    if settings.disclosing is None and _among(counts["value"].drop_nulls(), ("0", "1"), settings).all():
+    if settings.disclosing is None and among(counts["value"].drop_nulls(), ("0", "1"), settings).all():
         return ("1",)
     return settings.disclosing
 
 
 def count_homogeneous(counts: pl.DataFrame, disclosing: tuple[str, ...] | None, settings: ColumnSpec) -> int:
     alone = counts.drop_nulls().filter(CLASS.is_unique(), MEASURED)["value"]
-    return len(alone) if disclosing is None else int(_among(alone, disclosing, settings).sum())
+    return len(alone) if disclosing is None else int(among(alone, disclosing, settings).sum())
 
 
-def _among(values: pl.Series, texts: tuple[str, ...], settings: ColumnSpec) -> pl.Series:
+def among(values: pl.Series, texts: tuple[str, ...], settings: ColumnSpec) -> pl.Series:
     if settings.type == "number":
         return values.is_in(pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).implode())
     return values.cast(pl.String).is_in(texts)

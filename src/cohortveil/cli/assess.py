@@ -22,8 +22,8 @@ def assess(data: Data, /, *, spec: SpecFile, engine: On = None, master: Master =
 
 
 def _describe(found: "cohortveil.Assessment") -> Iterator[str]:
-    from cohortveil.guarantees.k_anonymity import say_kept_columns
-    from cohortveil.report.sentences import say_population
+    from cohortveil.guarantees.attackers import say_curve
+    from cohortveil.report.sentences import say_context, say_population
 
     whose = f" of {found.people:,} people" if found.unit == "people" else ""
     yield f"{found.rows:,} rows{whose} fall into {found.classes:,} classes with equal quasi-identifiers."
@@ -49,9 +49,11 @@ def _describe(found: "cohortveil.Assessment") -> Iterator[str]:
         yield "Most exposed (the share of rows with a chance above 10%):"
     for group in sorted(exposed, key=lambda group: -group.at_risk / group.rows)[:_SUBGROUPS_SHOWN]:
         yield f"  {group.column} {group.band}: {percent(group.at_risk / group.rows, 0)} of {group.rows:,} rows"
-    if found.unique_with_column:
+    if found.exposed_by:
         yield ""
-        yield say_kept_columns(found)
+        yield say_curve(found)
+    if found.context:
+        yield say_context(found.context)
     if found.population:
         yield from say_population(found.population)
     if found.joined:

@@ -13,7 +13,13 @@ from cohortveil.cli.progress import progress_bar
 from cohortveil.proposal.results import Proposal
 from cohortveil.runtime import quoted
 
-_SHOWN = {"person": "Person", "quasi": "Quasi-identifiers", "sensitive": "Sensitive", "keep": "Kept as written"}
+_SHOWN = {
+    "person": "Person",
+    "quasi": "Quasi-identifiers",
+    "facts": "Facts",
+    "sensitive": "Sensitive",
+    "keep": "Kept as written",
+}
 
 
 @app.command(sort_key=0.5)
@@ -49,6 +55,7 @@ def _describe(found: Proposal, out: Path | None) -> Iterator[str]:
     }
     *_, left_out, undecided = groups
     for column in found.columns:
-        groups[undecided if column.undecided else _SHOWN.get(column.role, left_out)].append(column.name)
+        for role in column.roles:
+            groups[undecided if column.undecided else _SHOWN.get(role, left_out)].append(column.name)
     yield from (f"  {title}: {quoted(names)}." for title, names in groups.items() if names)
     yield f"Read {out}, which gives the reasons, and correct it. Then run assess or release with --spec {out}."

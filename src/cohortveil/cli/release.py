@@ -58,22 +58,31 @@ def release(
 def describe(found: "cohortveil.Release") -> Iterator[str]:
     from cohortveil.methods import guarantee_given
     from cohortveil.releases.damage import say_vanished
-    from cohortveil.report.sentences import say_left_out
+    from cohortveil.report.sentences import say_context, say_left_out
 
     before, after, folder = found.before, found.after, found.path
     guarantee = guarantee_given(found.method, found.guarantee)
     vanished = list(say_vanished(found.summary.columns))
-    yield " ".join([guarantee.headline, *vanished, found.guarantee.statement])
+    opening = [guarantee.headline, *vanished, found.guarantee.statement]
+    yield " ".join(opening[::-1] if found.guarantee.too_little_left else opening)
     yield from (f"  {check.statement}" for check in found.guarantee.checks)
     yield ""
     yield from say_left_out(found.summary)
     if not guarantee.covers_file:
         rows = "Rows of data.csv alone" if after.joined else "Rows"
         yield f"{rows} with a risk above 10%: {before.at_risk['0.1']:,} before, {after.at_risk['0.1']:,} now."
+        if before.exposed_by and after.known:
+            then, now = (f"{side.known[1].at_risk:,}" for side in (before, after))
+            yield f"With one more fact, {after.unit} in a crowd of under {after.crowd:,}: {then} before, {now} now."
+    if after.context:
+        yield say_context(after.context)
     if found.loss is None:
         yield f"Released {after.rows:,} synthetic rows, from {before.rows - found.summary.unsampled_rows:,} real ones."
     else:
-        yield f"Released {after.rows:,} of {before.rows:,} rows by {found.method}, losing {percent(found.loss, 2)}."
+        of = " in the quasi-identifiers" * bool(found.spec.roles.facts)
+        yield f"Released {after.rows:,} of {before.rows:,} rows by {found.method}, losing {percent(found.loss, 2)}{of}."
+    if found.spec.roles.facts and (kept := found.summary.information_kept) is not None:
+        yield f"The quasi-identifiers and facts keep {percent(kept)} of their information."
     if named := [cost for cost in found.summary.fairness if cost.people >= SMALL_GROUP and cost.loss]:
         worst = max(named, key=lambda cost: cost.loss)
         yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.loss)}."

@@ -49,7 +49,7 @@ def rank_labels(cells: pl.Series, labels: pl.Series | None = None) -> Ints:
     return cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
 
 
-def combine(codes: Iterable[Ints]) -> Ints:
+def combine(codes: Iterable[Packed]) -> Ints:
     """One dense code for each distinct tuple, in the tuples' order. There must be at least one part."""
     parts = iter(codes)
     key = next(parts).astype(np.int64)

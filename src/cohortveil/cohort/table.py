@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from cohortveil.spec import TablePlan
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.cells import Cells
 
+TYPED_ROLES = ("quasi", "facts", "sensitive")
+
 
 class Table(Record):
     cells: Cells
@@ -28,9 +31,12 @@ class Table(Record):
     sensitive: tuple[Column, ...]
     person: Ints
     """Each row's person, from 0. Without a person column, the row's own number."""
+    facts: tuple[Column, ...] = ()
+    """A sensitive one is among the sensitive columns too."""
     hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
     kept_by_glob: tuple[str, ...] = ()
-    sensitive_by_glob: tuple[str, ...] = ()
+    others_by_glob: tuple[str, ...] = ()
+    """The facts and sensitive columns that a glob took."""
     notes: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     """Reasons why l may be less than it seems."""
@@ -44,6 +50,11 @@ class Table(Record):
     def spec(self) -> Spec:
         """The spec with every column named and typed."""
         return self.plan.to_spec()
+
+    @property
+    def typed(self) -> dict[str, Column]:
+        """The quasi-identifiers, facts and sensitive columns."""
+        return {column.name: column for column in (*self.quasi, *self.facts, *self.sensitive)}
 
     @property
     def rows(self) -> int:
@@ -90,7 +101,10 @@ class Table(Record):
         return self._with(rows, Column.part)
 
     def _with(self, rows: Ints, cut: Callable[[Column, Ints], Column]) -> "Table":
-        quasi, sensitive = (tuple(cut(column, rows) for column in role) for role in (self.quasi, self.sensitive))
+        typed = {name: cut(column, rows) for name, column in self.typed.items()}
+        roles: dict[str, Any] = {
+            role: tuple(typed[column.name] for column in getattr(self, role)) for role in TYPED_ROLES
+        }
         origin, person = self.origin.take(rows), combine([self.person[rows]])
         cells, taken = self.cells.take(rows), rows if self.taken is None else self.taken[rows]
-        return replace(self, cells=cells, origin=origin, quasi=quasi, sensitive=sensitive, person=person, taken=taken)
+        return replace(self, cells=cells, origin=origin, person=person, taken=taken, **roles)

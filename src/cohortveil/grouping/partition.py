@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortveil.cohort import Bools, Floats, Ints, combine
+from cohortveil.cohort.codes import Packed
 from cohortveil.grouping.jit import kernel
 from cohortveil.runtime import Record
 
@@ -22,7 +23,7 @@ class Groups(Record):
     """How many equal rows each stands for, where they were counted and only one of them is here."""
 
     @classmethod
-    def of(cls, labels: Ints, weights: Ints | None = None) -> Self:
+    def of(cls, labels: Packed, weights: Ints | None = None) -> Self:
         """Groups from any whole-number labels; a negative one suppresses the row."""
         dense = np.full(len(labels), SUPPRESSED)
         dense[labels >= 0] = combine([labels[labels >= 0]])

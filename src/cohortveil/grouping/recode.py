@@ -134,15 +134,17 @@ def recode(table: Table, groups: Groups, values: Values, categories: Categories 
 
     def rewrite(column: Column) -> Rewrite:
         if hierarchy := table.hierarchies.get(column.name):
-            return _lowest_label(column, hierarchy, groups)
+            return lowest_label(column, hierarchy, groups)
         if column.name not in typical:
-            return _range(column, groups) if column.ordered else exact_or_any(column, groups)
-        return _typical(column, groups, typical[column.name], values == "mean", writing.fills_blanks(table, column))
+            return write_range(column, groups) if column.ordered else exact_or_any(column, groups)
+        return write_typical(
+            column, groups, typical[column.name], values == "mean", writing.fills_blanks(table, column)
+        )
 
     return dict(zip(table.plan.roles.quasi, parallel_map(rewrite, table.quasi, table.rows), strict=True))
 
 
-def _typical(column: Column, groups: Groups, typical: Floats, exact: bool, fills_blanks: bool) -> Rewrite:
+def write_typical(column: Column, groups: Groups, typical: Floats, exact: bool, fills_blanks: bool) -> Rewrite:
     if not column.ordered:
         change = "The commonest value in the row's class. Some rows have another's value, and rare values may be gone."
     else:
@@ -202,13 +204,13 @@ def labelled(column: Column, hierarchy: Hierarchy, levels: Ints) -> Rewrite:
     return Rewrite(texts, change, None, hierarchy.cover.ravel(), heights, pack(levels * width + leaves), true=True)
 
 
-def _lowest_label(column: Column, hierarchy: Hierarchy, groups: Groups) -> Rewrite:
+def lowest_label(column: Column, hierarchy: Hierarchy, groups: Groups) -> Rewrite:
     leaves = hierarchy.leaf[column.codes]
     levels = np.sum([groups.mixed(nodes[leaves]) for nodes in hierarchy.nodes], axis=0)
     return labelled(column, hierarchy, levels[groups.labels])
 
 
-def _range(column: Column, groups: Groups) -> Rewrite:
+def write_range(column: Column, groups: Groups) -> Rewrite:
     texts, _, cover, of_group = _ranges(column, groups)
     form = "LOW to HIGH" if column.kind == "ordinal" else "[LOW, HIGH]"
     change = f"True: the value, or the range of the row's class as {form}, or {ANY} where some of it was blank."

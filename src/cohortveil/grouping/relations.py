@@ -48,9 +48,9 @@ class Flagged(NamedTuple):
 
 
 def released_dates(table: Table) -> list[Column]:
-    """The dates among the quasi-identifiers, the sensitive columns, and the columns that are kept as written."""
+    """The dates among the typed columns, and among those that are kept as written."""
     kept = (name for name in _kept_as_written(table) if may_be_dates(table.cells[name], table.plan.column(name).kind))
-    columns = (*table.quasi, *table.sensitive, *(_read_kept(table, name) for name in kept))
+    columns = (*table.typed.values(), *(_read_kept(table, name) for name in kept))
     return [column for column in columns if column.kind == "date"]
 
 
@@ -81,7 +81,7 @@ def find_orders(dates: Sequence[Column], changed: Collection[str]) -> Iterator[O
 def find_flags(table: Table, dates: Sequence[Column], changed: Collection[str]) -> Iterator[Flagged]:
     """The flags of dates, where either is `changed`. A value that the dated rows may share by chance is no flag."""
     dates = [date for date in dates if 0 < date.known < date.rows]
-    flags = [*table.quasi, *table.sensitive]
+    flags = list(table.typed.values())
     if any(date.name in changed for date in dates):
         few = (name for name in _kept_as_written(table) if table.cells[name].n_unique() <= _MOST_FLAG_VALUES)
         flags += [_read_kept(table, name) for name in few]

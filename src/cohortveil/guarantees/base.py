@@ -9,6 +9,7 @@ from cohortveil.check.classes import Figures, check_sensitive
 from cohortveil.check.results import Check, Histories
 from cohortveil.folder.accounts import Accounts
 from cohortveil.folder.layout import DATA, file_of
+from cohortveil.guarantees.attackers import say_curve
 from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment, rows_mask
 from cohortveil.runtime import Record
@@ -42,6 +43,8 @@ class Judged(Record):
     linked: Sequence[Histories]
     caveats: Sequence[str]
     accounts: Accounts | None
+    homogeneous: int = 0
+    """The people whose crowd shares one sensitive value."""
 
 
 class Guarantee:
@@ -110,7 +113,7 @@ class Guarantee:
 
     def check(self, table: WrittenTable) -> Iterator[Check]:
         """All that it promises beyond the sizes of the classes."""
-        return check_sensitive(table.figures, table.plan)
+        return check_sensitive(table.figures, self.plan_written(table.plan))
 
     @property
     def headline(self) -> str:
@@ -132,7 +135,7 @@ class Guarantee:
         limits = (*self.list_limits(plan, after), *found.caveats, *_list_tool_limits(plan, found.linked), _ONE_RELEASE)
         return Verdict(self.kind, self.state(plan, after), found.checks, limits)
 
-    def describe_attacker(self) -> Mapping[str, str]:
+    def describe_attacker(self, plan: TablePlan) -> Mapping[str, str]:
         """What is assumed, under a heading each."""
         return {
             "They know": "That a patient is in the data, and her quasi-identifiers, as a neighbour or an employer "
@@ -153,8 +156,8 @@ def say_rows(count: int, found: Assessment) -> str:
 
 
 def say_singled_out(after: Assessment) -> Iterator[str]:
-    if after.unique_with_column:
-        yield f"Quasi-identifiers and the other columns together single out {say_rows(after.unique_with_kept, after)}."
+    if after.exposed_by:
+        yield say_curve(after)
 
 
 def _list_tool_limits(plan: TablePlan, linked: Sequence[Histories]) -> Iterator[str]:

@@ -38,7 +38,7 @@ class DifferentialPrivacy(Budgeted):
             self.kind, f"{statement}, for {whose}.", found.checks, tuple(x for x in limits if x), epsilon, delta, hidden
         )
 
-    def describe_attacker(self) -> Mapping[str, str]:
+    def describe_attacker(self, plan: TablePlan) -> Mapping[str, str]:
         return {
             "They know": "Anything at all from other sources, even every other patient's record.",
             "They want": f"To learn a patient's values{', or that she is in the data' * self.hides_presence}.",

@@ -1,14 +1,17 @@
-"""k-anonymity, with any of the rules on a class's sensitive values."""
+"""k-anonymity, over the quasi-identifiers and any few facts, with any of the rules on sensitive values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from math import ceil
 
-from cohortveil.guarantees.base import Guarantee, say_rows
+from cohortveil.guarantees.attackers import say_curve, say_first_success, say_people
+from cohortveil.guarantees.base import Guarantee, Judged, say_rows
+from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import quoted
 from cohortveil.spec import TablePlan
-
-_NAMED_COLUMNS = 3
+from cohortveil.spec.roles import list_knowable
+from cohortveil.text.words import say_facts
 
 
 class KAnonymity(Guarantee):
@@ -25,14 +28,41 @@ class KAnonymity(Guarantee):
     def state(self, plan: TablePlan, after: Assessment) -> str:
         if not self.protects(plan):
             return "With k = 1, the quasi-identifiers hide nobody."
-        return (
-            "Someone who knows only the quasi-identifiers of one row cannot narrow it below "
-            f"{plan.privacy.k:,} {after.unit}."
+        known = f"the quasi-identifiers and any {say_facts(plan.knows)}" if plan.knows else "only the quasi-identifiers"
+        stopped = f"Someone who knows {known} of one row cannot narrow it below {plan.privacy.k:,} {after.unit}."
+        return f"{stopped} {say_first_success(after, _list_uncovered(plan), plan.knows)}" if after.known else stopped
+
+    def plan_written(self, plan: TablePlan) -> TablePlan:
+        """A sensitive fact holds labels, so it is measured in crowds and not by its values."""
+        exact = tuple(name for name in plan.roles.sensitive if name not in plan.roles.facts)
+        return plan.replace(roles=plan.roles.replace(sensitive=exact))
+
+    def judge(self, found: Judged) -> Verdict:
+        verdict = super().judge(found)
+        if not found.homogeneous:
+            return verdict
+        shared = (
+            f"For {say_people(found.homogeneous, found.after)}, a crowd shares one sensitive value, which is then "
+            "disclosed without finding the row. Setting l = 2 or no_homogeneity = true prevents that."
         )
+        return replace(verdict, limits=(shared, *verdict.limits))
+
+    def describe_attacker(self, plan: TablePlan) -> Mapping[str, str]:
+        if not plan.knows:
+            return super().describe_attacker(plan)
+        return {
+            **super().describe_attacker(plan),
+            "They know": f"That a patient is in the data, her quasi-identifiers, and any {say_facts(plan.knows)} from "
+            "one of her rows, as a neighbour or an employer might.",
+            "They lack": "Further facts, the columns that the rule does not cover, any other release about her, the "
+            "evidence and the steward's private files.",
+        }
 
     def list_limits(self, plan: TablePlan, after: Assessment) -> Iterator[str]:
         if not plan.join_keys:  # What kept columns and shared values give away is said of the joined rows.
-            yield say_kept_columns(after)
+            yield say_curve(after)
+        if plan.knows and (uncovered := _list_uncovered(plan)):
+            yield f"Released as they are, and taken to be unknown: {quoted(uncovered, len(uncovered))}."
         if not plan.roles.person:
             yield (
                 "k protects one row at a time, and counts rows: with no person column, a class could be one patient's."
@@ -51,7 +81,7 @@ class KAnonymity(Guarantee):
             ranked := [n for n in plan.roles.sensitive if plan.t_distance(n) == "ordered"]
         ):
             yield f"t takes near values of {quoted(ranked)} to be alike. For codes that is wrong: make them categories."
-        if after.homogeneous and not plan.join_keys:
+        if after.homogeneous and not plan.join_keys and not plan.knows:
             yield (
                 f"For {say_rows(after.homogeneous, after)}, the whole class shares a sensitive value, which is then "
                 "disclosed without finding the row. Setting l = 2 or no_homogeneity = true prevents that."
@@ -59,22 +89,15 @@ class KAnonymity(Guarantee):
 
     def describe_threshold(self, plan: TablePlan, after: Assessment) -> str:
         k = plan.privacy.k or 1
+        facts = f" and any {say_facts(plan.knows)} of it" * bool(plan.knows)
         return (
             f"The threshold is k = {k:,}: each row must look like those of at least {k:,} {after.unit}, so "
-            "that its quasi-identifiers leave an attacker at least that many to choose from."
+            f"that its quasi-identifiers{facts} leave an attacker at least that many to choose from."
         )
 
 
 K_ANONYMITY = KAnonymity()
 
 
-def say_kept_columns(found: Assessment) -> str:
-    if not found.unique_with_column:
-        return "k says nothing of kept columns; there are none here."
-    telling = sorted(found.unique_with_column, key=lambda name: -found.unique_with_column[name])[:_NAMED_COLUMNS]
-    telling = [name for name in telling if found.unique_with_column[name]]
-    return (
-        "k says nothing of kept columns, or of someone who knows a sensitive one. Together with the quasi-identifiers, "
-        f"those single out {say_rows(found.unique_with_kept, found)}."
-        f"{f' The most telling: {quoted(telling)}.' if telling else ''}"
-    )
+def _list_uncovered(plan: TablePlan) -> list[str]:
+    return [name for name in list_knowable(plan) if name not in plan.roles.facts]

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from cohortveil.check import classes, consent, copies, histories, joins, keys, population, sensitive
+from cohortveil.check import classes, consent, copies, crowds, histories, joins, keys, population, sensitive
+from cohortveil.check.classes import Figures
+from cohortveil.check.crowds import Crowds
 from cohortveil.check.read import parse
 from cohortveil.check.results import Check, Histories, JoinedRisk, at_least
 from cohortveil.check.rows import find_people, number_classes, require_layout, size_classes, unit_of
@@ -24,9 +26,13 @@ class MeasuredTable(Record):
     """The data file as it was parsed."""
     whole: Cells
     """The same, with any values that a second file holds dealt out among its rows."""
-    figures: classes.Figures
+    figures: Figures
     linked: tuple[Histories, ...]
     checks: tuple[Check, ...]
+    classes: pl.Series
+    person: pl.Series
+    """Each row's, as numbers."""
+    crowds: Crowds | None
 
 
 class Measured(Record):
@@ -64,6 +70,11 @@ def _measure_table(read: Read, stated: TablePlan, guarantee: Guarantee, people: 
     linked = tuple(histories.measure(labels, person, file[name], plan) for name in links)
     unit = unit_of(plan, whose is not None)
     checks = [*classes.check_sizes(found, plan, unit), *histories.check(plan, linked, unit)]
+    found_crowds = None
+    if stated.roles.facts or stated.privacy.max_overall_risk:
+        found_crowds = crowds.measure(file, stated, labels, person, read)
+        checks += crowds.check(found_crowds, stated, unit)
+        checks += histories.check_facts(stated, file)
     checks += guarantee.check(WrittenTable(file, stated, found, people, read))
     if whose is not None:
         lost = whose.filter(pl.col("released_row").is_null())["person"].n_unique()
@@ -73,7 +84,7 @@ def _measure_table(read: Read, stated: TablePlan, guarantee: Guarantee, people: 
     if plan.join_keys:
         checks = [replace(check, statement=f"{plan.name}.csv: {check.statement}") for check in checks]
     checks += [check for pair in zip(names, shared, strict=True) for check in copies.check(read, plan.output, *pair)]
-    return MeasuredTable(shared[0], file, found, linked, tuple(checks))
+    return MeasuredTable(shared[0], file, found, linked, tuple(checks), labels, person.rank("dense"), found_crowds)
 
 
 def _add_joins(found: Measured, plan: Plan, people: Mapping[str, pl.DataFrame]) -> Measured:

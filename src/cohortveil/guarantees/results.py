@@ -13,3 +13,5 @@ class Verdict(Result):
     delta: float | None = None
     hides_presence: bool | None = None
     conditional_epsilon: float | None = None
+    too_little_left: bool = False
+    """Whether the statement opens by saying that the release is of little use."""

@@ -18,12 +18,13 @@ SPEC = {
     "roles": {
         "identifier": ["visit_id", "name", "phone"],
         "person": "patient_id",
-        "quasi": ["birth_date", "sex", "postcode", "admitted", "days_in_hospital"],
+        "quasi": ["birth_date", "sex", "postcode"],
+        "facts": ["admitted", "days_in_hospital", "diagnosis", "emergency", "readmitted"],
         "sensitive": ["diagnosis"],
-        "keep": ["emergency", "readmitted"],
     },
-    "columns": {"postcode": {"type": "category"}},
-    "privacy": {"k": 11, "l": 2},
+    "columns": {"postcode": {"hierarchy": "zip"}, "diagnosis": {"hierarchy": "icd10"}}
+    | {name: {"type": "category"} for name in ("emergency", "readmitted")},
+    "privacy": {"k": 11, "knows": 1, "l": 2},
     "task": {"target": "readmitted", "positive": ["1"]},
     "release": {"purpose": "A demonstration on synthetic data. Nobody in it is real."},
 }

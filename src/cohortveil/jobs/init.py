@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from cohortveil.cohort import read_column
-from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats
+from cohortveil.cohort.table import TYPED_ROLES
+from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats, require_one_unit
 from cohortveil.folder.single_files import write_files
 from cohortveil.proposal.person import find_person, may_be_person
 from cohortveil.proposal.results import Proposal, ProposedColumn
@@ -112,7 +113,7 @@ def _propose(text: Text) -> tuple[tuple[ProposedColumn, ...], list[str]]:
 
 def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
     """The proposal as `release` would read it. One that cannot be read is left undecided."""
-    if proposed.role not in ("quasi", "sensitive"):
+    if proposed.role not in TYPED_ROLES:
         return proposed
     cells, settings = text.cells[proposed.name], dict(proposed.settings)
     labels = cells.unique().str.strip_chars()
@@ -120,10 +121,13 @@ def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
     if marks and ("hierarchy" in settings or settings.get("type") == "ordinal"):
         settings["missing"] = marks
     try:
-        column, _ = read_column(cells, ColumnSpec(**settings), text.origin, proposed.role)
-        if proposed.role == "quasi":
+        column, _ = read_column(
+            cells, ColumnSpec(**settings), text.origin, "sensitive" if proposed.role == "sensitive" else "quasi"
+        )
+        if proposed.roles != ("sensitive",):
             check_quasi(column, ColumnSpec(**settings), text.origin)
-        else:
+            require_one_unit([column], text.cells, text.origin)
+        if proposed.role == "sensitive":
             list(list_sensitive_caveats(column, ColumnSpec(**settings), text.origin))
     except BadInput as error:
         if settings.get("type") == "ordinal":
@@ -145,15 +149,23 @@ def _leave_twins_undecided(columns: list[ProposedColumn], text: Text) -> None:
     with suppress(BadInput):  # No release is made of such a table until it is mended.
         while twins := {twin.column: twin for twin in _proposed_twins(columns, text)}:
             for at, column in enumerate(columns):
-                if column.name in twins:
+                if column.name in twins and twins[column.name].role == "facts":
+                    columns[at] = _try(_as_fact(column, twins[column.name]), text)
+                elif column.name in twins:
                     reason = f"{twins[column.name]}. Move to quasi if it is needed."
                     columns[at] = ProposedColumn(column.name, "identifier", reason, undecided=True)
+
+
+def _as_fact(column: ProposedColumn, twin: Twin) -> ProposedColumn:
+    sensitive = column.role == "sensitive"
+    return replace(column, role="sensitive" if sensitive else "facts", also_fact=sensitive, reason=f"{twin}.")
 
 
 def _proposed_twins(columns: Sequence[ProposedColumn], text: Text) -> list[Twin]:
     roles: dict[str, Any] = {}
     for column in columns:
-        roles.setdefault(column.role, []).append(column.name)
+        for role in column.roles:
+            roles.setdefault(role, []).append(column.name)
     roles["person"] = roles.get("person", [None])[0]
     spec = Spec.from_dict({"roles": roles, "columns": {column.name: column.settings for column in columns}})
     return find_twins({FIRST: Exposure.of(type_table(text, Plan.of(spec).first, need_quasi=False))})[FIRST]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cohortveil.check.classes import Figures
 from cohortveil.check.read import read_people
-from cohortveil.check.results import Check, JoinedRisk, Verification
+from cohortveil.check.results import Check, JoinedRisk, Known, Verification
 from cohortveil.check.sign_offs import check_sign_offs
 from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
 from cohortveil.folder.manifest import list_changes, list_waiting, read_hashes
@@ -13,7 +13,9 @@ from cohortveil.folder.unfinished import recover
 from cohortveil.guarantees.measure import measure
 from cohortveil.guarantees.results import Verdict
 from cohortveil.methods import guarantee_of, method_of
+from cohortveil.releases.released_table import show_release
 from cohortveil.releases.stored import read_summary
+from cohortveil.risk.known import measure_known
 from cohortveil.runtime import BadInput, CannotRun, RuleNotMet, announce
 from cohortveil.runtime.engine import Engine, runs_on_spark
 from cohortveil.spec import FIRST, Plan
@@ -47,17 +49,17 @@ def verify(folder: PathLike, *, engine: Engine | None = None, master: str | None
 
 def _measure(
     path: Path, spec: Spec, counted: bool, on_spark: bool, master: str | None
-) -> tuple[Figures, tuple[Check, ...], JoinedRisk | None]:
+) -> tuple[Figures, tuple[Check, ...], JoinedRisk | None, tuple[Known, ...]]:
     if on_spark:
         from cohortveil.spark import jobs
 
         checked = jobs.measure(path, spec, counted, master)
-        return checked.figures, checked.checks, None
+        return checked.figures, checked.checks, None, ()
     method_of(spec)  # The guarantee of a method that is not known here cannot be checked.
     read, plan = read_under(path), Plan.of(spec)
     people_of = (lambda table: read_people(read, file_of(table, PEOPLE))) if counted else None
     found = measure(read, plan, guarantee_of(plan.first), people_of)
-    return found.tables[FIRST].figures, found.checks, found.joined
+    return found.tables[FIRST].figures, found.checks, found.joined, measure_known(show_release(found, plan))
 
 
 def _measure_again(path: Path, hashes: dict[str, str] | None, on_spark: bool, master: str | None) -> Verification:
@@ -67,7 +69,7 @@ def _measure_again(path: Path, hashes: dict[str, str] | None, on_spark: bool, ma
     counted = (path / PEOPLE).exists()
     try:
         spec = Spec.load(path / SPEC)
-        figures, checks, joined = _measure(path, spec, counted, on_spark, master)
+        figures, checks, joined, known = _measure(path, spec, counted, on_spark, master)
         verdict = _read_verdict(path, hashes[DATA], figures.rows)
     except (BadInput, RuleNotMet) as error:
         if isinstance(error, CannotRun):  # That says nothing of the release.
@@ -90,6 +92,7 @@ def _measure_again(path: Path, hashes: dict[str, str] | None, on_spark: bool, ma
             *verdict.limits,
         ),
         joined=joined,
+        known=known,
     )
 
 

@@ -18,7 +18,8 @@ from cohortveil.guarantees.k_anonymity import K_ANONYMITY
 from cohortveil.runtime import Record, quoted
 from cohortveil.spec import Number, Sections, Settings, TablePlan, locate, validate, with_privacy
 
-CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity", "max_average_risk"})
+CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity", "max_average_risk", "max_overall_risk"})
+FACT_RULES = CLASS_RULES | {"facts", "knows"}
 
 
 class Options(Settings):
@@ -100,7 +101,7 @@ class Method(Generic[O]):
 
     def unmet(self, plan: Sections) -> list[str]:
         """The keys of the spec's rule that it cannot enforce."""
-        return [key for key in plan.privacy.rules if key not in self.meets]
+        return [key for key in (*plan.privacy.rules, *["facts"] * bool(plan.roles.facts)) if key not in self.meets]
 
     def accept(self, plan: TablePlan) -> O:
         """The method's options, if it can enforce the spec's whole rule. No rule is ever dropped in silence."""
@@ -111,7 +112,8 @@ class Method(Generic[O]):
             raise plan.refuse(
                 "privacy",
                 f'the method "{self.name}" cannot enforce {quoted(unmet)}.',
-                "Remove that from the spec, or choose a method that can.",
+                "Remove that from the spec, or choose a method that can."
+                + ' For facts, "cluster" can.' * ("facts" in unmet),
             )
         for key in (self.needs, self.needs_too):
             if key and key not in plan.privacy.rules:

@@ -14,6 +14,7 @@ from cohortveil.methods.actions import Actions, Keys, prepare_actions
 from cohortveil.methods.applicability import require_something_to_act_on
 from cohortveil.methods.base import ClassOptions, Method, Options, Randomness
 from cohortveil.methods.keys import Key
+from cohortveil.methods.overall_limit import within_overall_risk
 from cohortveil.methods.planning import options_of
 from cohortveil.methods.population_limit import run_within_population_risk
 from cohortveil.runtime import Record, RuleNotMet
@@ -89,7 +90,9 @@ def _run_on(part: Part, left: Bools, allowed: int, randomness: Randomness) -> Re
         table = replace(table, plan=with_privacy(table.plan, max_suppression=min(allowed / table.people, 1.0)))
     found = Recoding(Groups(np.zeros_like(sample)), {})
     if table.quasi:
-        found = run_within_population_risk(part.method, part.whole, sample, table, part.options, randomness)
+        found = run_within_population_risk(
+            within_overall_risk(part.method), part.whole, sample, table, part.options, randomness
+        )
     if left.all():
         return found
     place = np.maximum(np.cumsum(left) - 1, 0)

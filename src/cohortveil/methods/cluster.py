@@ -30,7 +30,8 @@ from cohortveil.grouping.restore import restore_classes
 from cohortveil.grouping.rule import suppression_budget
 from cohortveil.grouping.tally import OFF
 from cohortveil.grouping.writing import Categories, Writing
-from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method
+from cohortveil.methods.base import FACT_RULES, GroupingOptions, Randomness, grouping_method
+from cohortveil.methods.facts import with_facts
 from cohortveil.runtime import Record, RuleNotMet, announce
 from cohortveil.spec import Number
 from cohortveil.text.mask import SMALL_GROUP
@@ -219,7 +220,7 @@ def _bound_subgroups(
     return groups
 
 
-CLUSTER = grouping_method(
+_OF_CLASSES = grouping_method(
     "cluster",
     cluster,
     ClusterOptions,
@@ -227,3 +228,4 @@ CLUSTER = grouping_method(
     upgrade=lambda options: {"categories": "mode"} | options,
     offer=("Group similar patients (usual choice)", "Each group shares one set of typical values."),
 )
+CLUSTER = replace(_OF_CLASSES, run=with_facts(_OF_CLASSES.run, lambda options: options.writing), meets=FACT_RULES)

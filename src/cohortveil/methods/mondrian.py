@@ -13,7 +13,9 @@ from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
 from cohortveil.grouping.points import Codes
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.tally import SEEN, Tally, add, clear, fill, holds, passes
-from cohortveil.methods.base import ClassOptions, Method, Randomness, within_average_risk
+from cohortveil.grouping.writing import Writing
+from cohortveil.methods.base import FACT_RULES, ClassOptions, Method, Randomness, within_average_risk
+from cohortveil.methods.facts import with_facts
 from cohortveil.runtime import announce
 
 # In a large part, a cut that peels off a sliver is a last resort: a run of them would take quadratic time.
@@ -258,8 +260,9 @@ def _split(cuts: _Cuts, chosen: int, start: int, cut: int, end: int) -> None:
 
 MONDRIAN = Method(
     "mondrian",
-    within_average_risk(mondrian),
+    with_facts(within_average_risk(mondrian), lambda options: Writing()),
     ClassOptions,
+    meets=FACT_RULES,
     quick=True,
     description="The table was cut into ever smaller groups for as long as each met the rule.",
     offer=("True ranges", "Values become ranges, narrow where patients are many. No value is false."),

@@ -47,6 +47,8 @@ def require_linkable(spec: Spec, plan: Plan) -> None:
     allowed = _ACROSS_TABLES if spread else _ACROSS_TABLES | _IN_FIRST_TABLE
     unmet = [f"privacy.{key}" for key in spec.privacy.model_dump(exclude_defaults=True) if key not in allowed]
     unmet += ["consent.partial"] if spec.consent and spec.consent.partial != "drop-person" else []
+    unmet += ["roles.facts"] * bool(spec.roles.facts)
+    unmet += [f"tables.{name}.roles.facts" for name, table in spec.tables.items() if table.roles.facts]
     for key in [*unmet, *(["consent.study"] if spec.consent and spec.consent.study else [])]:
         raise spec.refuse(key, "cannot be enforced across linked tables.", _ONE_TABLE)
     for own in plan.tables.values():

@@ -19,6 +19,12 @@ class ProposedColumn(Result):
     """Its `[columns.NAME]` table: `type`, `hierarchy`, `missing` and the like."""
     label: str = ""
     """What the file or its dictionary calls it."""
+    also_fact: bool = False
+    """Whether a sensitive column is under facts too."""
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return (self.role, "facts") if self.also_fact else (self.role,)
 
 
 class Proposal(Result):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from cohortveil.runtime import Record
 from cohortveil.text.notation import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.vocabulary import codes
 from cohortveil.vocabulary.direct import direct_identifier
+from cohortveil.vocabulary.findings import names_a_reading
 from cohortveil.vocabulary.identifiers import PLACES
 
 SEXES = r"(?i)^(m|f|male|female|man|woman)$"
@@ -38,12 +40,14 @@ _FULL_POSTCODES = r"^[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}$|^[A-Z]\d[A-Z] \d[A-Z]\d$|^
 _OF_A_PLACE = r"type|size|class|population|density|index|score|rate|percent|pct|median|mean|distance|rural|urban|same"
 _CLINICAL_CODES = r"cpt|hcpcs|proc|procedure|item|itemid|drug|test|concept"
 _DIAGNOSIS = r"icd|diag|diagnosis|dx"
-_OUTCOME = r"readmi\w+|death|died|\w*dead|expired?|mortality|outcome|disposition|hiv|disease|condition|cancer|dementia"
+_OUTCOME = r"readmi\w+|death|died|\w*dead|expired?|mortality|outcome"
+_CONDITION = r"disposition|hiv|disease|condition|cancer|dementia"
+_COUNT = r"n|num|number|count|days?|hours?|weeks?|months?|years?|time|length|los|stay|visits"
 _AMOUNT = r"income|salary|costs?|charges?|expenses|coverage|amount|price|total|count|days|weight|volume|platelets"
 _TITLES = r"(?i)^(mr|mrs|ms|miss|dr|jr|sr|phd|jd)\.?$"
 _MOST = 0.8
 _FEW_PEOPLE = 5
-_MOST_LABELS = 100
+_MOST_LABELS, _MOST_GRADES, _MOST_OUTCOMES = 100, 10, 3
 
 
 class Profile(Record):
@@ -97,11 +101,23 @@ def propose_column(column: Profile, people: pl.Series) -> ProposedColumn:
             return found
     if objection := _object_to_labels(column, people) if column.numbers is None else _object_to_numbers(column, people):
         return column.undecided(objection)
-    if column.named(_OUTCOME):
-        return column.given("sensitive", "Named like an outcome or a condition.")
-    if column.numbers is not None and not named_as_codes(column.cells.name):
-        return column.given("keep", "Numbers with no sign of an identifier.")
-    return column.given("keep", "Labels or codes that many rows share.", type="category")
+    if column.named(_OUTCOME) and len(column.values) <= _MOST_OUTCOMES:
+        return column.given("sensitive", "Named like an outcome, which is left exact. Add to facts if it is known.")
+    if column.named(f"{_OUTCOME}|{_CONDITION}"):
+        return replace(
+            column.given("sensitive", "Named like a condition or an outcome.", **_typed(column)), also_fact=True
+        )
+    if column.numbers is not None and len(column.values) > _MOST_GRADES and names_a_reading(column.cells.name):
+        return column.given("keep", "A measurement, which others are unlikely to know.")
+    return column.given("facts", "Someone may know this of a patient.", **_typed(column))
+
+
+def _typed(column: Profile) -> dict[str, str]:
+    """A mean of codes or grades would be a false one."""
+    if (numbers := column.numbers) is None or named_as_codes(column.cells.name):
+        return {"type": "category"}
+    graded = 2 < len(numbers) <= _MOST_GRADES and column.mostly(r"^\d\d?$", 0.999) and not column.named(_COUNT)
+    return {"type": "ordinal"} if graded else {}
 
 
 def indirect_identifier(column: Profile) -> str | None:
@@ -129,7 +145,7 @@ def _date(column: Profile) -> ProposedColumn | None:
     # With blanks, a class's mean could be one patient's own date.
     if column.named(BIRTH) and not column.cells.has_nulls():
         return column.given("quasi", "Dates of birth, which others could know.", type="date")
-    return column.undecided('Dates, which others could know. Move to quasi, or to keep with action = "shift".')
+    return column.undecided('Dates, which others could know. Move to facts or quasi, or to keep with action = "shift".')
 
 
 def _postcode(column: Profile) -> ProposedColumn | None:
@@ -168,7 +184,7 @@ def _trait(column: Profile) -> ProposedColumn | None:
 
 def _place(column: Profile) -> ProposedColumn | None:
     if column.named(_PLACE) and (column.numbers is None or column.named(r"id|code|number$|fips|tract|site$")):
-        return column.undecided("A place or an institution, which others could know. Move to quasi if it is needed.")
+        return column.given("facts", "A place or an institution, which others could know.", type="category")
     return None
 
 
@@ -184,7 +200,7 @@ def _diagnosis(column: Profile) -> ProposedColumn | None:
         return None
     if column.numbers is not None and not (column.named("icd") or column.mostly(r"\.", 0)):
         hierarchy = {}  # Short whole numbers fit ICD-9, and any other list of codes.
-    return column.given("sensitive", "Diagnosis codes.", type="category", **hierarchy)
+    return replace(column.given("sensitive", "Diagnosis codes.", type="category", **hierarchy), also_fact=True)
 
 
 def _hierarchy(column: Profile, **built_in: Callable[[str], tuple[str, ...] | None]) -> dict[str, str]:
@@ -213,8 +229,6 @@ def _object_to_labels(column: Profile, people: pl.Series) -> str | None:
     holders = pairs["label"].value_counts()["count"]
     if holders.filter(holders < _FEW_PEOPLE).sum() > pairs.height / 20:
         return "Text of which much is rare, so it may name or describe someone."
-    if len(column.values) > _MOST_LABELS:
-        return "Text with too many different values to be a list of labels."
     if column.values.str.contains(rf"\d{{6}}|{DATE_ANYWHERE}").any():
         return "Text with dates or long numbers in it."
     return None

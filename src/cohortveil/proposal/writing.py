@@ -14,8 +14,9 @@ _MEANINGS = {
     "identifier": "Left out of the release.",
     "person": "Says whose each row is, so that k counts people. Left out of the release.",
     "quasi": "What someone could know about a patient. Changed until k people look alike.",
+    "facts": "What someone could know a few of. A value is broadened or withheld where it would single a patient out.",
     "sensitive": "What they must not learn.",
-    "keep": "Released as written; k does not cover these. Move to quasi any that the recipient could know.",
+    "keep": "Released as written; k does not cover these. Move to facts any that the recipient could know.",
 }
 
 
@@ -25,7 +26,7 @@ def write_lines(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], 
     yield from map(_comment, notes)
     yield f"version = {SPEC_VERSION}\n\n[roles]"
     for role in ROLES:
-        named = [(tomlkit.item(column.name).as_string(), column) for column in columns if column.role == role]
+        named = [(tomlkit.item(column.name).as_string(), column) for column in columns if role in column.roles]
         if role == "person":
             yield from (f"# {_MEANINGS[role]}\nperson = {name}  # {column.reason}\n" for name, column in named)
             continue
@@ -35,7 +36,9 @@ def write_lines(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], 
             yield f"    {name},  " + _comment(f"{'UNDECIDED. ' * column.undecided}{column.reason}{label}")
         yield "]\n"
     yield f"[privacy]\nk = {SMALL_GROUP}  # Each row looks like those of at least this many people."
-    yield "# l = 2  # Also, each class has at least this many values of each sensitive column.\n"
+    if any("facts" in column.roles for column in columns):
+        yield "# knows = 2  # The same for someone who also knows this many facts. It is 1 unless you say so."
+    yield "# l = 2  # Also, each such crowd has at least this many values of each sensitive column.\n"
     tables = {"input": settings, "columns": {column.name: column.settings for column in columns if column.settings}}
     yield tomlkit.dumps({name: table for name, table in tables.items() if table})
 

@@ -71,7 +71,7 @@ def apply_consent(table: Table, plan: TablePlan, others: frozenset[str] = frozen
         part,
         taken=table.input_rows[rows] - 1,
         kept_by_glob=tuple(name for name in table.kept_by_glob if name in part.plan.roles.keep),
-        sensitive_by_glob=tuple(name for name in table.sensitive_by_glob if name in part.plan.roles.sensitive),
+        others_by_glob=tuple(name for name in table.others_by_glob if name in part.typed),
         notes=tuple(dict.fromkeys((*table.notes, *part.notes))),
     )
     scoring = Scoring.of(beside_spec(plan, settings.study), sources.values()) if settings.study else None
@@ -122,10 +122,8 @@ def read_rows(text: Text | Table, rows: Ints, plan: TablePlan) -> Table:
 
 def _without(removed: tuple[str, ...], plan: TablePlan, roles: Roles) -> TablePlan:
     """A removed column becomes an identifier with no action, which no release holds."""
-    lists = {
-        role: tuple(n for n in getattr(roles, role) if n not in removed) for role in ("quasi", "sensitive", "keep")
-    }
-    if not lists["quasi"]:
+    left = roles.where(lambda name: name not in removed)
+    if not left.quasi:
         raise RuleNotMet(
             f"No quasi-identifier is left once the columns without consent are removed: {quoted(removed)}.",
             remedy='Check [consent.resources], or set partial = "drop-person".',
@@ -133,7 +131,8 @@ def _without(removed: tuple[str, ...], plan: TablePlan, roles: Roles) -> TablePl
     identifier = tuple(dict.fromkeys((*roles.identifier, *(name for name in removed if name != roles.person))))
     return plan.replace(
         consent=None,
-        roles=Roles(identifier=identifier, person=roles.person, **lists),
+        roles=left.replace(identifier=identifier),
+        privacy=plan.privacy if left.facts else plan.privacy.replace(knows=None),
         columns={name: column for name, column in plan.columns.items() if name not in removed},
         task=None if plan.task and plan.task.target in removed else plan.task,
     )

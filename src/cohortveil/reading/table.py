@@ -16,7 +16,7 @@ def read_table(data: Any, plan: TablePlan, need_quasi: bool = True) -> Table:
     announce("Reading the table")
     reader = read_literally if plan.input.literal else type_table
     table = with_hierarchies(reader(read_with_derived(data, plan), plan, need_quasi))
-    require_one_unit(table.quasi, table.cells, table.origin)
+    require_one_unit((*table.quasi, *table.facts), table.cells, table.origin)
     require_distances(table)
     return table
 

@@ -12,6 +12,7 @@ from cohortveil.cohort import Column, Table, read_column
 from cohortveil.cohort.disclosing import resolve_disclosing
 from cohortveil.cohort.duplicates import find_repeated_rows, note_repeats
 from cohortveil.cohort.people import read_people
+from cohortveil.cohort.table import TYPED_ROLES
 from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats
 from cohortveil.runtime import parallel_map
 from cohortveil.sources.limits import require_room_for
@@ -24,7 +25,7 @@ def type_table(text: Text, plan: TablePlan, need_quasi: bool = True) -> Table:
     cells, origin = text.cells, text.origin
     roles = resolve_roles(plan, cells.columns, origin.name, need_quasi)
     widest = max(map(cells.bytes_of, cells.columns))
-    require_room = partial(require_room_for, cells.height, origin.name, len(roles.quasi) + len(roles.sensitive), widest)
+    require_room = partial(require_room_for, cells.height, origin.name, len(roles.shared) - len(roles.keep), widest)
     require_room()
     table = type_columns(
         text, plan, roles, lambda name, role: read_column(cells[name], plan.column(name), origin, role)
@@ -40,11 +41,12 @@ def type_columns(
 ) -> Table:
     """A table with no people yet. `typed_as` reads a column by its name and role."""
     origin = text.origin
-    role = dict.fromkeys(roles.quasi, "quasi") | dict.fromkeys(roles.sensitive, "sensitive")
+    role = dict.fromkeys((*roles.quasi, *roles.facts), "quasi") | dict.fromkeys(roles.sensitive, "sensitive")
     read = parallel_map(lambda name: typed_as(name, role[name]), list(role), text.cells.height)
     columns = [column for column, _ in read]
-    quasi, sensitive = columns[: len(roles.quasi)], columns[len(roles.quasi) :]
-    for column in quasi:
+    named = dict(zip(role, columns, strict=True))
+    quasi, facts, sensitive = (tuple(named[name] for name in getattr(roles, each)) for each in TYPED_ROLES)
+    for column in (*quasi, *facts):
         check_quasi(column, plan.column(column.name), origin)
     typed = {
         column.name: plan.column(column.name).model_copy(update={"type": column.kind, **column.guessed})
@@ -63,19 +65,26 @@ def type_columns(
         cells=text.cells,
         plan=plan.model_copy(update={"roles": roles, "columns": {**plan.columns, **typed}, "input": origin.input}),
         origin=origin,
-        quasi=tuple(quasi),
-        sensitive=tuple(sensitive),
+        quasi=quasi,
+        facts=facts,
+        sensitive=sensitive,
         person=np.zeros(0, np.int64),
         caveats=tuple(caveats),
         kept_by_glob=tuple(name for name in roles.keep if name not in plan.roles.keep),
-        sensitive_by_glob=tuple(name for name in roles.sensitive if name not in plan.roles.sensitive),
+        others_by_glob=tuple(
+            name for name in role if name not in (*roles.quasi, *plan.roles.facts, *plan.roles.sensitive)
+        ),
         notes=(*text.notes, *(note for _, note in read if note), *guesses),
     )
 
 
 def _with_duplicates_settled(table: Table) -> Table:
     roles = table.plan.roles
-    known = chain([table.classes], (column.codes for column in table.sensitive), [table.person] if roles.person else [])
+    known = chain(
+        [table.classes],
+        (column.codes for column in (*table.sensitive, *table.facts)),
+        [table.person] if roles.person else [],
+    )
     repeats = find_repeated_rows(known, table.cells.select(*roles.identifier, *roles.keep))
     if len(repeats) and table.plan.input.drop_duplicates:
         table = table.take(np.delete(np.arange(table.rows), repeats))

@@ -94,8 +94,8 @@ def _columns(plan: TablePlan, roles: Roles, vouched: bool) -> dict[str, ColumnSp
         return settings.replace(type=settings.kind, format=None, last_year=None, decimal=None, bounds=bounds)
 
     kept = {name: ColumnSpec(contains=plan.column(name).contains) for name in roles.keep}
-    quasi = dict.fromkeys(roles.quasi, ColumnSpec(type="category", missing=("",)))
-    return kept | quasi | {name: sensitive(banded.column(name)) for name in roles.sensitive}
+    quasi = dict.fromkeys((*roles.quasi, *roles.facts), ColumnSpec(type="category", missing=("",)))
+    return kept | {name: sensitive(banded.column(name)) for name in roles.sensitive} | quasi
 
 
 def is_like_a_release(table: Table, plan: TablePlan) -> bool:
@@ -104,7 +104,7 @@ def is_like_a_release(table: Table, plan: TablePlan) -> bool:
     present = (*table.plan.roles.identifier, table.plan.roles.person)
     if any(name in present for name in dropped) or table.count_people(table.classes).min() < (plan.privacy.k or 1):
         return False
-    if any(_is_rewritten(column, plan) for column in (*table.quasi, *table.sensitive)):
+    if any(_is_rewritten(column, plan) for column in table.typed.values()):
         return True
     # A glob may have caught a dropped column whose name the spec misspells.
     caught = (table.cells[name] for name in table.kept_by_glob)

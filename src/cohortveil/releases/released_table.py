@@ -6,9 +6,12 @@ import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Column, Hierarchy, Ints, Origin, Table, combine, rank_labels, read_column
+from cohortveil.guarantees.measure import Measured
 from cohortveil.methods import guarantee_of
+from cohortveil.risk.shown import Shown
 from cohortveil.runtime import parallel_map
-from cohortveil.spec import ColumnSpec, Input, TablePlan
+from cohortveil.spec import FIRST, ColumnSpec, Input, Plan, TablePlan
+from cohortveil.spec.plan import LINKING_ACTIONS
 from cohortveil.storage.cells import Cells
 from cohortveil.text.notation import as_before_defusing
 
@@ -23,10 +26,27 @@ def read_released(written: Cells, plan: TablePlan, original: Table, rows: Ints |
             return Column(column.name, "category", at, texts, np.arange(len(texts), dtype=np.float64))
         return read_sensitive(written[column.name], plan, column)
 
+    original = replace(original, sensitive=tuple(original.typed[name] for name in plan.roles.sensitive))
     columns = parallel_map(read, [*original.quasi, *original.sensitive], written.height)
     quasi, sensitive = tuple(columns[: len(original.quasi)]), tuple(columns[len(original.quasi) :])
     person = np.arange(written.height) if rows is None else combine([original.person[rows]])
-    return Table(written, plan, original.origin, quasi, sensitive, person, carry_hierarchies(sensitive, plan, original))
+    hierarchies = carry_hierarchies(sensitive, plan, original)
+    return Table(written, plan, original.origin, quasi, sensitive, person, hierarchies=hierarchies)
+
+
+def show_release(measured: Measured, plan: Plan) -> list[Shown]:
+    """The files that hold the rows. Linked ones say themselves whose each row is."""
+    people = {name: table.person for name, table in measured.tables.items()}
+    if plan.has_joins:
+        people = {name: table.data[plan.tables[name].roles.person or ""] for name, table in measured.tables.items()}
+    elif (person := plan.first.roles.person) in (data := measured.tables[FIRST].data).columns and person:
+        people[FIRST] = data[person] if plan.first.column(person).action in LINKING_ACTIONS else people[FIRST]
+    numbers = pl.concat(people.values()).rank("dense").cast(pl.Int64).to_numpy() - 1
+    each = np.split(numbers, np.cumsum([len(own) for own in people.values()]))
+    return [
+        Shown(table.data, plan.tables[name], combine([table.classes.to_numpy()]), own, {})
+        for (name, table), own in zip(measured.tables.items(), each, strict=False)
+    ]
 
 
 def read_sensitive(written: pl.Series, plan: TablePlan, original: Column) -> Column:

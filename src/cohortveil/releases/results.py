@@ -25,6 +25,9 @@ class ColumnChange(Result):
     """The bands that no released row shows. Those of a few people go under one name."""
     true: bool = False
     """Whether every released cell is true of its row."""
+    bits: float | None = None
+    bits_kept: float | None = None
+    """For a quasi-identifier or a fact: the entropy of its true cells, and how much of that the released ones tell."""
 
 
 class Contradiction(Result):
@@ -64,4 +67,6 @@ class Summary(Result):
     contradictions: tuple[Contradiction, ...] = ()
     leaks_with_earlier: bool = False
     """Whether the register found an earlier release together with which an attack works."""
+    information_kept: float | None = None
+    overall_risk: float | None = None
     version: int = SUMMARY_VERSION

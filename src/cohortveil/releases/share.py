@@ -12,7 +12,7 @@ from cohortveil.check.read import parse
 from cohortveil.cohort import Column, Ints, Origin, Table
 from cohortveil.folder.copies import require_fit, to_copy
 from cohortveil.folder.csv_files import defuse, to_csv
-from cohortveil.folder.layout import ANCESTORS, HIERARCHIES, KEY, file_of
+from cohortveil.folder.layout import ANCESTORS, BROADENED, HIERARCHIES, KEY, file_of
 from cohortveil.grouping import Recoding, untouched
 from cohortveil.methods import guarantee_of
 from cohortveil.methods.base import Method, Options
@@ -47,7 +47,15 @@ def write_shared(table: Table, recoding: Recoding, rows: Ints) -> tuple[dict[str
         require_fit(written, output.formats, Origin.of_rows(name, table.origin.input))
         frame = written.frame()
         files |= {copy_of(name, kind): to_copy(frame, kind, guarantee.plan_written(plan)) for kind in output.formats}
+    if hidden := [name for name in plan.roles.facts if name in plan.roles.sensitive]:
+        files[BROADENED] = json.dumps({name: _list_broadened(table, name, recoding) for name in hidden}).encode()
     return files | write_ancestors(table, (column.take(rows) for column in table.sensitive)), formulas
+
+
+def _list_broadened(table: Table, name: str, recoding: Recoding) -> list[str]:
+    """It names only texts that share/ has too."""
+    shown = recoding.columns[name].text
+    return sorted(shown.filter((shown != table.typed[name].text()).to_numpy() & recoding.groups.kept).unique())
 
 
 def _released_cells(table: Table, recoding: Recoding, rows: Ints | None) -> tuple[Cells, dict[str, int]]:
@@ -84,7 +92,7 @@ def spell_out(
     return plan.replace(
         method=MethodSpec(name=method.name, **spelt_out),
         columns=plan.columns | {key: plan.column(key).replace(**new) for key, new in changes.items()},
-        privacy=plan.privacy.replace(key_file=plan.privacy.key_file and f"../{KEY}"),
+        privacy=plan.privacy.replace(key_file=plan.privacy.key_file and f"../{KEY}", knows=plan.knows or None),
     ), copies
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from cohortveil.cohort import Bands, Ints, Table, bands_of, rank_labels
+from cohortveil.cohort import Bands, Cohort, Ints, Table, bands_of, rank_labels
 from cohortveil.folder.layout import DATA, file_of
 from cohortveil.grouping import Recoding, written_classes
 from cohortveil.grouping.contradictions import count_broken_relations
@@ -16,20 +16,24 @@ from cohortveil.methods import guarantee_of
 from cohortveil.releases.damage import with_damage
 from cohortveil.releases.draft import Draft, TableDraft
 from cohortveil.releases.merging import merge_summaries
-from cohortveil.releases.released_table import read_released
+from cohortveil.releases.released_table import read_released, show_release
 from cohortveil.releases.results import Contradiction, Summary
 from cohortveil.releases.summary import Findings, require_holding, sum_up
 from cohortveil.releases.value_labels import list_value_labels
 from cohortveil.risk.assess import assess_table
+from cohortveil.risk.known import with_known
 from cohortveil.risk.population import measure_population
 from cohortveil.risk.results import Assessment
+from cohortveil.risk.shown import show_cohort
 from cohortveil.risk.weights import read_weights
 from cohortveil.runtime import announce, quoted
 from cohortveil.runtime.threads import run_together
 from cohortveil.screening.globs import warn_of_identifiers
+from cohortveil.spec import FIRST
 from cohortveil.storage.blocks import Read, sha256
 from cohortveil.utility.costs import cost_subgroups, costs_of
 from cohortveil.utility.falsified import Falsified, find_falsified
+from cohortveil.utility.information import measure_columns
 from cohortveil.utility.results import SubgroupCost, Utility
 from cohortveil.utility.survey import survey_measures, synthetic_measures
 from cohortveil.utility.usefulness import measure_usefulness
@@ -71,9 +75,14 @@ def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measur
     # The bands of a column that Safe Harbor cut would name the very dates and ZIP codes that it removed.
     cut = recoding.decided.get("columns", {})
     bands = [bands_of(whole, column) for column in whole.quasi if column.name not in cut]
+
+    def assess_before() -> Assessment:
+        found, cohort = assess_table(whole, bands), Cohort({n: each.whole for n, each in release.tables.items()})
+        return with_known(found, show_cohort(cohort), bands) if name == FIRST else found
+
     (measured, released, after), before, (losses, utility, fairness, falsified) = run_together(
-        lambda: _after(draft, check().tables[name], bands),
-        lambda: assess_table(whole, bands),
+        lambda: _after(release, name, check(), bands),
+        assess_before,
         lambda: _costs(draft, bands),
         rows=whole.rows,
     )
@@ -92,6 +101,8 @@ def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measur
         utility=utility,
         fairness=fairness,
         falsified=falsified,
+        bits={} if guarantee.synthetic else measure_columns(whole, draft.sample, recoding),
+        homogeneous=measured.crowds.homogeneous if measured.crowds else 0,
         contradictions=tuple(Contradiction(*each) for each in broken),
         suppressed_rows=0 if guarantee.synthetic else table.rows - after.rows,
         suppressed_people=0 if guarantee.synthetic else table.people_among(~recoding.groups.kept),
@@ -105,13 +116,16 @@ def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measur
     return sum_up(found), released
 
 
-def _after(draft: TableDraft, measured: MeasuredTable, bands: list[Bands]) -> tuple[MeasuredTable, Table, Assessment]:
+def _after(release: Draft, name: str, every: Measured, bands: list[Bands]) -> tuple[MeasuredTable, Table, Assessment]:
+    draft, measured = release.tables[name], every.tables[name]
     guarantee = guarantee_of(draft.plan)
     released = read_released(measured.whole, draft.plan, draft.table, None if guarantee.synthetic else draft.rows)
     bands = [] if guarantee.synthetic else bands  # Made-up rows belong to no band of real patients.
     groups = rank_labels(measured.whole[guarantee.group_column]) if guarantee.group_column else None
     origin = draft.rows if draft.table is draft.whole else draft.sample[draft.rows]
-    return measured, released, assess_table(released, [column.take(origin, released) for column in bands], groups)
+    bands = [column.take(origin, released) for column in bands]
+    found = assess_table(released, bands, groups)
+    return measured, released, with_known(found, show_release(every, release.plan), bands) if name == FIRST else found
 
 
 def _costs(

@@ -55,6 +55,9 @@ class Findings:
     sha256: str
     seeded: bool
     falsified: Mapping[str, Falsified] = field(default_factory=dict)
+    bits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    homogeneous: int = 0
+    """The people whose crowd shares one sensitive value."""
     contradictions: tuple[Contradiction, ...] = ()
     linked: tuple[Histories, ...] = ()
     accounts: Accounts | None = None
@@ -82,7 +85,7 @@ def sum_up(found: Findings) -> Summary:
     return Summary(
         method=plan.method.name,
         guarantee=guarantee_of(plan).judge(
-            Judged(plan, found.checks, found.after, found.linked, table.caveats, found.accounts)
+            Judged(plan, found.checks, found.after, found.linked, table.caveats, found.accounts, found.homogeneous)
         ),
         holds=True,
         before=found.before,
@@ -101,6 +104,7 @@ def sum_up(found: Findings) -> Summary:
         sha256=found.sha256,
         notes=(*table.notes, *found.notes, *_warnings(found, loss)),
         contradictions=found.contradictions,
+        overall_risk=found.after.overall_risk,
     )
 
 
@@ -149,7 +153,10 @@ def _changes(found: Findings) -> tuple[ColumnChange, ...]:
         if defused_name(name, plan.output.apostrophe) != name and name in released_columns(plan):
             change += " In CSV its name has a leading apostrophe."
         falsified = found.falsified.get(name, Falsified())
+        kind, (bits, kept) = plan.column(name).type, found.bits.get(name, (None, None))
         changes.append(
-            ColumnChange(name, roles[name], plan.column(name).type, change, lost.get(name), *falsified, true=true)
+            ColumnChange(
+                name, roles[name], kind, change, lost.get(name), *falsified, true=true, bits=bits, bits_kept=kept
+            )
         )
     return tuple(changes)

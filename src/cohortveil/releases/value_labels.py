@@ -49,7 +49,7 @@ def list_value_labels(draft: TableDraft, k: int | None) -> dict[str, dict[str, s
 def _codes_shown(draft: TableDraft, name: str) -> pl.Series | None:
     """The column's released cells, where those are still codes. A mean of codes is none."""
     roles, settings = draft.plan.roles, draft.plan.column(name)
-    if name in roles.quasi:
+    if name in (*roles.quasi, *roles.facts):
         coded = settings.type in ("category", "ordinal") and name not in draft.table.hierarchies
         return draft.recoding.columns[name].text if coded else None
     if name not in (*roles.keep, *roles.sensitive) or name in draft.recoding.columns:

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from math import ceil, exp
 
-from cohortveil.check.results import Check, TableRisk
+from cohortveil.check.results import Check
 from cohortveil.guarantees.budget import unit_of_account
 from cohortveil.methods import guarantee_of
 from cohortveil.releases.results import Summary
-from cohortveil.risk.results import Assessment
 from cohortveil.spec import TablePlan
 from cohortveil.spec.thresholds import PRESETS, Preset
-from cohortveil.text.words import figure, percent
+from cohortveil.text.words import figure, percent, say_facts
 
-_EXCEPTIONS = ("domains", "dates", "ages", "zips", "no_homogeneity", "consent")
+_EXCEPTIONS = ("domains", "dates", "ages", "zips", "no_homogeneity", "no_homogeneity in crowds", "consent")
 _HUGE_EPSILON = 14
 
 
@@ -28,7 +27,7 @@ def measured(check: Check) -> str:
 def attacker(plan: TablePlan) -> Iterator[tuple[str, str]]:
     """What we assume, under a heading each."""
     yield "Who", "The recipient, or anyone who gets the shared files. They know the method and its settings."
-    yield from (pair for pair in guarantee_of(plan).describe_attacker().items() if pair[1])
+    yield from (pair for pair in guarantee_of(plan).describe_attacker(plan).items() if pair[1])
 
 
 def threshold(plan: TablePlan, summary: Summary) -> Iterator[str]:
@@ -65,8 +64,8 @@ def reaches(plan: TablePlan, summary: Summary, preset: Preset) -> str:
         return "This file does not reach it."
     if after.joined and after.joined.k < preset.k:
         return "The joined tables do not reach it."
-    tables: tuple[Assessment | TableRisk, ...] = (after, *(after.joined.tables if after.joined else ()))
-    but = ", but not once other columns are known" if any(table.unique_with_kept for table in tables) else ""
+    short = next((known.facts for known in after.known if known.k < preset.k), None)
+    but = f", but not for someone who knows {say_facts(short, more=True)} from the file" if short else ""
     return f"The quasi-identifiers reach it{', counting rows' if after.unit == 'rows' else ''}{but}."
 
 
@@ -75,6 +74,8 @@ def short_of_preset(plan: TablePlan, summary: Summary) -> str | None:
     after = summary.after
     if preset and min(after.k, after.joined.k if after.joined else after.k) < preset.k:
         return f'The file falls short of the chosen preset, "{preset.title}", which asks for k = {preset.k}.'
+    if preset and 0 < plan.knows < preset.knows:
+        return f'The file falls short of the chosen preset, "{preset.title}", which asks for knows = {preset.knows}.'
     return None
 
 
@@ -88,6 +89,8 @@ def good_for(plan: TablePlan, summary: Summary, loss: float | None) -> Iterator[
             "column loses 0%, and one replaced by its overall average loses 100%"
             f"{'; values further from the truth than that lose more' if loss > 1 else ''}."
         )
+    if plan.knows and summary.information_kept is not None:
+        yield f"Together with the facts, they keep {percent(summary.information_kept, 0)} of what they told, in bits."
     if plan.task and utility.usefulness is not None:
         yield (
             f'A simple model that predicts "{plan.task.target}" from the quasi-identifiers has '

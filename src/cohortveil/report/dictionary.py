@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from cohortveil.guarantees.base import Guarantee
 from cohortveil.guarantees.results import Verdict
+from cohortveil.releases.exactness import Exactness
 from cohortveil.releases.results import ColumnChange
 from cohortveil.runtime import Record
 from cohortveil.spec import TablePlan
 from cohortveil.spec.output import STATISTICS_FORMATS
-from cohortveil.text.words import listed
+from cohortveil.text.words import listed, percent
 
 _ROLES = {
     "quasi": "quasi-identifier",
+    "facts": "fact",
     "sensitive": "sensitive",
     "keep": "kept",
     "identifier": "identifier",
@@ -21,6 +23,22 @@ _ROLES = {
 _SYNTHETIC = (
     "**The data is synthetic: no row is a real patient.** The number of rows is a noisy estimate.",
     "Only some links between columns were kept, and rare values are unreliable. Confirm any finding on the real data.",
+)
+_BIASES = (
+    "## Biases, and how to analyse it",
+    "",
+    "- **`*` is not missing at random.** It holds the values that were rare among like patients, and some common ones "
+    "that hide them. Dropping those rows loses the unusual patients, most of all in small subgroups. Keep `*` as a "
+    "level of its own, and do not impute it as you would a blank.",
+    "- **Rare values are undercounted, and common ones a little.** A value's share lies between its exact cells, and "
+    "those together with all the broader labels and `*` that could hold it. Try both ends.",
+    "- **A value may be exact in one class and broad in another.** Before you compare subgroups, roll every code up to "
+    "one level of its hierarchy, and cut ranges at edges that they share.",
+    "- **Means and ranges hide the tails.** Spreads, extremes and the share past a threshold are understated. Use a "
+    "mean as it is, and do not stretch it; use a range's middle, or a model for interval-censored values.",
+    "- **A mean is shared by several rows,** so standard errors may be too small. The effect of an exact column that "
+    "is correlated with an averaged one may be overstated. Cluster the errors by class, and confirm a finding that "
+    "rests on a rare value or on a p near your threshold with the data's holder.",
 )
 _MARKUP = re.compile(r"[\\`*~\[\]<&|$^{]|(?<![^\W_])_|_(?![^\W_])")
 _LIKE_AN_ADDRESS = re.compile(r"@|//|www\.|\w\.[^\W\d]{2}|:[\w+-]+:", re.IGNORECASE)
@@ -35,6 +53,7 @@ class Described(Record):
     rows: int
     joined_with: Mapping[str, str]
     value_labels: Mapping[str, Mapping[str, str]]
+    exactness: Mapping[str, Exactness]
 
 
 def write_dictionary(tables: Sequence[Described], guarantee: Guarantee, verdict: Verdict) -> str:
@@ -50,6 +69,7 @@ def write_dictionary(tables: Sequence[Described], guarantee: Guarantee, verdict:
         *_copies(plan.output.formats),
         *([f"Purpose: {_plain(plan.release.purpose)}"] if plan.release.purpose else []),
         *_columns(first),
+        *_exactness(first),
     ]
     for table in tables[1:]:
         person = _plain(table.plan.roles.person or "")
@@ -78,6 +98,24 @@ def _columns(table: Described) -> Iterator[str]:
         yield from ("| Column | Code | Label |", "|---|---|---|")
     for name, labels in table.value_labels.items():
         yield from (f"| {_plain(name)} | {_plain(code)} | {_plain(label)} |" for code, label in labels.items())
+
+
+def _exactness(table: Described) -> Iterator[str]:
+    if not table.exactness:
+        return
+    yield from ("", "## How much is exact", "")
+    yield (
+        "These are counted from the cells. A mean looks like any other number, and a code that also names its own "
+        "category counts as exact. A blank was blank in the source."
+    )
+    yield from ("", "| Column | Exact | Broadened | Withheld |", "|---|---|---|---|")
+    for name in (column.name for column in table.columns if column.name in table.plan.roles.shared):
+        found = table.exactness.get(name, Exactness(1, 0, 0))
+        if table.plan.column(name).acts or (name in table.plan.roles.keep and table.plan.column(name).pools_ends):
+            continue
+        exact = percent(found.exact) + ", or its group's typical value" * found.has_means
+        yield f"| {_plain(name)} | {exact} | {percent(found.broadened)} | {percent(found.withheld)} |"
+    yield from ("", *_BIASES)
 
 
 def _real_rows(plan: TablePlan) -> Iterator[str]:

@@ -16,6 +16,7 @@ from cohortveil.folder.manifest import hashes_under, make_manifest
 from cohortveil.folder.publishing import Folder
 from cohortveil.methods import guarantee_of
 from cohortveil.releases.draft import Draft
+from cohortveil.releases.exactness import measure_exactness
 from cohortveil.releases.results import Summary
 from cohortveil.releases.value_labels import list_value_labels
 from cohortveil.report.dictionary import Described, write_dictionary
@@ -77,7 +78,6 @@ def _describe(draft: Draft, summary: Summary) -> list[Described]:
     for name, part in draft.tables.items():
         columns = [replace(next(changes), name=column) for column in part.table.cells.columns]
         rows, links = (joined[name].rows, joined[name].joined_with) if joined else (summary.after.rows, {})
-        found.append(
-            Described(name, part.plan, columns, rows, links, list_value_labels(part, draft.plan.first.privacy.k))
-        )
+        labels = list_value_labels(part, draft.plan.first.privacy.k)
+        found.append(Described(name, part.plan, columns, rows, links, labels, measure_exactness(part)))
     return found

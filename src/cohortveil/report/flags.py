@@ -4,17 +4,21 @@ from collections.abc import Iterator
 
 from cohortveil.attacks import findings
 from cohortveil.attacks.results import Attacks
+from cohortveil.guarantees.attackers import say_people
 from cohortveil.methods import guarantee_of
 from cohortveil.releases.damage import say_falsified, say_vanished
 from cohortveil.releases.results import Summary
 from cohortveil.report.argument import short_of_preset
 from cohortveil.risk.results import rows_mask
 from cohortveil.spec import TablePlan
+from cohortveil.text.words import say_facts
 
 
 def release_flags(plan: TablePlan, summary: Summary) -> Iterator[str]:
     """Counts are masked, as the report may be forwarded. The summary may be one that an earlier version stored."""
     yield from say_vanished(summary.columns)
+    if summary.guarantee.too_little_left:
+        yield "Too little of the facts is left for most research."
     if not guarantee_of(plan).protects(plan):
         yield "The release has no formal guarantee."
     if short := short_of_preset(plan, summary):
@@ -37,7 +41,14 @@ def release_flags(plan: TablePlan, summary: Summary) -> Iterator[str]:
 
 def _exposure(plan: TablePlan, summary: Summary) -> Iterator[str]:
     after, rows, guarantee = summary.after, rows_mask(summary.after), guarantee_of(plan)
-    if not guarantee.covers_file and after.unique_with_column and after.unique_with_kept:
+    first = next((known for known in after.known[1:] if known.at_risk), None)
+    if not guarantee.covers_file and first:
+        yield (
+            f"Someone who knows {say_facts(first.facts, more=True)} from the file finds a crowd of under "
+            f"{after.crowd:,} for {say_people(first.at_risk, after, first.estimate)}. "
+            "Decide whether the recipient could know that much."
+        )
+    elif not (guarantee.covers_file or after.known) and after.unique_with_column and after.unique_with_kept:
         yield (
             "Someone who also knows the kept and sensitive columns can single out "
             f"{rows(after.unique_with_kept)} of the {rows(after.rows)} rows. "

@@ -13,9 +13,8 @@ from cohortveil.report.comparison_masked import mask_comparison
 from cohortveil.report.pages import fill
 from cohortveil.report.release import list_bands, release_values
 from cohortveil.report.sentences import say_sign_offs
-from cohortveil.risk.results import Assessment, rows_mask
+from cohortveil.risk.results import Assessment, people_mask, rows_mask
 from cohortveil.runtime import Result
-from cohortveil.text.mask import Mask
 
 
 def render(result: Result) -> str | None:
@@ -25,8 +24,8 @@ def render(result: Result) -> str | None:
         case Summary():
             values = release_values(result)
         case Assessment():
-            rows = rows_mask(result)
-            people = Mask() if result.unit == "people" else rows
+            people = people_mask(result)
+            rows = rows_mask(result) if result.unit == "people" else people
             values = {"before": result, "after": None, "summary": None, "rows": rows, "people": people}
             values["bands"] = list_bands(result)
         case Comparison():

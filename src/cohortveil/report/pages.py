@@ -6,10 +6,11 @@ from typing import Any
 import jinja2
 
 from cohortveil.report import flags
+from cohortveil.report.sentences import list_factors
 from cohortveil.risk.results import mask_exposed
 from cohortveil.text import mask
 from cohortveil.text.mask import SMALL_GROUP
-from cohortveil.text.words import MEASURES, MODEL_NAMES, Masked, figure, p_value, percent, signed
+from cohortveil.text.words import MEASURES, MODEL_NAMES, Masked, figure, p_value, percent, say_facts, signed
 
 
 def fill(template: str, /, **values: Any) -> str:
@@ -34,5 +35,12 @@ def _pages() -> jinja2.Environment:
         note=mask.note,
     )
     pages.tests.update(masked=lambda value: isinstance(value, Masked))
-    pages.globals.update(flags=flags, mask=mask, mask_exposed=mask_exposed, small_group=SMALL_GROUP)
+    pages.globals.update(
+        flags=flags,
+        mask=mask,
+        mask_exposed=mask_exposed,
+        list_factors=list_factors,
+        say_facts=say_facts,
+        small_group=SMALL_GROUP,
+    )
     return pages

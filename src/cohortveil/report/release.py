@@ -12,12 +12,12 @@ from cohortveil.methods import guarantee_given, method_of
 from cohortveil.releases.results import Summary
 from cohortveil.report import argument
 from cohortveil.report.pages import fill
-from cohortveil.risk.results import Assessment, Subgroup, rows_mask
+from cohortveil.risk.results import Assessment, Subgroup, people_mask, rows_mask
 from cohortveil.runtime import Record
 from cohortveil.spec import Plan
 from cohortveil.spec.spec import Spec
 from cohortveil.spec.thresholds import PRESETS
-from cohortveil.text.mask import SMALL_GROUP, Mask, stepped
+from cohortveil.text.mask import SMALL_GROUP, stepped
 from cohortveil.utility.results import SubgroupCost
 
 _BANDS_SHOWN = 12
@@ -49,7 +49,8 @@ def render(plan: Plan, summary: Summary, facts: Mapping[str, Any], shared: Mappi
 def release_values(summary: Summary) -> dict[str, Any]:
     before, after, consent = summary.before, summary.after, summary.consent
     rows = rows_mask(after)
-    people = Mask() if before.unit == "people" else rows
+    people = people_mask(after)
+    rows = rows if before.unit == "people" else people
     # From the file outwards, so that what was left out at each stage is exact only where it is not a few.
     for count in (after.rows + summary.suppressed_rows, before.rows):
         rows(count)

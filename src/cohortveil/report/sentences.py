@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from cohortveil.check.results import SignOff
 from cohortveil.releases.results import Summary
-from cohortveil.risk.results import PopulationRisk
+from cohortveil.risk.results import ContextRisk, PopulationRisk
 from cohortveil.runtime import quoted
 from cohortveil.spec.consent import POOLED
+from cohortveil.spec.context import ACQUAINTANCES, USUAL_BREACH
+from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.words import percent
 
+_STATED = "Stated in the spec."
 _BY = {"table": "by the population table", "zayatz": "by Zayatz's estimate", "pitman": "by Pitman's estimate"}
 
 
@@ -65,3 +68,33 @@ def say_population(found: PopulationRisk) -> Iterator[str]:
     for size, what in ((2, "pair"), (3, "three")):
         if worst := next((driver for driver in found.drivers if len(driver.columns) == size), None):
             yield f"The most telling {what}: {quoted(worst.columns)} (average risk {percent(worst.average_risk)})."
+
+
+def list_factors(before: ContextRisk, after: ContextRisk | None) -> Iterator[tuple[str, str, str]]:
+    """Each factor of the overall risk, its value, and where it comes from."""
+    if before.setting == "public":
+        yield "That someone tries", "100%", "The release is public, so it is taken as certain."
+    else:
+        breach = "The usual figure, from an old survey that Kniola cites." if before.breach == USUAL_BREACH else _STATED
+        known = f"From the spec's prevalence, for a recipient who knows {ACQUAINTANCES} people."
+        yield "That the recipient tries", percent(before.attempt or 0), _STATED
+        yield "That the recipient knows a patient", percent(before.acquaintance or 0), known
+        yield "That the file gets out", percent(before.breach), breach
+        yield "That someone tries", percent(before.chance_of_attempt), "The largest of those three."
+    measured = f"Measured: the {'largest' if before.setting == 'public' else 'mean'} of 1 / crowd, over the patients."
+    for when, found in (("original", before), *([("release", after)] if after else [])):
+        # In public the risk is 1 / the smallest crowd, which may be a few patients.
+        few = found.setting == "public" and found.data_risk > 1 / SMALL_GROUP and found is before
+        shown = (
+            f">{percent(1 / SMALL_GROUP, 0)}" if few else percent(risk)
+            for risk in (found.data_risk, found.overall_risk)
+        )
+        yield f"Risk in the {when}'s data", next(shown), measured
+        yield f"Overall risk of the {when}", next(shown), "That someone tries, times the risk in the data."
+
+
+def say_context(found: ContextRisk) -> str:
+    return (
+        f"Overall risk: {percent(found.overall_risk)}. That is a chance of {percent(found.chance_of_attempt, 0)} that "
+        f"someone tries, times a risk of {percent(found.data_risk)} in the data."
+    )

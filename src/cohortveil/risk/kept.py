@@ -36,7 +36,8 @@ def count_singled_out(table: Table, classes: Groups, sensitive: Sequence[Column]
         return hashes.take(order if column.at is None else column.at.take(order))
 
     together, by_column = np.zeros(table.rows, np.uint64), {}
-    for name in (*outside_the_rule(table.plan), *typed):
+    facts = (name for name in table.plan.roles.facts if name not in typed)
+    for name in (*outside_the_rule(table.plan), *facts, *typed):
         by_column[name] = _count_alone((hashes := hashed(name)).view(np.int64), person, starts, slots)
         together *= _ODD
         together ^= hashes

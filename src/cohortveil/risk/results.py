@@ -1,6 +1,8 @@
 """Who can be singled out. docs/figures.md and docs/population.md define each field."""
 
-from cohortveil.check.results import JoinedRisk
+from dataclasses import field
+
+from cohortveil.check.results import JoinedRisk, Known
 from cohortveil.runtime import Result
 from cohortveil.spec import THRESHOLDS
 from cohortveil.text.mask import FEW, MIDWAY, SMALL_GROUP, Count, Mask
@@ -40,6 +42,19 @@ class PopulationRisk(Result):
     notes: tuple[str, ...]
 
 
+class ContextRisk(Result):
+    """Each factor of the overall risk."""
+
+    setting: str
+    attempt: float | None
+    acquaintance: float | None
+    breach: float
+    chance_of_attempt: float
+    facts: int
+    data_risk: float
+    overall_risk: float
+
+
 class Subgroup(Result):
     """One band of one quasi-identifier, by the rows' original values. `at_risk` is at the threshold 0.1."""
 
@@ -50,6 +65,8 @@ class Subgroup(Result):
     at_risk: int
     at_risk_by_threshold: dict[str, int]
     homogeneous: int
+    known: tuple[int, ...] = ()
+    """Its people in too small a crowd, with 0, 1 and 2 facts."""
 
 
 class Disclosure(Result):
@@ -92,18 +109,36 @@ class Assessment(Result):
     notes: tuple[str, ...] = ()
     population: PopulationRisk | None = None
     joined: JoinedRisk | None = None
+    known: tuple[Known, ...] = ()
+    crowd: int = SMALL_GROUP
+    """The k under which `known` counts a crowd as too small."""
+    exposed_by: dict[str, int] = field(default_factory=dict)
+    """For each column, the people whom it alone takes into too small a crowd."""
+    context: ContextRisk | None = None
+    overall_risk: float | None = None
 
 
 def rows_mask(found: Assessment) -> Mask:
     """A verdict's sentences and the page around them both start from this, so that they agree on what is exact."""
-    return Mask(found.rows, found.at_risk[THRESHOLDS[-1]], found.unique_with_kept, found.homogeneous)
+    return Mask(found.rows, found.at_risk[THRESHOLDS[-1]], found.homogeneous)
 
 
-def mask_exposed(found: Assessment, mask: Mask) -> dict[str, Count]:
-    """The original's rows at risk, by threshold and by field.
+def people_mask(found: Assessment) -> Mask:
+    """The same for counts of people."""
+    mask = Mask(found.people) if found.unit == "people" else rows_mask(found)
+    for known in found.known:
+        mask(known.at_risk)
+    return mask
+
+
+def mask_exposed(found: Assessment, mask: Mask, *only: str) -> dict[str, Count]:
+    """The original's rows at risk, by threshold and by field; or, asked for "facts", its people at risk with none.
 
     Where one count is a few, a zero reads as a few too: which thresholds a rare class crosses would tell its size.
     """
-    counts = found.at_risk | {"homogeneous": found.homogeneous, "unique_with_kept": found.unique_with_kept}
+    rows = found.at_risk | {"homogeneous": found.homogeneous}
+    counts = rows | {"facts": found.known[0].at_risk if found.known else 0}
     hidden = any(0 < count < SMALL_GROUP for count in counts.values())
-    return {key: Count(MIDWAY, FEW) if hidden and count < SMALL_GROUP else mask(count) for key, count in counts.items()}
+    return {
+        key: Count(MIDWAY, FEW) if hidden and counts[key] < SMALL_GROUP else mask(counts[key]) for key in only or rows
+    }

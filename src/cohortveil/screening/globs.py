@@ -20,7 +20,7 @@ def find_identifiers_kept_by_glob(table: Table, indirect: Collection[str]) -> di
     The `indirect` columns, whose true values go out, may not hold dates, postcodes or small places either.
     """
     plan, variables = table.plan, table.origin.variables
-    globbed = (*table.kept_by_glob, *table.sensitive_by_glob)
+    globbed = (*table.kept_by_glob, *table.others_by_glob)
     names = [name for name in globbed if not (plan.column(name).action or plan.column(name).contains)]
     exact = set(indirect)
 

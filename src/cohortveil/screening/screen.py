@@ -26,7 +26,7 @@ def screen(cohort: Cohort) -> list[Twin]:
     _refuse_what_a_join_undoes(cohort)
     exposures, plan = _expose(cohort), cohort.first.plan
     for exposure in exposures.values():
-        refuse_identifiers_kept_by_glob(exposure.table, indirect=exposure.shown)
+        refuse_identifiers_kept_by_glob(exposure.table, indirect={*exposure.shown} - {*exposure.table.plan.roles.facts})
     found = find_twins(exposures)
     few = cohort.people < _FEW_PEOPLE and not plan.join_keys and guarantee_of(plan).forms_classes
     doubtful = [twin for twin in found[FIRST] if few and twin.original in exposures[FIRST].blurred]

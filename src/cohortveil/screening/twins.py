@@ -23,6 +23,7 @@ _ODDS = 10_000
 _MOST_PEOPLE, _FEWEST_PEOPLE, _WORK = 1000, 200, 10**9
 _MANY_CLASSES, _MANY_VALUES = 40, 24
 _MOST_NAMED = 8
+_GIVES_A_FACT = "gives back the fact"
 _HIDDEN_AS = {"pseudonymize": "pseudonymized", "code": "coded", "mask": "masked", "shift": "shifted", "pool": "pooled"}
 
 
@@ -34,6 +35,11 @@ class Twin:
     """Words that join the two names in a sentence."""
     table: str = ""
     """The original's file, if it is in another."""
+
+    @property
+    def role(self) -> str:
+        """The one under which it would be protected too."""
+        return "facts" if self.relation is _GIVES_A_FACT else "quasi"
 
     def __str__(self) -> str:
         return f'"{self.column}" {self.relation} "{self.original}"' + (f" of {self.table}" if self.table else "")
@@ -63,7 +69,7 @@ class Exposure(Record):
         withheld = dict.fromkeys(filter(None, (*roles.identifier, roles.person)), "dropped") | changed
         shown = [
             name
-            for name in (*roles.keep, *roles.sensitive)
+            for name in dict.fromkeys((*roles.keep, *roles.sensitive, *roles.facts))
             if not (plan.column(name).contains or plan.column(name).action == "shift" or name in noised)
         ]
         shown += [name for name in withheld if withheld[name] == "masked" and name not in roles.keep]
@@ -87,12 +93,13 @@ def refuse_twins(twins: Sequence[Twin], plan: TablePlan) -> None:
             f'Have the mask of "{masked[0]}" show less, or list the column under identifier with no action.'
             if masked
             else f'List "{twins[0].column}"{" and the like" if twins[1:] else ""} under identifier to leave it out, '
-            'or under quasi to protect it too. If you judge it safe, give it contains = "nothing-identifying".',
+            f"or under {twins[0].role} to protect it too. "
+            'If you judge it safe, give it contains = "nothing-identifying".',
         )
 
 
 def note_twins(twins: Sequence[Twin]) -> tuple[str, ...]:
-    return tuple(f"{twin}, so a release would stop. List it under identifier or quasi." for twin in twins)
+    return tuple(f"{twin}, so a release would stop. List it under identifier or {twin.role}." for twin in twins)
 
 
 def find_twins(exposures: Mapping[str, Exposure]) -> dict[str, list[Twin]]:
@@ -160,17 +167,31 @@ def _compare(exposure: Exposure, rows: Ints, other: Exposure, theirs: Ints) -> I
     log_odds = log(_ODDS * max(len(shown) * (len(quasi) + len(withheld)), 1))
     protected = [*quasi, *withheld]
     roles = exposure.table.plan.roles
-    valued = {*roles.keep, *roles.sensitive}  # A masked identifier is meant to show a part of one.
+    valued = {*roles.keep, *roles.sensitive, *roles.facts}  # A masked identifier is meant to show a part of one.
     copies = chain(copying.find_copies(protected, shown, log_odds), copying.find_embedded(protected, shown, log_odds))
     for original, copy in copies:
         if original not in withheld:
             yield Twin(copy.name, original.name, "gives back the quasi-identifier")
         elif copy.name in valued and not (exposure is other and copy.name == original.name):
             yield Twin(copy.name, original.name, f"holds the values of the {other.withheld[original.name]} column")
-    for original, twin in _find_functions(quasi, shown, roles.sensitive, log_odds):
+    for original, twin in _find_functions(quasi, shown, (*roles.sensitive, *roles.facts), log_odds):
         yield Twin(twin.name, original.name, "gives back the quasi-identifier")
+    if exposure is other and roles.facts:
+        yield from _find_unprotected_facts(shown, roles.facts, log_odds)
     for original, twin, date in dependence.find_in_step_by_date(quasi, shown, log_odds):
         yield Twin(twin.name, original.name, f'with "{date.name}" gives back the quasi-identifier')
+
+
+def _find_unprotected_facts(shown: list[Sampled], names: Sequence[str], log_odds: float) -> Iterator[Twin]:
+    """A column outside the rule that is a fact under another name would show what that withholds."""
+    facts = [column for column in shown if column.name in names]
+    others = [column for column in shown if column not in facts]
+    pairs = chain(
+        copying.find_copies(facts, others, log_odds),
+        dependence.find_in_step(facts, others, log_odds),
+        dependence.find_recodings(facts, others),
+    )
+    return (Twin(twin.name, fact.name, _GIVES_A_FACT) for fact, twin in pairs)
 
 
 def _find_functions(

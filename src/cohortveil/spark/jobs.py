@@ -98,7 +98,7 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
         )
         summary = with_damage(sum_up(found))
         announce("Writing the evidence")
-        described = Described(FIRST, plan, summary.columns, summary.after.rows, {}, {})
+        described = Described(FIRST, plan, summary.columns, summary.after.rows, {}, {}, {})
         write_evidence(
             folder, Plan({FIRST: plan}), summary, [described], {"input_sha256": whole.origin.sha256}, seed, report
         )

@@ -1,6 +1,7 @@
 """The spec's [roles], [columns] and [derived]."""
 
 import datetime
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -20,13 +21,19 @@ class Roles(Settings):
     identifier: Texts = ()
     person: Name | None = None
     quasi: Texts = ()
+    facts: Texts = ()
     sensitive: Texts = ()
     keep: Texts = ()
 
     @property
     def shared(self) -> tuple[str, ...]:
         """Those that a release holds with no action."""
-        return (*self.quasi, *self.sensitive, *self.keep)
+        return tuple(dict.fromkeys((*self.quasi, *self.facts, *self.sensitive, *self.keep)))
+
+    def where(self, chosen: Callable[[str], bool]) -> "Roles":
+        """With only the chosen ones among the shared columns."""
+        roles = ("quasi", "facts", "sensitive", "keep")
+        return self.replace(**{role: tuple(filter(chosen, getattr(self, role))) for role in roles})
 
 
 class ColumnSpec(Settings):

@@ -9,12 +9,14 @@ from cohortveil.spec.fields import Count, Number
 from cohortveil.spec.settings import Settings
 from cohortveil.spec.thresholds import PresetName
 
+MOST_FACTS = 3
 _GOES_WITH = {"k": ("preset",), "l": ("l_kind", "c"), "t": ("t_distance",)}
 
 
 class Privacy(Settings):
     preset: PresetName | None = None
     k: Count | None = None
+    knows: int | None = Field(default=None, strict=True, ge=1, le=MOST_FACTS)
     l: Number | None = Field(default=None, ge=1, le=1e9)
     l_kind: Literal["distinct", "entropy", "recursive"] = "distinct"
     c: Number | None = Field(default=None, gt=0)
@@ -23,6 +25,7 @@ class Privacy(Settings):
     e: Number | None = Field(default=None, ge=0)
     no_homogeneity: bool = False
     max_average_risk: Number | None = Field(default=None, gt=0, le=1)
+    max_overall_risk: Number | None = Field(default=None, gt=0, le=1)
     max_population_risk: Number | None = Field(default=None, ge=1e-9, le=1)
     kappa: Number | None = Field(default=None, ge=0, le=1)
     nu: Number | None = Field(default=None, ge=0, le=1)
@@ -46,12 +49,25 @@ class Privacy(Settings):
             raise ValueError("t_distance needs t")
         if self.e is not None and self.k is None:
             raise ValueError("e needs k")
+        if self.max_overall_risk and (self.k or 1) < 2:
+            raise ValueError("max_overall_risk needs a k of at least 2, as a floor")
         return self
 
     @property
     def rules(self) -> tuple[str, ...]:
         """The keys that a release must enforce."""
-        keys = ("k", "l", "t", "e", "no_homogeneity", "max_average_risk", "epsilon", "delta", "max_rows_per_person")
+        keys: tuple[str, ...] = (
+            "k",
+            "l",
+            "t",
+            "e",
+            "no_homogeneity",
+            "max_average_risk",
+            "epsilon",
+            "delta",
+            "max_rows_per_person",
+        )
+        keys += ("knows", "max_overall_risk")
         return tuple(key for key in keys if getattr(self, key) is not None and getattr(self, key) is not False)
 
     def values_without(self, rules: Iterable[str]) -> dict[str, Any]:

@@ -9,18 +9,20 @@ from cohortveil.spec.columns import Roles
 from cohortveil.spec.plan import TablePlan
 from cohortveil.spec.sections import Sections, locate
 
-ROLES = ("identifier", "person", "quasi", "sensitive", "keep")
+ROLES = ("identifier", "person", "quasi", "facts", "sensitive", "keep")
+_SENSITIVE_FACT = {"facts", "sensitive"}
+"""The one pair of roles that a column may have together."""
 
 # A setting or an action on a column that cannot use it would be dropped in silence, so it is refused.
 SETTING_ROLES = {
-    "truthful": ("quasi", "sensitive", "keep"),
-    "weight": ("quasi",),
+    "truthful": ("quasi", "facts", "sensitive", "keep"),
+    "weight": ("quasi", "facts"),
     "disclosing": ("sensitive",),
-    "hierarchy": ("quasi", "sensitive"),
-    "widths": ("quasi", "sensitive"),
-    "top": ("quasi", "keep"),
-    "bottom": ("quasi", "keep"),
-    "contains": ("quasi", "sensitive", "keep"),
+    "hierarchy": ("quasi", "facts", "sensitive"),
+    "widths": ("quasi", "facts", "sensitive"),
+    "top": ("quasi", "facts", "keep"),
+    "bottom": ("quasi", "facts", "keep"),
+    "contains": ("quasi", "facts", "sensitive", "keep"),
     "drop": ("identifier", "person"),
     "pseudonymize": ("identifier", "person"),
     "code": ("identifier", "person"),
@@ -37,7 +39,7 @@ def list_entries(roles: Roles, role: str) -> tuple[str, ...]:
 
 
 def role_of(roles: Roles) -> dict[str, str]:
-    """Each column's role, for roles that `resolve_roles` has already spelt out."""
+    """Each column's role, for roles that `resolve_roles` has already spelt out. A sensitive fact is sensitive."""
     return {name: role for role in ROLES for name in list_entries(roles, role)}
 
 
@@ -50,8 +52,10 @@ def resolve_roles(plan: Sections, header: Sequence[str], source: str, need_quasi
             found[name] = role
     if without := [name for name in header if name not in found]:
         _refuse_unnamed(without, found, header, source)
+    found |= {name: "sensitive" for name in plan.roles.facts if _is_taken(name, globs, "sensitive") and name in found}
     _check_references(plan, found, source)
     lists = {role: tuple(name for name in found if found[name] == role) for role in ROLES if role != "person"}
+    lists["facts"] = tuple(name for name in found if found[name] == "facts" or name in plan.roles.facts)
     if need_quasi and not lists["quasi"]:
         raise plan.refuse(
             "roles.quasi",
@@ -69,7 +73,7 @@ def _sort_entries(plan: Sections, header: Sequence[str], source: str) -> tuple[d
             where = locate(plan, f"roles.{role}")
             if entry in header:
                 earlier = named.get(entry, role)
-                if earlier != role and (earlier, role) != ("identifier", "person"):
+                if earlier != role and {earlier, role} not in ({"identifier", "person"}, _SENSITIVE_FACT):
                     raise BadInput(f'"{entry}" is also under {earlier}.', where=where, remedy="Give it one role.")
                 named[entry] = role
             elif role != "person" and any(mark in entry for mark in "*?["):
@@ -84,8 +88,14 @@ def _sort_entries(plan: Sections, header: Sequence[str], source: str) -> tuple[d
     return named, globs
 
 
+def _is_taken(name: str, globs: list[tuple[str, str]], role: str) -> bool:
+    return any(fnmatchcase(name, glob) for glob, its in globs if its == role)
+
+
 def _role_by_glob(plan: Sections, name: str, globs: list[tuple[str, str]]) -> str | None:
     matches = {role: glob for glob, role in globs if fnmatchcase(name, glob)}
+    if "sensitive" in matches:
+        matches.pop("facts", None)
     if len(matches) > 1:
         both = " and ".join(f'"{glob}" under {role}' for role, glob in matches.items())
         raise plan.refuse(
@@ -98,7 +108,7 @@ def _refuse_unnamed(without: list[str], found: dict[str, str], header: Sequence[
     what = f"no role for {quoted(without)}."
     if not found or _may_be_a_patient(header):
         what = f"no role for column {header.index(without[0]) + 1}; is the first line a header?"
-    raise BadInput(what, where=source, remedy="Add each to identifier, quasi, sensitive or keep under [roles].")
+    raise BadInput(what, where=source, remedy="Add each to identifier, quasi, facts, sensitive or keep under [roles].")
 
 
 def _check_references(plan: Sections, found: dict[str, str], source: str) -> None:
@@ -107,7 +117,7 @@ def _check_references(plan: Sections, found: dict[str, str], source: str) -> Non
             raise _no_such_column(name, list(found), source, locate(plan, "columns"))
         for key in column.model_dump(exclude_defaults=True, exclude=None if column.truthful else {"truthful"}):
             allowed = SETTING_ROLES.get(str(column.action) if key == "action" else key, ROLES)
-            if found[name] not in allowed:
+            if found[name] not in allowed and not (name in plan.roles.facts and "facts" in allowed):
                 raise plan.refuse(
                     f"columns.{name}.{key}",
                     f"does not apply to a column under {found[name]}.",
@@ -140,3 +150,8 @@ def outside_the_rule(plan: TablePlan) -> tuple[str, ...]:
 def named_in(plan: TablePlan) -> list[str]:
     """The columns that are named exactly, and not by a glob."""
     return [name for role in ROLES for name in list_entries(plan.roles, role) if not set(name) & set("*?[")]
+
+
+def list_knowable(plan: TablePlan) -> tuple[str, ...]:
+    """Every released column that is no quasi-identifier or key, whatever the rule takes an attacker to know."""
+    return tuple(dict.fromkeys((*plan.roles.facts, *plan.roles.sensitive, *outside_the_rule(plan))))

@@ -2,13 +2,14 @@
 
 import datetime
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr
+from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from cohortveil.runtime import BadInput
 from cohortveil.spec.columns import ColumnSpec, Derived, Roles
 from cohortveil.spec.consent import ConsentSpec
+from cohortveil.spec.context import USUAL_BREACH, Context
 from cohortveil.spec.fields import Name
 from cohortveil.spec.input import Input
 from cohortveil.spec.output import Output
@@ -16,7 +17,7 @@ from cohortveil.spec.population import Population
 from cohortveil.spec.privacy import Privacy
 from cohortveil.spec.settings import Settings
 from cohortveil.spec.task import Compare, Task
-from cohortveil.spec.thresholds import with_preset
+from cohortveil.spec.thresholds import PRESETS, with_preset
 
 
 class MethodSpec(Settings):
@@ -39,6 +40,7 @@ class Sections(Settings):
     columns: dict[Name, ColumnSpec] = Field(default_factory=dict)
     derived: dict[Name, Derived] = Field(default_factory=dict)
     privacy: Annotated[Privacy, BeforeValidator(with_preset)] = Field(default_factory=Privacy)
+    context: Context | None = None
     method: MethodSpec = Field(default_factory=MethodSpec)
     task: Task | None = None
     compare: Compare = Field(default_factory=Compare)
@@ -49,6 +51,20 @@ class Sections(Settings):
     output: Output = Field(default_factory=Output)
 
     _path: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _has_its_context(self) -> Self:
+        if self.privacy.max_overall_risk and not self.context:
+            raise ValueError("privacy.max_overall_risk needs a [context]")
+        if self.context and self.context.breach < USUAL_BREACH and not (self.release.reason or "").strip():
+            raise ValueError(f"a context.breach under {USUAL_BREACH} needs a reason under [release]")
+        return self
+
+    @property
+    def knows(self) -> int:
+        """How many facts the attacker is taken to know."""
+        preset = PRESETS.get(self.privacy.preset or "")
+        return (self.privacy.knows or (preset.knows if preset else 1)) if self.roles.facts else 0
 
     def column(self, name: str) -> ColumnSpec:
         """One column's settings; the defaults if it has none."""

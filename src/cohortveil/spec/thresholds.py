@@ -12,6 +12,7 @@ PresetName = Literal["public", "agreement"]
 @dataclass(frozen=True)
 class Preset:
     k: int
+    knows: int
     title: str
     assumes: str
     source: str
@@ -20,6 +21,7 @@ class Preset:
 PRESETS: dict[str, Preset] = {
     "public": Preset(
         11,
+        2,
         "Public release",
         "Anyone can get the file, and someone will try to identify a patient.",
         "The US Centers for Medicare & Medicaid Services' Cell Size Suppression Policy allows no cell of 1 to 10 in "
@@ -28,6 +30,7 @@ PRESETS: dict[str, Preset] = {
     ),
     "agreement": Preset(
         5,
+        1,
         "Under an agreement",
         "A known recipient is bound not to identify anyone or pass the file on, and keeps it secure.",
         'El Emam, "Guide to the De-Identification of Personal Health Information" (Cell Size Precedents), reports 5 '

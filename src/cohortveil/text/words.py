@@ -71,3 +71,7 @@ def p_value(p: float) -> str:
 
 def signed(value: float, digits: int = 3) -> str:
     return f"{round(value, digits) + 0.0:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
+
+
+def say_facts(count: int, more: bool = False) -> str:
+    return f"{('no', 'one', 'two', 'three', 'four')[count]}{' more' * more} fact{'s' * (count != 1)}"

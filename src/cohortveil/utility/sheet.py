@@ -48,7 +48,7 @@ def unknown(column: Column, values: Floats) -> Bools:
 
 
 def make_sheet(table: Table, names: Iterable[str]) -> Sheet:
-    typed = {column.name: column for column in (*table.quasi, *table.sensitive)}
+    typed = table.typed
 
     def column(name: str) -> Column:
         if name in typed:

@@ -22,13 +22,15 @@ _CODES = """
     diagnosis diagnoses diag dx icd icd9 icd10 icd9cm icd10cm snomed condition disease comorbidity symptom cause
     procedure proc cpt hcpcs drg mdc drug medication med rx atc ndc rxnorm loinc treatment therapy
 """
-_MEASUREMENTS = """
-    height weight bmi bsa waist pulse hr bp sbp dbp systolic diastolic pressure temp temperature resp rr spo2 sao2 fio2
-    pao2 paco2 fev1 fvc ef lvef glucose hba1c a1c cholesterol chol ldl hdl triglyceride creatinine egfr gfr bun urea
-    sodium potassium chloride calcium magnesium bicarbonate albumin bilirubin alt ast alp ggt crp esr hemoglobin
-    haemoglobin hgb hb hematocrit hct wbc rbc inr lactate troponin bnp ferritin tsh psa cd4 ph lab dose pain gcs sofa
-    apache apgar charlson ecog nyha mmse phq los glu
+# What an instrument or a laboratory gives, and a neighbour is not told.
+_READINGS = """
+    pulse hr hrt bp sbp dbp meanbp systolic diastolic pressure temp temperature resp rr spo2 sao2 fio2 pao2 paco2 pafi
+    fev1 fvc ef lvef glucose glu hba1c a1c cholesterol chol ldl hdl triglyceride creatinine creat crea egfr gfr bun urea
+    urine sodium sod potassium chloride calcium magnesium bicarbonate albumin alb bilirubin bili alt ast alp ggt crp esr
+    hemoglobin haemoglobin hgb hb hematocrit hct wbc wblc rbc inr lactate troponin bnp ferritin tsh psa cd4 ph
 """
+_SCORES = "pain gcs sofa apache apgar charlson ecog nyha mmse phq"
+_MEASUREMENTS = f"{_READINGS} {_SCORES} height weight bmi bsa waist lab dose los"
 _AMOUNTS = "cost charge expense payment income salary platelet plt"
 _QUALIFIERS = """
     patient pt primary principal secondary main other prior history hx current baseline first last min max mean avg
@@ -89,6 +91,12 @@ def object_to_finding(filled: pl.Series, settings: ColumnSpec) -> str | None:
     else:
         too_large = (numbers > (_LISTED_CODE if "code" in words else _SMALL_CODE)).any()
     return "has numbers that its name does not explain, which may be dates or ages" if too_large else None
+
+
+def names_a_reading(name: str) -> bool:
+    """Whether the whole name is that of a vital sign or a laboratory's result."""
+    words = [word for word in _split_name(name) if not _is_among(word, _QUALIFIERS)]
+    return bool(words) and all(_is_among(word, f"{_READINGS} platelet plt") for word in words)
 
 
 def _speak_for_themselves(values: pl.Series, words: list[str]) -> bool:

@@ -23,7 +23,7 @@ _CODES: dict[str, tuple[Callable[[str], tuple[str, ...] | None], int, str]] = {
 
 
 def with_hierarchies(table: Table) -> Table:
-    found = {column.name: _hierarchy(table, column) for column in (*table.quasi, *table.sensitive)}
+    found = {name: _hierarchy(table, column) for name, column in table.typed.items()}
     return replace(table, hierarchies={name: hierarchy for name, hierarchy in found.items() if hierarchy})
 
 

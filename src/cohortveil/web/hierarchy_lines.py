@@ -22,7 +22,7 @@ class HierarchyLines(Result):
 
 def list_hierarchy(data: Any, spec: Spec, name: str) -> HierarchyLines:
     table, settings = read(data, spec), spec.column(name)
-    column = next((column for column in (*table.quasi, *table.sensitive) if column.name == name), None)
+    column = table.typed.get(name)
     if column is None:
         raise BadInput("has no hierarchy.", where=f'column "{name}"', remedy="Make it a quasi-identifier first.")
     hierarchy = table.hierarchies.get(name) or generate(column, settings)

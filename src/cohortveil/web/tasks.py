@@ -13,7 +13,7 @@ from cohortveil.comparison.frontier import find_frontier, on_one_scale
 from cohortveil.comparison.grid import list_settings
 from cohortveil.consent.fhir.files import SUFFIXES
 from cohortveil.consent.model import ConsentFile
-from cohortveil.guarantees.k_anonymity import say_kept_columns
+from cohortveil.guarantees.attackers import say_curve
 from cohortveil.jobs import demo
 from cohortveil.jobs.consent import write_example
 from cohortveil.methods import guarantee_given
@@ -76,7 +76,7 @@ def _load(order: Order) -> Json:
     # The spec may read another sheet, or spell the names otherwise, so the columns are looked at again.
     proposal = cohortveil.init(Text(table.cells, replace(table.origin, path=None)))
     # A pattern such as keep = ["*"] is nobody's decision on a doubtful column.
-    by_pattern = {*table.kept_by_glob, *table.sensitive_by_glob}
+    by_pattern = {*table.kept_by_glob, *table.others_by_glob}
     refused = find_identifiers_kept_by_glob(table, by_pattern)
     doubtful = [c.name for c in proposal.columns if c.role in ("identifier", "person") or c.name in refused]
     seen_to = {name for name, column in spec.columns.items() if column.action or column.contains}
@@ -108,7 +108,7 @@ def _assess(order: Order) -> Json:
     found = cohortveil.assess(order.table, SPEC)
     return found.to_dict() | {
         "subgroups": [group.to_dict() for group in found.subgroups if group.people >= SMALL_GROUP],
-        "kept": say_kept_columns(found),
+        "kept": say_curve(found),
         "population": [line for line in say_population(found.population) if line] if found.population else [],
     }
 
