@@ -67,7 +67,7 @@ def test_a_typed_spark_frame_is_assessed_exactly(spark, in_parts):
     spec = cohort_spec({}, ("dx", "flag", "cost"))
     spec["roles"]["quasi"] = ["AGE", "dose", "sex", "Ward.`name`", "seen"]
     found = cohortveil.assess(spark.createDataFrame(frame.to_arrow()).repartition(3), spec)
-    assert found == cohortveil.assess(frame, spec) and len(found.notes) == 3
+    assert found == cohortveil.assess(frame, spec) and len(found.notes) == 4
 
 
 @on_spark
@@ -133,7 +133,7 @@ def dying(monkeypatch, names, attempts, log):
 
 @on_spark
 def test_killed_tasks_are_retried_and_no_row_is_lost_or_doubled(tmp_path, in_parts, monkeypatch):
-    frame, names = cohort(0, rows=3000), {"_settled", "shuffle", "join"}
+    frame, names = cohort(0, rows=3000), {"_settle", "shuffle", "join"}
     dying(monkeypatch, names, 1, tmp_path / "log")
     made = cohortveil.release(folder_of(frame, tmp_path / "in"), cohort_spec({}), tmp_path / "out", engine="spark")
     order = [int(row["row"]) for row in released(tmp_path / "out", frame)]
@@ -178,8 +178,10 @@ def test_parquet_is_spelt_as_on_one_machine(tmp_path):
     day = pl.datetime(2020, 1, 1, time_unit="ns", time_zone="Europe/Berlin")
     frame = cohort(0).with_columns(day=day, at=pl.time(9, 30), X=1.0, x=pl.lit(None), who="Id" + pl.col("who"))
     frame.write_parquet(data := tmp_path / "2020-01-01T10:30.parquet")
-    made = cohortveil.release(data, cohort_spec({}), tmp_path / "spark", engine="spark", report=False)
-    alone = cohortveil.release(data, cohort_spec({}), tmp_path / "local", report=False)
+    spec = cohort_spec({})
+    spec["roles"]["keep"] = ["day", "*"]
+    made = cohortveil.release(data, spec, tmp_path / "spark", engine="spark", report=False)
+    alone = cohortveil.release(data, spec, tmp_path / "local", report=False)
     assert made.data.sort("row").equals(alone.data.sort("row")) and made.data["day"][0] == "2020-01-01"
     assert [row["person"] for row in read_rows(tmp_path / "spark/private/rows.csv")] == frame["who"].to_list()
 
@@ -234,6 +236,8 @@ def test_a_missing_java_is_a_clear_error(cli, tmp_path, monkeypatch):
         ("method.sample = 0.5", "method.sample"),
         ("privacy.nu = 0.5", "privacy.nu"),
         ('columns.who.action = "pool"', "columns.who.action"),
+        ('columns.who.action = "code"', "columns.who.action"),
+        ('privacy.max_overall_risk = 0.5\ncontext.setting = "public"', "privacy.max_overall_risk"),
         ('consent = { table = "c.csv", purpose = "research" }', "consent"),
         ("input.drop_duplicates = true", "input.drop_duplicates"),
     ],

@@ -1,7 +1,7 @@
 """Holds every crowd of a written file against the rule, by trying each set of fact columns in turn."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ class Crowds(NamedTuple):
     """The fewest values that a crowd's cells leave possible in a sensitive column; None if all are blank."""
     homogeneous: int
     """The people in a crowd that shares one disclosing value."""
+    exposed: Sequence[int] | Numbers = ()
+    """Who those are, by their place in `sizes`."""
 
 
 class _Secret(NamedTuple):
@@ -41,11 +43,22 @@ class _Secret(NamedTuple):
     discloses: NDArray[np.bool_]
 
 
-def measure(file: Cells, plan: TablePlan, classes: pl.Series, person: pl.Series, read: Read) -> Crowds:
-    """Classes are independent, so they are measured in parts that fit the processor's cache."""
+def measure(
+    file: Cells,
+    plan: TablePlan,
+    classes: pl.Series,
+    person: pl.Series,
+    read: Read,
+    spellings: Mapping[str, pl.Series] | None = None,
+) -> Crowds:
+    """Classes are independent, so they are measured in parts that fit the processor's cache.
+
+    Where these are only some of a file's classes, `spellings` has every text of each sensitive column in all of it.
+    """
     groups, people = _number(classes), _number(person)
     facts = {name: _number(number_classes(file, [name])).astype(np.int32) for name in plan.roles.facts}
-    secrets = [_read_secret(file, name, plan, read) for name in plan.roles.sensitive if plan.roles.facts]
+    watched = plan.roles.sensitive if plan.roles.facts else ()
+    secrets = [_read_secret(file, name, plan, read, (spellings or {}).get(name)) for name in watched]
     order = np.lexsort((people, groups))
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     parts = np.split(order, starts[np.flatnonzero(np.diff(starts // _ROWS_A_PART)) + 1])
@@ -59,7 +72,7 @@ def measure(file: Cells, plan: TablePlan, classes: pl.Series, person: pl.Series,
     sizes = np.full(people.max() + 1, len(people))
     np.minimum.at(sizes, people[order], np.concatenate([each[0] for each in found]))
     exposed = np.unique(people[order][np.concatenate([each[1] for each in found])])
-    return Crowds(sizes, min((l for each in found for l in each[2]), default=None), len(exposed))
+    return Crowds(sizes, min((l for each in found for l in each[2]), default=None), len(exposed), exposed)
 
 
 def _number(cells: pl.Series) -> Numbers:
@@ -105,14 +118,15 @@ def _measure_rows(
     return least, homogeneous, diversity
 
 
-def _read_secret(file: Cells, name: str, plan: TablePlan, read: Read) -> _Secret:
+def _read_secret(file: Cells, name: str, plan: TablePlan, read: Read, spellings: pl.Series | None) -> _Secret:
     settings, cells = plan.column(name), file[name]
     try:
         broad = json.loads(whole(read(BROADENED)))[name] if name in plan.roles.facts else []
-        open_ = as_before_defusing(cells).is_in(pl.Series(broad, dtype=pl.String).implode())
+        broad = pl.Series(broad, dtype=pl.String).implode()
     except (ValueError, KeyError, TypeError):
         raise RuleNotMet("is damaged.", where=BROADENED) from None
-    texts = cells.set(open_, "").unique()
+    texts, open_ = cells.unique() if spellings is None else spellings, as_before_defusing(cells).is_in(broad)
+    texts = texts.set(as_before_defusing(texts).is_in(broad), "").unique()
     counts = sensitive.count_cells(pl.int_range(len(texts), eager=True), texts)
     values = sensitive.by_value(counts, settings, fold=plan.input.fold_case).sort("class")
     listed, value = sensitive.list_disclosing(values, settings), values["value"]

@@ -53,8 +53,8 @@ def _measure(
     if on_spark:
         from cohortveil.spark import jobs
 
-        checked = jobs.measure(path, spec, counted, master)
-        return checked.figures, checked.checks, None, ()
+        checked, known = jobs.measure(path, spec, counted, master)
+        return checked.figures, checked.checks, None, known
     method_of(spec)  # The guarantee of a method that is not known here cannot be checked.
     read, plan = read_under(path), Plan.of(spec)
     people_of = (lambda table: read_people(read, file_of(table, PEOPLE))) if counted else None

@@ -44,20 +44,35 @@ def with_facts(run: Run[O], writing_of: Callable[[O], Writing], regroups: bool =
     def protecting(table: Table, options: O, randomness: Randomness) -> Recoding:
         if not table.facts:
             return run(table, options, randomness)
-        promise, writing = promise_of(table), writing_of(options)
-        bundles = bundle_facts(table, table.plan.roles.sensitive if promise.asks_diversity else ())
+        promise, writing, bundles = promise_of(table), writing_of(options), find_bundles(table)
 
         def at(k: int) -> Recoding:
             found = run(replace(table, plan=with_privacy(table.plan, k=k)), options, randomness)
             return _spare_subgroups(table, found, writing) if regroups and k > promise.k else found
 
         recoding = _choose_classes(table, at, _FactsKept.of(table, bundles, randomness.search))
-        blocks = find_blocks(table, bundles, written_classes(table, recoding), randomness.search)
-        together = [[column.name for column in each.columns] for each in bundles if each.columns[1:]]
-        recoding = replace(recoding, figures={**recoding.figures, "together": together})
-        return label_facts(table, recoding, bundles, blocks, writing.values)
+        return label_classes(table, recoding, written_classes(table, recoding), bundles, writing, randomness.search)
 
     return protecting
+
+
+def find_bundles(table: Table) -> list[Bundle]:
+    return bundle_facts(table, table.plan.roles.sensitive if promise_of(table).asks_diversity else ())
+
+
+def label_classes(
+    table: Table,
+    recoding: Recoding,
+    classes: Groups,
+    bundles: Sequence[Bundle],
+    writing: Writing,
+    rng: np.random.Generator,
+) -> Recoding:
+    """The recoding with its facts, for classes that each meet the rule."""
+    blocks = find_blocks(table, bundles, classes, rng)
+    together = [[column.name for column in each.columns] for each in bundles if each.columns[1:]]
+    recoding = replace(recoding, figures={**recoding.figures, "together": together})
+    return label_facts(table, recoding, bundles, blocks, writing.values)
 
 
 class _FactsKept(Record):
@@ -140,7 +155,8 @@ def _choose_classes(table: Table, run_at: Callable[[int], Recoding], facts_kept:
 def _weigh_quasi(table: Table, column: Column, found: Recoding, classes: Groups) -> float:
     """The share of it that is left, times its weight."""
     if column.ordered:
-        kept = 1 - row_losses(column, stands_for(column, found, classes), classes.kept).sum()
+        lost = row_losses(column, stands_for(column, found, classes), classes.kept).sum()
+        kept = 1 - lost * (column.rows / table.rows)  # A part's losses are shares of the whole table's.
     else:
         rewrite = found.columns[column.name]
         shown = (rewrite.coded.by_row(rank_labels(rewrite.texts)) + 1) * classes.kept

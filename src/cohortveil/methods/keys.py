@@ -46,6 +46,10 @@ class Key(Record):
             )
         return cls(secret)
 
+    @property
+    def ignores_spelling(self) -> bool:
+        return self.secret.startswith(_VERSION_2)
+
     def make_pseudonyms(self, ids: pl.Series) -> pl.Series:
         return pl.Series([_PREFIX + digest.hex()[:_HEX_DIGITS] for digest in self._digests("pseudonym", ids)])
 
@@ -55,5 +59,5 @@ class Key(Record):
         return draws + (draws >= 0)
 
     def _digests(self, purpose: str, ids: pl.Series) -> list[bytes]:
-        names = person_keys(ids) if self.secret.startswith(_VERSION_2) else ids
+        names = person_keys(ids) if self.ignores_spelling else ids
         return [hmac.digest(self.secret, f"{purpose}\0{name}".encode(), "sha256") for name in names]

@@ -1,13 +1,15 @@
 """Overall risk: the chance that someone tries, times the risk in the data."""
 
+import numpy as np
+
 from cohortveil.cohort import Ints
 from cohortveil.risk.results import ContextRisk
 from cohortveil.spec.context import Context
 
 
-def measure_context(context: Context, crowds: Ints, knows: int) -> ContextRisk:
-    """`crowds` are each person's. In public the worst of them counts, and under an agreement their mean."""
-    in_data = float((1 / crowds).max() if context.is_public else (1 / crowds).mean())
+def measure_context(context: Context, crowds: Ints, knows: int, people: Ints | None = None) -> ContextRisk:
+    """`crowds` are each person's, or so many `people`'s. In public the worst counts, and otherwise their mean."""
+    in_data = float((1 / crowds).max() if context.is_public else np.average(1 / crowds, weights=people))
     return ContextRisk(
         setting=context.setting,
         attempt=context.attempt,

@@ -40,7 +40,7 @@ def with_known(found: Assessment, tables: Sequence[Shown], bands: Sequence[Bands
     """`bands` are those of the assessment's subgroups, over the first table's rows."""
     plan = tables[0].plan
     k, (units, facts) = plan.privacy.k or SMALL_GROUP, list_facts(tables)
-    curve, exposed = _find_curve(units, facts, k)
+    curve, exposed = find_curve(units, facts, k)
     people = [tables[0].person[rows] for each in bands for rows in _one_row_each(each, tables[0].person)]
     subgroups = [
         replace(group, known=tuple(round(len(own) * crowds.share(crowds.sizes < k, own)) for crowds in curve[:-1]))
@@ -61,7 +61,7 @@ def with_known(found: Assessment, tables: Sequence[Shown], bands: Sequence[Bands
 
 def measure_known(tables: Sequence[Shown]) -> tuple[Known, ...]:
     k = tables[0].plan.privacy.k or SMALL_GROUP
-    return _sum_up(_find_curve(*list_facts(tables), k)[0], k)
+    return _sum_up(find_curve(*list_facts(tables), k)[0], k)
 
 
 def _one_row_each(bands: Bands, person: Ints) -> Iterator[Ints]:
@@ -81,7 +81,7 @@ def _sum_up(curve: Sequence[Crowds], k: int) -> tuple[Known, ...]:
     return tuple(found[1:])
 
 
-def _find_curve(units: Units, facts: Facts, k: int) -> tuple[list[Crowds], dict[str, int]]:
+def find_curve(units: Units, facts: Facts, k: int) -> tuple[list[Crowds], dict[str, int]]:
     """The crowds for each number of facts; and the people whom each column by itself takes under k."""
     alone, one, exposed, rng = units.by_person(units.sizes), units.sizes, {}, np.random.default_rng(0)
     chosen, weights = _draw_classes(units, rng)

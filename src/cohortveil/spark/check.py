@@ -7,18 +7,19 @@ from typing import NamedTuple
 import polars as pl
 from pyspark.sql import functions as F
 
-from cohortveil.check import classes, sensitive
-from cohortveil.check.results import Check
+from cohortveil.check import classes, crowds, histories, sensitive
+from cohortveil.check.results import Check, Histories
 from cohortveil.check.rows import OTHER_ROWS, require_layout, unit_of
 from cohortveil.folder.layout import DATA, PEOPLE
 from cohortveil.runtime import RuleNotMet
+from cohortveil.spark.check_rows import measure_crowds, measure_histories
 from cohortveil.spark.session import Job, parts_for
 from cohortveil.spark.tasks import by_class, class_labels, collect, count_values
-from cohortveil.spark.written import LINE, Written, read_written
+from cohortveil.spark.written import LINE, WHO, Written, read_written
 from cohortveil.spec import TablePlan
 from cohortveil.storage.files import read_under
 
-WHO, INPUT_ROW = "who", "input_row"
+INPUT_ROW = "input_row"
 _SIZES = -1
 
 
@@ -28,9 +29,13 @@ class Checked(NamedTuple):
     file: Written
     """With `WHO` and `INPUT_ROW` for each row, if private/ is there."""
     people_lost: int
+    linked: tuple[Histories, ...]
+    homogeneous: int
+    """The people whose crowd shares one sensitive value."""
 
 
-def check(job: Job, folder: Path, plan: TablePlan, people_known: bool) -> Checked:
+def check(job: Job, folder: Path, plan: TablePlan, written: TablePlan, people_known: bool) -> Checked:
+    """`written` is the plan by which classes are measured, in which no fact is sensitive."""
     file = read_written(job, folder, DATA)
     require_layout(list(file.columns), file.rows, plan)
     job.expect(file.rows)
@@ -38,9 +43,16 @@ def check(job: Job, folder: Path, plan: TablePlan, people_known: bool) -> Checke
     if people_known:
         file, lost, people = _with_people(job, folder, file)
         suppression += classes.check_suppression(lost, people, plan, unit)
-    found = _measure(file, folder, plan)
-    checks = (*classes.check_sizes(found, plan, unit), *classes.check_sensitive(found, plan), *suppression)
-    return Checked(found, checks, file, lost)
+    found, homogeneous = _measure(file, folder, written), 0
+    links = [measure_histories(file, name, plan) for name in histories.list_linking_columns(plan, people_known)]
+    linked = tuple(each for each, _ in links)
+    checks = [*classes.check_sizes(found, plan, unit), *histories.check(plan, linked, unit)]
+    if plan.roles.facts:
+        found_crowds = measure_crowds(job, file, folder, plan)
+        homogeneous = found_crowds.homogeneous
+        checks += [*crowds.check(found_crowds, plan, unit), *(each for _, own in links for each in own)]
+    checks += [*classes.check_sensitive(found, written), *suppression]
+    return Checked(found, tuple(checks), file, lost, linked, homogeneous)
 
 
 def _with_people(job: Job, folder: Path, file: Written) -> tuple[Written, int, int]:

@@ -61,6 +61,7 @@ def cut_up(job: Job, outline: Outline, frame: DataFrame, rows: int) -> tuple[Dat
     if rows <= size:
         return in_parts(frame, F.lit(0), 1), 1
     sample = frame.where(F.pmod(F.xxhash64(ROW), F.lit(ceil(rows / _SAMPLE))) == 0).drop(PERSON)
+    sample = sample.drop(*{*outline.facts} - {*outline.sensitive})
     (tree,) = collect(in_parts(sample, F.lit(0), 1), lambda drawn: _grow(outline.part(drawn.sort(ROW)), size, rows))
 
     def place(piece: pl.DataFrame) -> tuple[pl.DataFrame, None]:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from cohortveil.check.read import parse
+from cohortveil.check.results import Known
 from cohortveil.folder.layout import DATA
 from cohortveil.folder.publishing import Destination, Folder, building
 from cohortveil.guarantees.k_anonymity import K_ANONYMITY
 from cohortveil.methods import method_of
 from cohortveil.methods.applicability import require_something_to_act_on
+from cohortveil.methods.keys import Key
 from cohortveil.reading.table import require_distances
 from cohortveil.releases.damage import with_damage
 from cohortveil.releases.release import Release
@@ -23,7 +25,10 @@ from cohortveil.risk.results import Assessment
 from cohortveil.runtime import RuleNotMet, announce
 from cohortveil.runtime.seeds import require_seed
 from cohortveil.spark import check, outline, risk, support
-from cohortveil.spark.after import assess_release, sensitive_among
+from cohortveil.spark.after import assess_release, sensitive_among, show_release
+from cohortveil.spark.information import Pairs
+from cohortveil.spark.known import measure_known
+from cohortveil.spark.pseudonyms import make_pseudonyms
 from cohortveil.spark.recode import recode
 from cohortveil.spark.screening import list_twin_notes, screen
 from cohortveil.spark.session import job
@@ -56,6 +61,7 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
     options = (method := method_of(spec)).accept(Plan.of(spec).first)
     support.require_method(spec, method, options)
     plan = support.plan_supported(spec, support.RELEASE)
+    support.require_key(plan, key := Key.of(plan))
     with job(data, master) as running, building(to) as folder:
         announce("Reading the table")
         table = outline.read_table(running, data, plan)
@@ -63,23 +69,25 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
         require_distances(whole)
         support.require_kept_as_written(whole.plan)
         require_something_to_act_on(whole, method, options)
-        warnings = screen(table)
+        warnings, pseudonyms = screen(table), make_pseudonyms(table, key)
         table, bands = risk.with_bands(table)
         announce("Grouping rows")
         kept, recoded = recode(table, bands, options, seed)
         announce("Writing the release")
-        formulas = write_rows(table, kept, folder.scratch, partial(_write_anew, folder), seed)
+        formulas = write_rows(table, pseudonyms.join(kept), folder.scratch, partial(_write_anew, folder), seed)
         plan, copies = spell_out(whole, method, options, {})
+        pairs = Pairs.of(table, kept)
+        copies |= pseudonyms.private | pairs.write_broadened()
         announce("Checking the written file")
         for name, content in (copies | write_ancestors(whole, sensitive_among(table, kept))).items():
             folder.write(name, content)
-        checked = check.check(running, folder.path, plan, people_known=True)
+        checked = check.check(running, folder.path, plan, K_ANONYMITY.plan_written(plan), people_known=True)
         require_holding(checked.checks)
         fairness = cost_subgroups(whole, recoded.costs, bands)
         found = Findings(
             table=whole,
             plan=plan,
-            changes=recoded.changes,
+            changes={**recoded.changes, **pseudonyms.changes},
             formulas=formulas,
             checks=checked.checks,
             figures=checked.figures,
@@ -89,6 +97,9 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
             utility=survey_measures(whole, recoded.costs.survey, None),
             fairness=fairness,
             falsified=find_falsified(whole, recoded.costs.survey, fairness),
+            bits=pairs.measure_bits(),
+            homogeneous=checked.homogeneous,
+            linked=checked.linked,
             suppressed_rows=whole.rows - checked.file.rows,
             suppressed_people=checked.people_lost,
             sha256=sha256(folder.read(DATA)),
@@ -98,7 +109,8 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
         )
         summary = with_damage(sum_up(found))
         announce("Writing the evidence")
-        described = Described(FIRST, plan, summary.columns, summary.after.rows, {}, {}, {})
+        exactness = pairs.measure_exactness(recoded.changes)
+        described = Described(FIRST, plan, summary.columns, summary.after.rows, {}, {}, exactness)
         write_evidence(
             folder, Plan({FIRST: plan}), summary, [described], {"input_sha256": whole.origin.sha256}, seed, report
         )
@@ -119,9 +131,10 @@ def _write_anew(folder: Folder, name: str, content: Content) -> None:
     folder.write(name, content)
 
 
-def measure(path: Path, spec: Spec, people_known: bool, master: str | None) -> check.Checked:
+def measure(path: Path, spec: Spec, people_known: bool, master: str | None) -> tuple[check.Checked, tuple[Known, ...]]:
     if method_of(spec).guarantee is not K_ANONYMITY:
         raise support.refuse(spec, "method.name")
     plan = support.plan_supported(spec, support.VERIFY)
     with job(None, master) as running:
-        return check.check(running, path, plan, people_known)
+        checked = check.check(running, path, plan, K_ANONYMITY.plan_written(plan), people_known)
+        return checked, measure_known(show_release(running, checked.file, plan))

@@ -1,6 +1,6 @@
 """A table on Spark: typed on the driver from each column's values and their counts, and coded on the workers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
@@ -11,7 +11,7 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.cohort import Column, Ints, Origin, Table, rank_labels
+from cohortveil.cohort import Bands, Column, Ints, Origin, Table, rank_labels
 from cohortveil.cohort.column import Whole
 from cohortveil.cohort.duplicates import note_repeats
 from cohortveil.cohort.kinds import read_spellings
@@ -25,7 +25,7 @@ from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW, SparkText, at, read_text
 from cohortveil.spark.tasks import collect, count_values, in_parts, rewrite
 from cohortveil.spec import TablePlan, resolve_roles
-from cohortveil.spec.roles import named_in
+from cohortveil.spec.roles import list_knowable, named_in
 from cohortveil.storage.cells import Cells
 from cohortveil.text.identity import person_keys
 from cohortveil.vocabulary.hierarchies import with_hierarchies
@@ -33,11 +33,6 @@ from cohortveil.vocabulary.hierarchies import with_hierarchies
 PERSON = "person"
 _SPELT, _JOINED, _LIKENESS = "spelt", "joined", "likeness"
 _MOST_TIED = 1000
-
-
-def coded(place: int) -> str:
-    """The codes of a typed column, by its place among the quasi-identifiers and then the sensitive columns."""
-    return f"t{place}"
 
 
 class Outline(Record):
@@ -48,11 +43,22 @@ class Outline(Record):
 
     @property
     def quasi(self) -> list[str]:
-        return [coded(place) for place in range(len(self.table.quasi))]
+        return [self.codes(column.name) for column in self.table.quasi]
+
+    @property
+    def facts(self) -> list[str]:
+        return [self.codes(column.name) for column in self.table.facts]
 
     @property
     def sensitive(self) -> list[str]:
-        return [coded(len(self.table.quasi) + place) for place in range(len(self.table.sensitive))]
+        return [self.codes(column.name) for column in self.table.sensitive]
+
+    @property
+    def typed(self) -> list[str]:
+        return list(map(self.codes, self.table.typed))
+
+    def codes(self, name: str) -> str:
+        return f"t{self.table.cells.columns.index(name)}"
 
     def text(self, name: str) -> str:
         return at(self.table.cells.columns.index(name))
@@ -60,16 +66,28 @@ class Outline(Record):
     def part(self, rows: pl.DataFrame) -> Table:
         """Coded rows as a table whose columns are measured against the whole. It has the columns that they have."""
         table = self.table
-        quasi, sensitive = (
-            tuple(over(column, rows[name]) for column, name in zip(columns, names, strict=True) if name in rows)
-            for columns, names in ((table.quasi, self.quasi), (table.sensitive, self.sensitive))
+        typed = {n: over(column, rows[self.codes(n)]) for n, column in table.typed.items() if self.codes(n) in rows}
+        quasi, facts, sensitive = (
+            tuple(typed[column.name] for column in columns if column.name in typed)
+            for columns in (table.quasi, table.facts, table.sensitive)
         )
+        kept = (rows[self.text(name)].alias(name) for name in table.plan.roles.keep if self.text(name) in rows)
+        cells = Cells({}, rows.height).with_columns(kept)
         person = rank_labels(rows[PERSON].cast(pl.String)) if PERSON in rows else np.arange(rows.height)
-        return replace(table, cells=Cells.of(rows), quasi=quasi, sensitive=sensitive, person=person)
+        return replace(table, cells=cells, quasi=quasi, facts=facts, sensitive=sensitive, person=person)
 
 
 def over(column: Column, codes: pl.Series) -> Column:
     return replace(column, packed=codes.to_numpy())
+
+
+def banded(place: int) -> str:
+    """Each row's band of a quasi-identifier."""
+    return f"b{place}"
+
+
+def bands_over(bands: Sequence[Bands], rows: pl.DataFrame) -> list[Bands]:
+    return [replace(each, packed=rows[banded(place)].to_numpy()) for place, each in enumerate(bands)]
 
 
 def with_counts(column: Column, rows: Ints) -> Column:
@@ -82,7 +100,7 @@ class SparkTable(Record):
     job: Job
     outline: Outline
     frame: DataFrame
-    """`ROW`, each typed column's codes, each kept or sensitive column's text, and `PERSON` if the spec names one."""
+    """`ROW`, each typed column's codes, the text of each that `known` covers, and `PERSON` if the spec names one."""
     text: DataFrame
     """`ROW` and the text of every column."""
 
@@ -94,7 +112,7 @@ def read_table(job: Job, data: Any, plan: TablePlan) -> SparkTable:
     )
     header = named.cells.columns
     roles = resolve_roles(plan, header, found.origin.name)
-    columns = {name: at(header.index(name)) for name in (*roles.quasi, *roles.sensitive)}
+    columns = {name: at(header.index(name)) for name in (*roles.quasi, *roles.facts, *roles.sensitive)}
     counts = dict(zip(columns, count_values(found.frame, list(columns.values())), strict=True))
     cells = named.cells.with_columns(each["cell"].alias(name) for name, each in counts.items())
 
@@ -151,15 +169,15 @@ def _decimal_mark(text: SparkText, header: list[str]) -> str | None:
 
 def _encode(job: Job, text: SparkText, table: Table) -> SparkTable:
     outline, roles, origin = Outline(table), table.plan.roles, table.origin
-    kept = [outline.text(name) for name in (*roles.keep, *roles.sensitive)]
+    kept = [outline.text(name) for name in list_knowable(table.plan)]
     others = [outline.text(name) for name in (*roles.identifier, *roles.keep)]
 
     def encode(rows: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, Any]]:
         columns = {name: rows[name] for name in (ROW, *kept)}
-        for place, column in enumerate((*table.quasi, *table.sensitive)):
+        for column in table.typed.values():
             spelling = rank_labels(rows[outline.text(column.name)], table.cells[column.name])
-            columns[coded(place)] = pl.Series(column.codes[spelling])
-        likeness = pl.DataFrame([columns[coded(0)], *(rows[name].str.strip_chars() for name in others)])
+            columns[outline.codes(column.name)] = pl.Series(column.codes[spelling])
+        likeness = pl.DataFrame([columns[outline.quasi[0]], *(rows[name].str.strip_chars() for name in others)])
         columns[_LIKENESS], blank = likeness.hash_rows().reinterpret(signed=True), rows[ROW].clear()
         if roles.person:
             columns[_SPELT] = ids = rows[outline.text(roles.person)].str.strip_chars()
@@ -168,7 +186,7 @@ def _encode(job: Job, text: SparkText, table: Table) -> SparkTable:
             refuse_rounded(ids.alias(roles.person), origin.take(rows[ROW].to_numpy()))
         return pl.DataFrame(columns), (len(blank), blank.min())
 
-    schema = dict.fromkeys((ROW, _LIKENESS, *outline.quasi, *outline.sensitive), pl.Int64)
+    schema = dict.fromkeys((ROW, _LIKENESS, *outline.typed), pl.Int64)
     people = [PERSON] if roles.person else []
     texts = dict.fromkeys((*kept, *people, *[_SPELT, _JOINED] * len(people)), pl.String)
     frame, found = rewrite(job, text.frame, encode, {**schema, **texts}, whole=False)
@@ -187,7 +205,7 @@ def _encode(job: Job, text: SparkText, table: Table) -> SparkTable:
             notes = [note_merged(roles.person)]
             frame = job.cached(frame.drop(_SPELT).join(frame.groupBy(PERSON).agg(F.min(_SPELT).alias(_SPELT)), PERSON))
         frame = frame.withColumn(PERSON, F.col(_SPELT))  # One of the input's own spellings, for the row map.
-    different = frame.select(_LIKENESS, *outline.quasi, *outline.sensitive, *people).distinct().count()
+    different = frame.select(_LIKENESS, *outline.typed, *people).distinct().count()
     notes += note_repeats(text.rows - different, table.plan)
     table = replace(table, person=np.array([count - 1]), notes=(*table.notes, *notes))
     return SparkTable(job, Outline(table), frame.drop(_SPELT, _JOINED, _LIKENESS), text.frame)

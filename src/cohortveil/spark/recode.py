@@ -1,10 +1,8 @@
 """Runs a method on a table on Spark."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
-from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +11,7 @@ from pyspark.sql import functions as F
 
 from cohortveil.cohort import Bands, Table
 from cohortveil.grouping import Groups, Recoding, column_losses, released_values, require_possible, written_classes
-from cohortveil.grouping.recode import LOWEST_LABEL, UNTOUCHED, as_they_are
+from cohortveil.grouping.recode import as_they_are
 from cohortveil.grouping.relations import may_be_dates, may_contradict_dates
 from cohortveil.grouping.rule import suppression_budget
 from cohortveil.grouping.writing import Writing
@@ -21,34 +19,27 @@ from cohortveil.methods import method_of
 from cohortveil.methods.base import GroupingOptions, Options, Randomness
 from cohortveil.methods.lattice import Items, LatticeOptions, best_node
 from cohortveil.spark.cuts import cut_up
-from cohortveil.spark.outline import PERSON, Outline, SparkTable
-from cohortveil.spark.risk import banded, bands_over
+from cohortveil.spark.facts import choose_class_size, label_facts
+from cohortveil.spark.outline import PERSON, Outline, SparkTable, banded, bands_over
+from cohortveil.spark.recoded import Recoded, merge_changes, merge_figures, merge_recoded
+from cohortveil.spark.session import parts_for
 from cohortveil.spark.source import ROW
 from cohortveil.spark.tasks import Schema, collect, in_parts, rewrite
 from cohortveil.spark.unchanged import meets_its_rule
 from cohortveil.spec import with_privacy
-from cohortveil.storage.cells import Cells
-from cohortveil.utility.costs import Costs, add_costs, costs_of_part
+from cohortveil.utility.costs import costs_of_part
 
 _POOLED = 0.25
 
 
-class Recoded(NamedTuple):
-    costs: Costs
-    changes: Mapping[str, tuple[str, bool]]
-    figures: Mapping[str, Any]
-    notes: tuple[str, ...]
-    parts: int = 1
-    pooled_rows: int = 0
-    pooled_risk: float = 0.0
-
-
 def recode(table: SparkTable, bands: list[Bands], options: Options, seed: int | None) -> tuple[DataFrame, Recoded]:
-    """The rows to release, with each quasi-identifier's new text."""
+    """The rows to release, with each quasi-identifier's and each fact's new text."""
+    outline, whole = table.outline, table.outline.table
+    table = replace(table, frame=table.frame.drop(*map(outline.text, whole.plan.roles.facts)))
     if isinstance(options, LatticeOptions):
-        return _lattice(table, bands, options)
-    require_possible(table.outline.table)
-    if not (isinstance(options, GroupingOptions) and options.asks_for_more) and meets_its_rule(table):
+        return _lattice_with_facts(table, bands, options, seed) if whole.facts else _lattice(table, bands, options)
+    require_possible(whole)
+    if not (whole.facts or (isinstance(options, GroupingOptions) and options.asks_for_more)) and meets_its_rule(table):
         return _leave_unchanged(table, bands)
     return _part_by_part(table, bands, options, seed)
 
@@ -63,7 +54,7 @@ def _leave_unchanged(table: SparkTable, bands: list[Bands]) -> tuple[DataFrame, 
 
     rows = table.frame.select(ROW, *outline.quasi, *map(banded, range(len(bands))))
     texts, reports = rewrite(table.job, rows, run, {ROW: pl.Int64, **_text_schema(outline)}, whole=False)
-    return table.frame.join(texts, ROW), reduce(_both, reports)._replace(parts=1)
+    return table.frame.join(texts, ROW), reduce(merge_recoded, reports)._replace(parts=1)
 
 
 def _kept_dates(table: SparkTable, options: Options) -> list[str]:
@@ -71,7 +62,8 @@ def _kept_dates(table: SparkTable, options: Options) -> list[str]:
     outline, whole = table.outline, table.outline.table
     kinds = {outline.text(name): whole.plan.column(name).kind for name in whole.plan.roles.keep}
     writing = options.writing if isinstance(options, GroupingOptions) else Writing()
-    if not kinds or not any(may_contradict_dates(one) and not writing.is_truthful(whole, one) for one in whole.quasi):
+    changed = (may_contradict_dates(one) and not writing.is_truthful(whole, one) for one in whole.quasi)
+    if not kinds or not (any(changed) or any(one.kind == "date" for one in whole.facts)):
         return []
 
     def find(rows: pl.DataFrame) -> list[str]:
@@ -80,29 +72,34 @@ def _kept_dates(table: SparkTable, options: Options) -> list[str]:
     return sorted(set(chain(*collect(table.frame.select(*kinds), find, whole=False))))
 
 
+def _to_recode(table: SparkTable, bands: list[Bands], options: Options) -> DataFrame:
+    names = [ROW, *table.outline.typed, *map(banded, range(len(bands))), *_kept_dates(table, options)]
+    return table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns))
+
+
 def _part_by_part(
     table: SparkTable, bands: list[Bands], options: Options, seed: int | None
 ) -> tuple[DataFrame, Recoded]:
     """The classes that lost most in each part are pooled and grouped again, since outliers lie across every cut.
 
-    No part suppresses a row, as each would spend the allowance for itself.
+    No part suppresses a row, as each would spend the allowance for itself. With facts, classes are large, and none is
+    pooled.
     """
     outline, whole = table.outline, table.outline.table
-    names = [ROW, *outline.quasi, *outline.sensitive, *map(banded, range(len(bands))), *_kept_dates(table, options)]
-    left, rows = table.frame.select(*names, *[PERSON] * (PERSON in table.frame.columns)), whole.rows
+    left, rows = _to_recode(table, bands, options), whole.rows
     plan, texts, found = with_privacy(whole.plan, max_suppression=0.0), [], []
-    schema = {ROW: pl.Int64, **_text_schema(outline)}
+    schema = {ROW: pl.Int64, **_text_schema(outline, facts=True)}
     while rows:
         outline = Outline(replace(whole, plan=plan))
         parts, count = cut_up(table.job, outline, left, rows)
-        run = partial(_settle, outline, bands, options, seed, _POOLED if count > 1 else 0)
+        run = partial(_settle, outline, bands, options, seed, _POOLED if count > 1 and not whole.facts else 0)
         settled, reports = rewrite(table.job, parts, run, schema, whole=True)
         texts.append(settled)
-        found.append(last := reduce(_both, reports))
+        found.append(last := reduce(merge_recoded, reports))
         left, rows = left.join(settled, ROW, "anti"), last.pooled_rows
         if rows and plan.privacy.max_average_risk:  # They may carry as much risk as they did.
             plan = with_privacy(plan, max_average_risk=last.pooled_risk / rows)
-    return table.frame.join(reduce(lambda one, other: one.union(other), texts), ROW), reduce(_both, found)
+    return table.frame.join(reduce(lambda one, other: one.union(other), texts), ROW), reduce(merge_recoded, found)
 
 
 def _settle(
@@ -110,9 +107,9 @@ def _settle(
 ) -> tuple[pl.DataFrame, Recoded]:
     """Runs the method on a part, and keeps all but its worst classes, which hold up to the `pooled` share of it."""
     part = outline.part(rows := rows.sort(ROW))
-    dates = [rows[outline.text(name)].alias(name) for name in part.plan.roles.keep if outline.text(name) in rows]
-    part = replace(part, cells=Cells.of(dates)) if dates else part
     recoding = method_of(part.plan).run(part, options, Randomness.of(seed))
+    if not pooled:
+        return _texts(outline, recoding, rows.select(ROW)), _report(part, recoding, bands_over(bands, rows))
     classes = written_classes(part, recoding)
     loss = classes.total(np.sum(column_losses(part, released_values(part, recoding), classes.kept), axis=0))
     worst = np.argsort(-loss / classes.sizes, kind="stable")
@@ -123,6 +120,27 @@ def _settle(
     found = _report(part.part(kept), recoding, bands_over(bands, rows))
     found = found._replace(pooled_rows=part.rows - len(kept), pooled_risk=risk)
     return _texts(outline, recoding, rows.select(ROW)), found
+
+
+def _lattice_with_facts(
+    table: SparkTable, bands: list[Bands], options: LatticeOptions, seed: int | None
+) -> tuple[DataFrame, Recoded]:
+    """A table that one task holds is done as on one machine. Of a larger one, the classes come first."""
+    outline, whole = table.outline, table.outline.table
+    if parts_for(whole.rows) == 1:
+        rows, schema = _to_recode(table, bands, options), {ROW: pl.Int64, **_text_schema(outline, facts=True)}
+        run = partial(_settle, outline, bands, options, seed, 0)
+        texts, reports = rewrite(table.job, in_parts(rows, F.lit(0), 1), run, schema, whole=True)
+        return table.frame.join(texts, ROW), next(reports)
+    size = choose_class_size(table, options, seed)
+    raised = Outline(replace(whole, plan=with_privacy(whole.plan, k=size)))
+    rows, found = _lattice(replace(table, outline=raised), bands, options)
+    texts, parts = label_facts(table, rows, _kept_dates(table, options), seed)
+    changes, figures = zip(*parts, strict=True)
+    return rows.join(texts, ROW), found._replace(
+        changes={**found.changes, **reduce(merge_changes, changes)},
+        figures={**found.figures, "class_size": size, **reduce(merge_figures, figures)},
+    )
 
 
 def _lattice(table: SparkTable, bands: list[Bands], options: LatticeOptions) -> tuple[DataFrame, Recoded]:
@@ -159,8 +177,9 @@ def _items(table: SparkTable) -> DataFrame:
     return items.withColumn(PERSON, person).groupBy(*keys, PERSON).agg(F.sum("rows").alias("rows"))
 
 
-def _text_schema(outline: Outline) -> Schema:
-    return dict.fromkeys(map(outline.text, outline.table.plan.roles.quasi), pl.String)
+def _text_schema(outline: Outline, facts: bool = False) -> Schema:
+    roles = outline.table.plan.roles
+    return dict.fromkeys(map(outline.text, roles.quasi + roles.facts * facts), pl.String)
 
 
 def _texts(outline: Outline, recoding: Recoding, keys: pl.DataFrame) -> pl.DataFrame:
@@ -170,23 +189,3 @@ def _texts(outline: Outline, recoding: Recoding, keys: pl.DataFrame) -> pl.DataF
 
 def _report(part: Table, recoding: Recoding, bands: list[Bands]) -> Recoded:
     return Recoded(costs_of_part(part, recoding, bands), recoding.changes, recoding.figures, recoding.notes)
-
-
-def _either(one: tuple[str, bool], other: tuple[str, bool]) -> tuple[str, bool]:
-    """What is true of a column that two parts changed in these ways."""
-    if len(changed := [each for each in dict.fromkeys((one, other)) if each != (UNTOUCHED, True)]) < 2:
-        return changed[0] if changed else one
-    return next(((change, true) for change, true in changed if not true), (LOWEST_LABEL, True))
-
-
-def _both(one: Recoded, other: Recoded) -> Recoded:
-    """Parts may have needed different k for an average risk, and different levels of a hierarchy."""
-    return Recoded(
-        add_costs([one.costs, other.costs]),
-        {name: _either(change, other.changes[name]) for name, change in one.changes.items()},
-        min(one.figures, other.figures, key=lambda figures: figures.get("k_used", 0)),
-        tuple(dict.fromkeys((*one.notes, *other.notes))),
-        one.parts + other.parts,
-        one.pooled_rows + other.pooled_rows,
-        one.pooled_risk + other.pooled_risk,
-    )

@@ -1,6 +1,6 @@
 """Assesses a table on Spark. Spark counts, so that no class need fit one task; `risk` turns counts into figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,17 +14,15 @@ from cohortveil.grouping import Groups
 from cohortveil.risk.assess import Classes, Exposure, make_assessment, measure_exposure
 from cohortveil.risk.kept import SingledOut
 from cohortveil.risk.results import Assessment
-from cohortveil.spark.outline import PERSON, SparkTable, over
+from cohortveil.spark.known import Seen, links_rows, with_known
+from cohortveil.spark.outline import PERSON, SparkTable, banded, bands_over, over
 from cohortveil.spark.session import Job, parts_for
+from cohortveil.spark.source import ROW
 from cohortveil.spark.tasks import by_class, class_labels, collect, collect_counts
+from cohortveil.spec.roles import list_knowable
 from cohortveil.text.mask import SMALL_GROUP
 
 _RUNS = 16
-
-
-def banded(place: int) -> str:
-    """Each row's band of a quasi-identifier."""
-    return f"b{place}"
 
 
 def with_bands(table: SparkTable) -> tuple[SparkTable, list[Bands]]:
@@ -81,10 +79,10 @@ def assess_rows(
     table: Table,
     keys: Sequence[str],
     sensitive: Sequence[str],
-    kept: Sequence[str],
+    texts: Mapping[str, str],
     bands: list[Bands],
 ) -> Assessment:
-    """`keys` make the classes, `sensitive` are codes and `kept` are text. `table` is an outline of the same rows."""
+    """`keys` make the classes, `sensitive` are codes and `texts` go by name. `table` outlines the same rows."""
     rows, names = F.count("*").alias("rows"), [banded(place) for place in range(len(bands))]
     if PERSON in frame.columns:
         visits = frame.groupBy(*keys, PERSON).agg(rows).groupBy(*keys)
@@ -100,12 +98,10 @@ def assess_rows(
 
     items = frame.groupBy(*keys, *sensitive, *names).agg(rows).join(sizes, list(keys))
     parts = collect(by_class(items, keys, parts_for(table.rows)), measure)
-    others = zip((*table.plan.roles.keep, *table.plan.roles.sensitive), (*kept, *sensitive), strict=True)
-    return make_assessment(table, parts, bands, _count_singled_out(frame, keys, dict(others)))
-
-
-def bands_over(bands: Sequence[Bands], rows: pl.DataFrame) -> list[Bands]:
-    return [replace(each, packed=rows[banded(place)].to_numpy()) for place, each in enumerate(bands)]
+    roles = table.plan.roles
+    others = {name: texts[name] for name in (*roles.keep, *roles.facts) if name not in roles.sensitive}
+    others |= zip(roles.sensitive, sensitive, strict=True)
+    return make_assessment(table, parts, bands, _count_singled_out(frame, keys, others))
 
 
 def _count_singled_out(frame: DataFrame, keys: Sequence[str], kept: dict[str, str]) -> SingledOut:
@@ -123,6 +119,10 @@ def _count_singled_out(frame: DataFrame, keys: Sequence[str], kept: dict[str, st
 
 
 def assess_table(table: SparkTable, bands: list[Bands]) -> Assessment:
-    outline = table.outline
-    kept = [outline.text(name) for name in outline.table.plan.roles.keep]
-    return assess_rows(table.frame, outline.table, outline.quasi, outline.sensitive, kept, bands)
+    outline, whole, frame = table.outline, table.outline.table, table.frame
+    texts = {name: outline.text(name) for name in whole.cells.columns}
+    found = assess_rows(frame, whole, outline.quasi, outline.sensitive, texts, bands)
+    facts = {name: outline.codes(name) if name in whole.typed else texts[name] for name in list_knowable(whole.plan)}
+    linked = whole.people < whole.rows and links_rows(table.text, texts, whole.plan, whole.rows)
+    frame = frame if PERSON in frame.columns else frame.withColumn(PERSON, F.col(ROW))
+    return with_known(found, Seen(table.job, frame, whole.rows, whole.plan, outline.quasi, facts, linked), bands)

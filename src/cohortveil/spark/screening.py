@@ -26,9 +26,10 @@ def screen(table: SparkTable) -> list[str]:
     """Warnings. Raises `BadInput` where a glob would release an identifier, or a column give back a protected one."""
 
     def screen(part: Table) -> list[str]:
-        refuse_identifiers_kept_by_glob(part, Exposure.of(part).shown)
+        facts = part.plan.roles.facts
+        refuse_identifiers_kept_by_glob(part, {*Exposure.of(part).shown} - {*facts})
         refuse_twins(_find_twins(part), part.plan)
-        return list(warn_of_identifiers(part.cells, part.plan))
+        return list(warn_of_identifiers(part.cells.drop(*facts), part.plan))
 
     return list(dict.fromkeys(_in_each_part(table, screen)))
 
@@ -45,7 +46,7 @@ def _in_each_part(table: SparkTable, work: Callable[[Table], list[T]]) -> list[T
     """`work` is given each part's text and people, and its typed quasi-identifiers."""
     outline, whole = table.outline, table.outline.table
     roles, names = whole.plan.roles, whole.cells.columns
-    if not (roles.keep or roles.sensitive):
+    if not (roles.keep or roles.sensitive or roles.facts):
         return []
 
     def on_part(rows: pl.DataFrame) -> list[T]:
@@ -53,7 +54,7 @@ def _in_each_part(table: SparkTable, work: Callable[[Table], list[T]]) -> list[T
         cells = Cells.of(rows[outline.text(name)].alias(name) for name in names)
         quasi = tuple(column.part(rank_labels(cells[column.name], whole.cells[column.name])) for column in whole.quasi)
         person = rank_labels(person_keys(cells[roles.person])) if roles.person else np.arange(rows.height)
-        return work(replace(whole, cells=cells, quasi=quasi, sensitive=(), person=person))
+        return work(replace(whole, cells=cells, quasi=quasi, facts=(), sensitive=(), person=person))
 
     parts = in_parts(table.text, F.xxhash64(ROW), parts_for(whole.rows, len(names)))
     return [each for found in collect(parts, on_part) for each in found]

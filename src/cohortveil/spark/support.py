@@ -5,6 +5,7 @@ from typing import Any
 
 from cohortveil.methods.base import Method, Options
 from cohortveil.methods.cluster import CLUSTER
+from cohortveil.methods.keys import Key
 from cohortveil.methods.lattice import LATTICE
 from cohortveil.methods.mondrian import MONDRIAN
 from cohortveil.runtime import CannotRun, quoted
@@ -13,30 +14,31 @@ from cohortveil.spec.spec import Spec
 
 _ALL = None
 Supported = Mapping[str, Collection[str] | None]
-"""For each table of the spec, its keys that are supported; `_ALL` where the job has no use for any of them."""
+"""For each table of the spec, its keys that are supported; `_ALL` where the job has a use for all of them, or none."""
 
-_ROLES = ("identifier", "person", "quasi", "sensitive", "keep")
+_ROLES = ("identifier", "person", "quasi", "facts", "sensitive", "keep")
 _COLUMNS = (
     *("type", "order", "format", "last_year", "decimal", "missing", "bounds", "precision", "values", "disclosing"),
     *("truthful", "weight", "hierarchy", "widths", "top", "bottom", "contains"),
 )
+_ACTIONS = ("drop", "pseudonymize")
 _INPUT = (
     *("separator", "encoding", "member", "sheet", "header_line", "footer_rows", "label_rows", "subtotals", "row_names"),
     *("rows_are_patients", "hidden_rows", "hidden_columns", "precision", "number_repeated_names", "fold_case"),
 )
 _RULES = (
-    *("preset", "k", "l", "l_kind", "c", "t", "t_distance", "e", "no_homogeneity", "max_average_risk", "kappa"),
-    *("max_suppression", "allow_linked_rows", "key_file", "max_shift_days"),
+    *("preset", "k", "knows", "l", "l_kind", "c", "t", "t_distance", "e", "no_homogeneity", "max_average_risk"),
+    *("kappa", "max_suppression", "allow_linked_rows", "key_file", "max_shift_days"),
 )
 _OPTIONS = ("values", "categories", "effort", "diversity", "metric", "max_nodes")
 
 RELEASE: Supported = {"roles": _ROLES, "columns": _COLUMNS, "input": _INPUT, "privacy": _RULES} | {
     "output": ("apostrophe", "value_labels"),
-    **dict.fromkeys(("method", "task", "compare", "release"), _ALL),
+    **dict.fromkeys(("context", "method", "task", "compare", "release"), _ALL),
 }
 ASSESS: Supported = {
     **RELEASE,
-    "privacy": (*_RULES, "nu", "epsilon", "delta", "max_rows_per_person", "max_population_risk"),
+    "privacy": (*_RULES, "nu", "epsilon", "delta", "max_rows_per_person", "max_population_risk", "max_overall_risk"),
     **dict.fromkeys(("output", "consent"), _ALL),
 }
 VERIFY: Supported = {**RELEASE, "privacy": (*_RULES, "nu"), **dict.fromkeys(("input", "derived", "population"), _ALL)}
@@ -55,7 +57,7 @@ def _list_unsupported(spec: Spec, supported: Supported) -> Iterator[str]:
             yield from [section] if values else []
         elif section == "columns":
             for name, settings in values.items():
-                asked = (key for key in settings if key != "action" or spec.column(name).acts)
+                asked = (key for key in settings if key != "action" or settings[key] not in _ACTIONS)
                 yield from (f"columns.{name}.{key}" for key in asked if key not in _COLUMNS)
         elif (keys := supported[section]) is not _ALL:
             yield from (f"{section}.{key}" for key in values if key not in keys)
@@ -71,6 +73,16 @@ def require_method(spec: Spec, method: Method[Any], options: Options) -> None:
 def require_kept_as_written(plan: TablePlan) -> None:
     for name in (name for name in plan.roles.keep if plan.column(name).pools_ends):
         raise refuse(plan, f"columns.{name}.{'bottom' if plan.column(name).top is None else 'top'}")
+
+
+def require_key(plan: TablePlan, key: Key) -> None:
+    """The pseudonyms of an older key depend on how the whole table spells each id."""
+    if not key.ignores_spelling:
+        raise CannotRun(
+            'is a key that does not start with "v2-", which is not supported on Spark.',
+            where=locate(plan, "privacy.key_file"),
+            remedy="Leave the engine out, to link with the releases that it made; or leave it out, for a new key.",
+        )
 
 
 def refuse(spec: Sections, key: str) -> CannotRun:

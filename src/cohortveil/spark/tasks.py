@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from cohortveil.runtime import CohortveilError, fault, memory
@@ -24,7 +24,12 @@ Schema = Mapping[str, Any]
 
 _RESULT = "result"
 _BYTES_A_VALUE, _GROWTH = 300, 3
-_TYPES = {pl.Int64: ("long", pa.int64()), pl.String: ("string", pa.string()), pl.Binary: ("binary", pa.binary())}
+_TYPES = {
+    pl.Int64: ("long", pa.int64()),
+    pl.Float64: ("double", pa.float64()),
+    pl.String: ("string", pa.string()),
+    pl.Binary: ("binary", pa.binary()),
+}
 
 
 def in_parts(frame: DataFrame, part: Column, count: int) -> DataFrame:
@@ -34,6 +39,12 @@ def in_parts(frame: DataFrame, part: Column, count: int) -> DataFrame:
 
 def by_class(frame: DataFrame, keys: Sequence[str], count: int) -> DataFrame:
     return in_parts(frame, F.xxhash64(*keys), count)
+
+
+def by_history(keys: Sequence[str], links: Sequence[Column | str]) -> Column:
+    """A number for each row, the same wherever the rows that are linked with it are in the same classes."""
+    linked, own = Window.partitionBy(*links), F.xxhash64(*keys)
+    return F.xxhash64(F.min(own).over(linked), F.max(own).over(linked))
 
 
 def collect(frame: DataFrame, work: Callable[[pl.DataFrame], T], whole: bool = True) -> list[T]:

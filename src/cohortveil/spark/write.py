@@ -34,9 +34,8 @@ def write_rows(table: SparkTable, rows: DataFrame, scratch: Path, write: Write, 
     """
     outline, whole = table.outline, table.outline.table
     names = [name for name in whole.cells.columns if name in released_columns(whole.plan)]
-    labels = {
-        column.name: (column.labels, code) for column, code in zip(whole.sensitive, outline.sensitive, strict=True)
-    }
+    exact = (column for column in whole.sensitive if column.name not in whole.plan.roles.facts)
+    labels = {column.name: (column.labels, outline.codes(column.name)) for column in exact}
     apostrophe, count = whole.plan.output.apostrophe, parts_for(whole.rows, len(names))
     secret = [secrets.randbits(128) if seed is None else seed, 1]
     salt = int(np.random.default_rng(secret).integers(2**62))
@@ -86,4 +85,7 @@ def _put(scratch: Path, lines: bytes) -> Path:
 
 
 def _join(table: SparkTable, write: Write, name: str, header: bytes, pieces: list[Path]) -> None:
-    collect(table.job.numbers(1), lambda _: write(name, chain([header], map(Path.read_bytes, pieces))))
+    def join(_: pl.DataFrame) -> None:
+        write(name, chain([header], map(Path.read_bytes, pieces)))
+
+    collect(table.job.numbers(1), join)

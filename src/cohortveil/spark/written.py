@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from cohortveil.check.read import parse_block, unreadable
 from cohortveil.runtime import memory
@@ -15,7 +16,7 @@ from cohortveil.spark.tasks import collect, rewrite
 from cohortveil.storage.blocks import size_of
 from cohortveil.storage.files import opened
 
-LINE = "line"
+LINE, WHO = "line", "who"
 
 
 class Written(NamedTuple):
@@ -23,6 +24,11 @@ class Written(NamedTuple):
     """`LINE`, the row's number from 1, and each column under the name that `columns` gives."""
     columns: dict[str, str]
     rows: int
+
+    @property
+    def who(self) -> Column:
+        """Whose each row is. Until the row map has given the frame `WHO`, each is a person of its own."""
+        return F.col(WHO if WHO in self.frame.columns else LINE).cast("string").alias(WHO)
 
 
 class _Span(NamedTuple):
