@@ -79,7 +79,7 @@ def test_noise_on_cells(method, case, halved):
     cells = (
         pl.read_csv(made.files[DATA]).select(*columns).cast(pl.Int64, strict=False).fill_null(0).to_numpy().sum(axis=1)
     )
-    people = np.bincount(who[made.sample[made.rows]], cells)
+    people = np.bincount(who[made.first.sample[made.first.rows]], cells)
     assert breach(people[::2], people[1::2]) == halved
 
 

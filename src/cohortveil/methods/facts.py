@@ -132,9 +132,9 @@ def _choose_classes(table: Table, run_at: Callable[[int], Recoding], facts_kept:
             return best
         if best is None or score > most + 1e-9:
             best, most = replace(found, figures={**found.figures, "class_size": size}), score
-        size = min(_GROWTH * max(size, int(people.min())), table.people)
-        if classes.count == 1 or size <= people.min() or quasi + facts_kept.kept[-1] <= most:
+        if classes.count == 1 or size >= table.people or quasi + facts_kept.kept[-1] <= most:
             return best
+        size = min(_GROWTH * max(size, int(people.min())), table.people)
 
 
 def _weigh_quasi(table: Table, column: Column, found: Recoding, classes: Groups) -> float:
