@@ -41,5 +41,5 @@ def facts_spec(method="cluster", sensitive=("outcome",), options=None, **privacy
         "roles": {"person": "who", "quasi": QUASI, "facts": FACTS, "sensitive": list(sensitive), "keep": others},
         "columns": {"dx": {"hierarchy": "icd9"}, "grade": {"type": "ordinal"}},
         "privacy": {"k": 4, **privacy},
-        "method": {"name": method, **(options or {})},
+        "method": {"name": method, **({"effort": "fast"} if method == "cluster" else {}), **(options or {})},
     }

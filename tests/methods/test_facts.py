@@ -40,7 +40,7 @@ def covers(name, true, shown):
 @pytest.mark.parametrize("seed", range(3))
 def test_every_release_passes_the_oracle_and_no_cell_is_false(oracle, seed, name, knows):
     frame, k = stays(seed, rows=[60, 400, 900][seed], people=[None, None, 25][seed]), [3, 5, 2][seed]
-    options = {"values": "range", "effort": "fast"} if name == "cluster" else {}
+    options = {"values": "range"} if name == "cluster" else {}
     made = cohortveil.anonymize(frame, facts_spec(name, options=options, k=k, knows=knows))
     rows, original = with_people(made.data, frame), frame.to_dicts()
 

@@ -119,15 +119,6 @@ def _choose_classes(table: Table, run_at: Callable[[int], Recoding], facts_kept:
         quasi = worth * sum(_weigh_quasi(table, column, found, classes) for column in table.quasi)
         people = Rule.of(table).people_in(classes)
         score = quasi + (classes.sizes * facts_kept(people)).sum() / table.rows
-        print(
-            size,
-            classes.count,
-            round(worth, 2),
-            round(quasi, 3),
-            round(score - quasi, 3),
-            round(score, 3),
-            round(facts_kept.whole, 1),
-        )
         if best is not None and score < most - 1e-9:
             return best
         if best is None or score > most + 1e-9:

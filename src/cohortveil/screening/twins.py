@@ -186,7 +186,9 @@ def _find_unprotected_facts(shown: list[Sampled], names: Sequence[str], log_odds
     """A column outside the rule that is a fact under another name would show what that withholds."""
     facts = [column for column in shown if column.name in names]
     others = [column for column in shown if column not in facts]
+    back = {(fact, other) for other, fact in dependence.find_functions(others, facts, log_odds)}
     pairs = chain(
+        (pair for pair in dependence.find_functions(facts, others, log_odds) if pair in back),
         copying.find_copies(facts, others, log_odds),
         dependence.find_in_step(facts, others, log_odds),
         dependence.find_recodings(facts, others),
