@@ -6,7 +6,10 @@ import polars as pl
 import pytest
 
 import cohortveil
+from cohortveil.check import crowds
 from cohortveil.risk import known
+from cohortveil.spec import Plan
+from cohortveil.storage.cells import Cells
 
 from helpers.on_spark import on_spark
 from helpers.support import cohort, figures_of, with_people
@@ -44,9 +47,9 @@ def test_crowds_hold_across_parts(method, privacy, oracle, tmp_path, in_parts, k
     made = cohortveil.release(saved(frame, tmp_path), spec, out, engine="spark", report=False)
     known_in_parts()
     rows, alone, again = with_people(made.data, frame), cohortveil.anonymize(frame, spec), cohortveil.verify(out)
-    crowds = oracle.known(oracle.row_units(rows, QUASI, FACTS, "who"), privacy.get("knows", 1), 4)
-    assert crowds["k"] >= 4 and len(rows) == frame.height
-    assert made.summary.overall_risk == pytest.approx(0.27 * crowds["average_risk"])
+    found = oracle.known(oracle.row_units(rows, QUASI, FACTS, "who"), privacy.get("knows", 1), 4)
+    assert found["k"] >= 4 and len(rows) == frame.height
+    assert made.summary.overall_risk == pytest.approx(0.27 * found["average_risk"])
     assert_alike(made.before, alone.before)
     assert_alike([each.to_dict() for each in made.after.known], [each.to_dict() for each in again.known])
     assert again.holds and made.summary.guarantee.checks == again.checks
@@ -88,6 +91,15 @@ def test_verify_finds_a_narrow_crowd_and_linked_rows(tmp_path, in_parts):
     found = cohortveil.verify(out, engine="spark")
     assert_alike(found, cohortveil.verify(out))
     assert {each.rule for each in found.checks if not each.holds} == {"knows", "l in crowds", "allow_linked_rows"}
+
+
+def test_a_part_of_a_file_knows_that_its_secret_is_no_flag():
+    roles = {"quasi": ["age"], "facts": ["ward"], "sensitive": ["stage"]}
+    plan = Plan.of(cohortveil.Spec.from_dict({"roles": roles, "columns": {"stage": {"type": "number"}}})).first
+    rows = pl.DataFrame({"ward": ["a", "a", "b", "b"], "stage": ["0", "0", "0", "1"]})
+    part = Cells.of(rows), plan, pl.Series([0] * 4), pl.Series(range(4)), {}.get
+    assert crowds.measure(*part).homogeneous == 0
+    assert crowds.measure(*part, {"stage": pl.Series(["0", "1", "2"])}).homogeneous == 2
 
 
 def test_a_key_whose_pseudonyms_depend_on_spelling_is_refused(tmp_path):

@@ -87,7 +87,7 @@ def find_flags(table: Table, dates: Sequence[Column], changed: Collection[str]) 
         flags += [_read_kept(table, name) for name in few]
     for date in dates:
         dated = np.flatnonzero(date.packed != date.blank)
-        for flag in flags:
+        for flag in flags if len(dated) else ():  # A part of a table may have no such row.
             if len(flag.values) > _MOST_FLAG_VALUES or flag.kind == "date" or not {date.name, flag.name} & {*changed}:
                 continue
             code = int(flag.packed[dated[0]])

@@ -51,6 +51,6 @@ def label_facts(
         written = own.select(ROW, *(new.text.alias(outline.text(name)) for name, new in found.columns.items()))
         return written, (found.changes, found.figures)
 
-    names = dict.fromkeys((ROW, *keys, *outline.facts, *outline.sensitive, *dates, *{PERSON} & {*rows.columns}))
+    names = [ROW, *keys, *outline.typed, *dates, *[PERSON] * (PERSON in rows.columns)]
     parts = by_class(rows.select(*names), keys, parts_for(whole.rows, len(texts)))
     return rewrite(table.job, parts, label, {ROW: pl.Int64, **dict.fromkeys(texts, pl.String)}, whole=True)
