@@ -80,13 +80,13 @@ class Units(Record):
         keys = np.sort(np.concatenate(pairs))
         return Items((keys % len(ranks)).astype(np.int32), np.searchsorted(keys, every * len(ranks)))
 
-    def narrow(self, items: Items, crowd: Ints, depth: int) -> Ints:
+    def narrow(self, items: Items, crowd: Ints, depth: int, reach: int = 2**31) -> Ints:
         """Each unit's crowd with up to `depth` items, where that is smaller. One of 1 or less is not looked at."""
         crowd = crowd.copy()
         edges = np.flatnonzero(np.diff(items.ends[self.starts[:-1]] // _ITEMS_A_BATCH, prepend=-1)).tolist()
 
         def search(classes: tuple[int, int]) -> None:
-            narrow(*items, self.person, self.starts[classes[0] : classes[1] + 1], crowd, depth)
+            narrow(*items, self.person, self.starts[classes[0] : classes[1] + 1], crowd, depth, reach)
 
         if depth and len(items.items):
             parallel_map(search, list(zip(edges, [*edges[1:], len(self.starts) - 1], strict=True)))

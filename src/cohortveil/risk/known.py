@@ -18,7 +18,7 @@ from cohortveil.text.mask import SMALL_GROUP
 
 EXACT_ROWS = 250_000
 _EXACT_TRIPLES = 3 * 10**8
-_SAMPLED = 150
+_SAMPLED, _RAREST = 150, 6
 
 
 class Crowds(NamedTuple):
@@ -85,19 +85,20 @@ def _find_curve(units: Units, facts: Facts, k: int) -> tuple[list[Crowds], dict[
     """The crowds for each number of facts; and the people whom each column by itself takes under k."""
     alone, one, exposed, rng = units.by_person(units.sizes), units.sizes, {}, np.random.default_rng(0)
     chosen, weights = _draw_classes(units, rng)
-    part, held = units, list[Fact]()
+    part, held, hidden = units, list[Fact](), (alone >= k)[units.person]
     if len(chosen) < len(units.person):
         part = Units.of(np.searchsorted(units.starts, chosen, "right"), units.person[chosen])
     for name, read in facts.items():
         crowd = units.narrow(units.list_items([fact := read()]), units.sizes, 1)
-        exposed[name] = int(np.count_nonzero((units.by_person(crowd) < k) & (alone >= k)))
+        exposed[name] = int(np.count_nonzero(np.bincount(units.person[(crowd < k) & hidden])))
         one = np.minimum(one, crowd)
         held.append(fact if part is units else _take(fact, chosen, part, len(units.person)))
     curve, items = [Crowds.exact(alone), Crowds.exact(units.by_person(one))], part.list_items(held)
     people, sizes = np.unique(units.person[chosen]), curve[-1].sizes
     for depth in range(2, MOST_FACTS + 1):
         asked = _draw_people(items, sizes[people], k, rng) if depth > 2 else np.ones(len(people))
-        crowd = part.narrow(items, (sizes[people] * (asked > 0))[part.person], depth)
+        crowd = (sizes[people] * (asked > 0))[part.person]
+        crowd = part.narrow(items, crowd, depth) if (asked == 1).all() else part.narrow(items, crowd, depth, _RAREST)
         sizes, own = sizes.copy(), np.zeros(units.people)
         sizes[people] = np.where(asked > 0, part.by_person(crowd), sizes[people])
         own[people] = asked * weights[people]

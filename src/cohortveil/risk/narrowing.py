@@ -23,6 +23,7 @@ class _Work(NamedTuple):
     ends: Ints
     person: Ints
     crowd: Ints
+    reach: int
     counts: Codes
     """By level and item."""
     seen: Codes
@@ -31,16 +32,17 @@ class _Work(NamedTuple):
     """By level: the units that have the items chosen so far, and where their later items start."""
 
 
-def narrow(items: Codes, ends: Ints, person: Ints, starts: Ints, crowd: Ints, depth: int) -> None:
+def narrow(items: Codes, ends: Ints, person: Ints, starts: Ints, crowd: Ints, depth: int, reach: int) -> None:
     """Lowers each unit's `crowd` to the fewest people who share up to `depth` of its items. One of 1 or less is left.
 
     Units come class after class, from `starts`, with each person's together. Unit `u` has `items[ends[u]:ends[u + 1]]`,
-    in rising order. The search is quickest if the rarer items have the lower numbers.
+    in rising order. The search is quickest if the rarer items have the lower numbers. Only sets that have one of a
+    unit's first `reach` items are sure to be tried.
     """
     kinds = int(items.max(initial=0)) + 1
     room = int(max(np.diff(ends[starts]).max() * (depth > 1), np.diff(starts).max()))
     counts, seen = np.zeros((depth, kinds, 4), np.int32), np.zeros((depth, kinds), np.int32)
-    _narrow(_Work(items, ends, person, crowd, counts, seen, np.zeros((depth, room, 2), np.int32)), starts)
+    _narrow(_Work(items, ends, person, crowd, reach, counts, seen, np.zeros((depth, room, 2), np.int32)), starts)
 
 
 @kernel
@@ -93,7 +95,8 @@ def _count(work: _Work, level: int, low: int, high: int, base: int) -> int:
         work.crowd[unit], lacking = crowd, 0
         # A later item takes from an item's people at most the units that lack it.
         for at in range(end - 1, first - 1 if deeper and crowd > 1 else end, -1):
-            if lacking and counts[items[at], _PEOPLE] - (len(work.entries) - 1 - level) * lacking < crowd:
+            near = level > 0 or at < first + work.reach
+            if near and lacking and counts[items[at], _PEOPLE] - (len(work.entries) - 1 - level) * lacking < crowd:
                 counts[items[at], _NEXT] = 1
             lacking = max(lacking, high - low - counts[items[at], _UNITS])
     place = 1
