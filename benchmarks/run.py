@@ -9,6 +9,7 @@ from pathlib import Path
 
 from clustering import casc, continuous, diabetes, methods
 from comparing import comparison
+from facts import context, facts
 from first_run import first_run
 from harness import SHARED, Bench
 from inference import maxent
@@ -18,7 +19,7 @@ from scale import growth, scale, spark
 from truthful import lattice, mondrian
 
 _ALL = (diabetes, continuous, casc, methods, lattice, mondrian, laplace, synthesis, attacks, maxent, comparison)
-SUITES = {suite.__name__: suite for suite in (*_ALL, scale, growth, spark)} | {"first-run": first_run}
+SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, scale, growth, spark)} | {"first-run": first_run}
 
 
 def main() -> None:

@@ -242,7 +242,14 @@ def test_the_demo_cohort_leaves_no_identifier(tmp_path):
     visits = demo.make_visits()
     columns = {"patient_id": {"action": "code"}}
     made = cohortveil.release(
-        visits, {"roles": demo.SPEC["roles"], "columns": columns, "method": METHOD}, tmp_path / "out"
+        visits,
+        {
+            "roles": demo.SPEC["roles"]
+            | {"facts": [], "keep": ["admitted", "days_in_hospital", "emergency", "readmitted"]},
+            "columns": columns,
+            "method": METHOD,
+        },
+        tmp_path / "out",
     )
     text = " ".join(path.read_text() for part in ("share", "evidence") for path in (tmp_path / "out" / part).iterdir())
     created = re.search(r'"created": "(.{10})', text)[1]

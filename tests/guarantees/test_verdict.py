@@ -31,8 +31,8 @@ def test_a_sensitive_date_is_named_in_the_verdict_the_report_and_the_attack(rele
     days = np.datetime64("2022-01-01") + np.random.default_rng(0).permutation(300)[:60]
     data = pl.DataFrame({"sex": ["F", "M"] * 30, "died": days}).write_csv()
     done = release(data, 'roles.quasi = ["sex"]\nroles.sensitive = ["died"]\nprivacy.k = 11')
-    assert 'single out 60 rows (100.0%). The most telling: "died"' in done.out
-    assert "sensitive columns can single out 60 of the 60 rows" in Path("out/evidence/report.html").read_text()
+    assert "one more fact can, for 60 of the 60 rows" in done.out and 'expose most: "died"' in done.out
+    assert "finds a crowd of under 11 for 60 of the 60 rows" in Path("out/evidence/report.html").read_text()
     telling = cli("attack", "out", "--original", "data.csv", "--json").json["telling_columns"]
     assert [each["column"] for each in telling] == ["died"]
 

@@ -88,7 +88,7 @@ def test_a_table_with_no_header_is_not_quoted(cli, tmp_path):
 def test_the_person_is_found_by_contents():
     people = pl.DataFrame({"c1": range(1, 31), "c2": ["F", "M"] * 15})
     stays = pl.concat([people] * 3).with_columns(c3=pl.int_range(90) // 3)
-    assert [column.role for column in cohortveil.init(stays).columns] == ["person", "quasi", "keep"]
+    assert [column.role for column in cohortveil.init(stays).columns] == ["person", "quasi", "facts"]
 
 
 def test_a_column_that_would_be_misread_is_left_undecided():
@@ -122,5 +122,5 @@ def test_public_tables_release_with_no_edit_and_with_a_glob(shared, name, person
     spec = tomllib.loads(cohortveil.init(shared / "data" / name).toml)
     assert spec["roles"].get("person") == person
     assert cohortveil.anonymize(shared / "data" / name, spec).after.k >= 11
-    spec["roles"] |= {"keep": ["*"], "identifier": ["encounter_id"] if person else []}
+    spec["roles"] |= {"facts": ["*"], "keep": [], "identifier": ["encounter_id"] if person else []}
     assert cohortveil.anonymize(shared / "data" / name, spec).holds

@@ -62,7 +62,7 @@ def test_the_verdict_names_the_kept_column_that_finds_her():
     frame = pl.DataFrame({"age": 40, "sex": "F", "ward": "east", "dx": ["flu"] * 10 + ["rare"]})
     made = cohortveil.anonymize(frame, spec_of(11, ["age", "sex"], keep=["ward", "dx"]))
     assert (made.after.k, made.after.unique_with_column) == (11, {"ward": 0, "dx": 1})
-    assert "k says nothing of kept columns" in limits(made) and 'telling: "dx".' in limits(made)
+    assert "k says nothing of kept columns" in limits(made) and 'expose most: "dx".' in limits(made)
 
 
 def test_one_history_among_classes_of_eleven():

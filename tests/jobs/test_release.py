@@ -221,7 +221,7 @@ def test_the_report_is_offline_escaped_and_states_its_limits(release):
     summary = release(DATA.replace("flag", name), SPEC, "--json").json
     page = Path("out/evidence/report.html").read_text()
 
-    assert summary["sha256"] in page and "those single out 90 rows (100.0%)" in page
+    assert summary["sha256"] in page and "with one more fact, " in page
     assert "&lt;img src=x" in page
     assert not re.search(r"<(img|script|link)|https?:", page)
 

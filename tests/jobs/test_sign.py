@@ -20,7 +20,7 @@ CASES = {
     "no reason": {"release": STATED | {"reason": None}},
     "falls short of the chosen preset": {"privacy": {"preset": "public", "k": 2}},
     "no formal guarantee": {"privacy": {}, "method": {"name": "noise"}},
-    "can single out": {"roles": ROLES | {"keep": ["cost"]}},
+    "finds a crowd of under": {"roles": ROLES | {"keep": ["cost"]}},
 }
 
 

@@ -39,7 +39,7 @@ def say_first_success(found: Assessment, uncovered: Collection[str], knows: int)
 
 def say_curve(found: Assessment) -> str:
     if not found.exposed_by:
-        return "k says nothing of other columns; there are none here."
+        return "k says nothing of kept columns; there are none here."
     steps = [
         f"with {say_facts(known.facts, more=True)}, {say_people(known.at_risk, found, known.estimate)}"
         for known in found.known[1:]

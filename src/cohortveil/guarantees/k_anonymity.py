@@ -30,7 +30,8 @@ class KAnonymity(Guarantee):
             return "With k = 1, the quasi-identifiers hide nobody."
         known = f"the quasi-identifiers and any {say_facts(plan.knows)}" if plan.knows else "only the quasi-identifiers"
         stopped = f"Someone who knows {known} of one row cannot narrow it below {plan.privacy.k:,} {after.unit}."
-        return f"{stopped} {say_first_success(after, _list_uncovered(plan), plan.knows)}" if after.known else stopped
+        beyond = [say_first_success(after, _list_uncovered(plan), plan.knows)] if after.exposed_by else []
+        return " ".join([stopped, *beyond])
 
     def plan_written(self, plan: TablePlan) -> TablePlan:
         """A sensitive fact holds labels, so it is measured in crowds and not by its values."""
@@ -60,7 +61,8 @@ class KAnonymity(Guarantee):
 
     def list_limits(self, plan: TablePlan, after: Assessment) -> Iterator[str]:
         if not plan.join_keys:  # What kept columns and shared values give away is said of the joined rows.
-            yield say_curve(after)
+            outside = "k says nothing of kept columns, or of someone who knows a sensitive one. "
+            yield outside * bool(after.exposed_by and not plan.knows) + say_curve(after)
         if plan.knows and (uncovered := _list_uncovered(plan)):
             yield f"Released as they are, and taken to be unknown: {quoted(uncovered, len(uncovered))}."
         if not plan.roles.person:

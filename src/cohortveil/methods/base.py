@@ -20,6 +20,7 @@ from cohortveil.spec import Number, Sections, Settings, TablePlan, locate, valid
 
 CLASS_RULES = frozenset({"k", "l", "t", "e", "no_homogeneity", "max_average_risk", "max_overall_risk"})
 FACT_RULES = CLASS_RULES | {"facts", "knows"}
+_WITHOUT_FACTS = 'Choose "cluster", "mondrian" or "lattice", or give the columns under facts another role.'
 
 
 class Options(Settings):
@@ -112,8 +113,7 @@ class Method(Generic[O]):
             raise plan.refuse(
                 "privacy",
                 f'the method "{self.name}" cannot enforce {quoted(unmet)}.',
-                "Remove that from the spec, or choose a method that can."
-                + ' For facts, "cluster" can.' * ("facts" in unmet),
+                _WITHOUT_FACTS if "facts" in unmet else "Remove that from the spec, or choose a method that can.",
             )
         for key in (self.needs, self.needs_too):
             if key and key not in plan.privacy.rules:

@@ -41,7 +41,7 @@ def release_flags(plan: TablePlan, summary: Summary) -> Iterator[str]:
 
 def _exposure(plan: TablePlan, summary: Summary) -> Iterator[str]:
     after, rows, guarantee = summary.after, rows_mask(summary.after), guarantee_of(plan)
-    first = next((known for known in after.known[1:] if known.at_risk), None)
+    first = next((known for known in after.known[1:] if known.at_risk > after.known[0].at_risk), None)
     if not guarantee.covers_file and first:
         yield (
             f"Someone who knows {say_facts(first.facts, more=True)} from the file finds a crowd of under "
