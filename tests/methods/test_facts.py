@@ -109,6 +109,14 @@ def test_numbers_are_means_by_default_and_a_blank_is_never_filled():
     assert (rows.filter(days="")["days_right"] == "").all()
 
 
+def test_a_code_for_missing_is_never_averaged():
+    frame = stays(8, rows=600, blanks=0)
+    frame = frame.with_columns(frame["days"].scatter([0, 1], "999"))
+    made = cohortveil.anonymize(frame, facts_spec())
+
+    assert all(covers("days", frame["days"][int(row["row"])], row["days"]) for row in made.data.to_dicts())
+
+
 def test_a_code_and_its_name_are_one_fact(oracle):
     frame = stays(9, rows=900, blanks=0).with_columns(kind=pl.col("ward").str.to_uppercase() + " wing")
     spec = facts_spec()

@@ -96,7 +96,7 @@ AGREEMENT = {"setting": "agreement", "attempt": 0.1, "prevalence": 0.0}
         ((AGES - 1) // 10, AGREEMENT | {"attempt": 0.5}, 0.15),
     ],
 )
-def test_kniolas_worked_values(ages, context, risk):
+def test_the_worked_values(ages, context, risk):
     frame = pl.DataFrame({"sex": list("MFFMFMMFMF"), "age": ages})
     spec = {"roles": {"quasi": ["sex", "age"]}}
 

@@ -28,6 +28,12 @@ def check_quasi(column: Column, settings: ColumnSpec, origin: Origin) -> None:
     origin.refuse_any(tiny, "too small a number to average.", "Rescale or round the column.")
 
 
+def has_placeholder(column: Column, settings: ColumnSpec, origin: Origin) -> bool:
+    """Whether a number or a date has a value that must not be averaged."""
+    variable = origin.variables.get(column.name)
+    return column.kind in ("number", "date") and find_placeholder(column, settings, variable) is not None
+
+
 def require_one_unit(quasi: Iterable[Column], cells: Cells, origin: Origin) -> None:
     """Numbers whose unit is in a column of its own, as AGE's is in AGEU, have a mean only if it is one unit."""
     for column in (column for column in quasi if column.kind == "number"):

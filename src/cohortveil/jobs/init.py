@@ -124,8 +124,9 @@ def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
         column, _ = read_column(
             cells, ColumnSpec(**settings), text.origin, "sensitive" if proposed.role == "sensitive" else "quasi"
         )
-        if proposed.roles != ("sensitive",):
+        if proposed.role == "quasi":
             check_quasi(column, ColumnSpec(**settings), text.origin)
+        if proposed.roles != ("sensitive",):
             require_one_unit([column], text.cells, text.origin)
         if proposed.role == "sensitive":
             list(list_sensitive_caveats(column, ColumnSpec(**settings), text.origin))

@@ -13,7 +13,7 @@ from cohortveil.cohort.disclosing import resolve_disclosing
 from cohortveil.cohort.duplicates import find_repeated_rows, note_repeats
 from cohortveil.cohort.people import read_people
 from cohortveil.cohort.table import TYPED_ROLES
-from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats
+from cohortveil.cohort.validation import check_quasi, has_placeholder, list_sensitive_caveats
 from cohortveil.runtime import parallel_map
 from cohortveil.sources.limits import require_room_for
 from cohortveil.sources.text import Text
@@ -46,12 +46,14 @@ def type_columns(
     columns = [column for column, _ in read]
     named = dict(zip(role, columns, strict=True))
     quasi, facts, sensitive = (tuple(named[name] for name in getattr(roles, each)) for each in TYPED_ROLES)
-    for column in (*quasi, *facts):
+    doubted = [column.name for column in facts if has_placeholder(column, plan.column(column.name), origin)]
+    for column in (*quasi, *(column for column in facts if column.name not in doubted)):
         check_quasi(column, plan.column(column.name), origin)
     typed = {
         column.name: plan.column(column.name).model_copy(update={"type": column.kind, **column.guessed})
         for column in columns
     }
+    typed |= {name: typed[name].replace(truthful=True) for name in doubted}
     for column in sensitive:
         listed = resolve_disclosing(column, typed[column.name])
         typed[column.name] = typed[column.name].model_copy(update={"disclosing": listed})
@@ -61,6 +63,7 @@ def type_columns(
         for column in columns
         for key, value in column.guessed.items()
     ]
+    guesses += [f'"{name}" may have a code for missing, so it is never averaged. If so, list it.' for name in doubted]
     return Table(
         cells=text.cells,
         plan=plan.model_copy(update={"roles": roles, "columns": {**plan.columns, **typed}, "input": origin.input}),

@@ -75,7 +75,7 @@ def list_factors(before: ContextRisk, after: ContextRisk | None) -> Iterator[tup
     if before.setting == "public":
         yield "That someone tries", "100%", "The release is public, so it is taken as certain."
     else:
-        breach = "The usual figure, from an old survey that Kniola cites." if before.breach == USUAL_BREACH else _STATED
+        breach = "The default, a customary figure from an old survey." if before.breach == USUAL_BREACH else _STATED
         known = f"From the spec's prevalence, for a recipient who knows {ACQUAINTANCES} people."
         yield "That the recipient tries", percent(before.attempt or 0), _STATED
         yield "That the recipient knows a patient", percent(before.acquaintance or 0), known

@@ -1,7 +1,4 @@
-"""The spec's [context]: how likely it is that anyone tries to identify a patient.
-
-Kniola, "Calculating the risk of re-identification of patient-level data using quantitative approach".
-"""
+"""The spec's [context]: how likely it is that anyone tries to identify a patient."""
 
 from typing import Literal, Self
 
