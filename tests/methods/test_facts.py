@@ -63,7 +63,7 @@ def test_diversity_holds_in_every_crowd(name, knows, rule):
 
 
 @pytest.mark.parametrize("knows", [1, 2])
-def test_a_sensitive_fact_is_diverse_in_the_crowds_of_the_other_facts(tmp_path, knows):
+def test_a_sensitive_fact_is_diverse_in_the_crowds_of_the_other_facts(oracle, tmp_path, knows):
     frame = stays(5, rows=600)
     made = cohortveil.release(frame, facts_spec(sensitive=["dx", "days"], l=2, knows=knows), tmp_path / "out")
     rows = with_people(made.data, frame)
@@ -74,6 +74,7 @@ def test_a_sensitive_fact_is_diverse_in_the_crowds_of_the_other_facts(tmp_path, 
         assert all(class_passes(crowd, true, {"k": 4, "l": 2}, ["secret"], "who") for crowd in found)
     assert cohortveil.verify(tmp_path / "out").holds
     assert made.data["dx"].n_unique() > 3
+    assert made.after.l == oracle.assess(rows, QUASI, ["dx", "days"], "who")["l"]
 
 
 def test_with_no_rule_on_diversity_the_verdict_counts_whose_crowd_shares_a_value():

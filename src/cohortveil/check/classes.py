@@ -92,8 +92,6 @@ def check_sizes(found: Figures, plan: TablePlan, unit: str) -> Iterator[Check]:
 
 def check_sensitive(found: Figures, plan: TablePlan) -> Iterator[Check]:
     privacy = plan.privacy
-    if not plan.roles.sensitive:
-        return
     if privacy.l is not None:
         least, what = (
             (found.entropy_l, f"an entropy l of at least {privacy.l:g}")

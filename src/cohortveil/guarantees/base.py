@@ -113,7 +113,7 @@ class Guarantee:
 
     def check(self, table: WrittenTable) -> Iterator[Check]:
         """All that it promises beyond the sizes of the classes."""
-        return check_sensitive(table.figures, self.plan_written(table.plan))
+        return check_sensitive(table.figures, table.plan)
 
     @property
     def headline(self) -> str:

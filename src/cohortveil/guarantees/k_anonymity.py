@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import ceil
 
+from cohortveil.check.results import Check
 from cohortveil.guarantees.attackers import say_curve, say_first_success, say_people
-from cohortveil.guarantees.base import Guarantee, Judged, say_rows
+from cohortveil.guarantees.base import Guarantee, Judged, WrittenTable, say_rows
 from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import quoted
-from cohortveil.spec import TablePlan
+from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.spec.roles import list_knowable
+from cohortveil.text.notation import ANY
 from cohortveil.text.words import say_facts
 
 
@@ -34,9 +36,14 @@ class KAnonymity(Guarantee):
         return " ".join([stopped, *beyond])
 
     def plan_written(self, plan: TablePlan) -> TablePlan:
-        """A sensitive fact holds labels, so it is measured in crowds and not by its values."""
-        exact = tuple(name for name in plan.roles.sensitive if name not in plan.roles.facts)
-        return plan.replace(roles=plan.roles.replace(sensitive=exact))
+        """A sensitive fact holds mere labels. Listing one keeps any two from being read as one value's spellings."""
+        labels = ColumnSpec(type="category", values=(ANY,))
+        hidden = plan.roles.sensitive_facts
+        return plan.with_columns({name: labels.replace(disclosing=plan.column(name).disclosing) for name in hidden})
+
+    def check(self, table: WrittenTable) -> Iterator[Check]:
+        """Beside a sensitive fact only the rules on crowds can be set, and a class is one of those."""
+        return iter(()) if table.plan.roles.sensitive_facts else super().check(table)
 
     def judge(self, found: Judged) -> Verdict:
         verdict = super().judge(found)

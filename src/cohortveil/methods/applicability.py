@@ -45,7 +45,7 @@ def require_something_to_act_on(table: Table, method: Method[Any], options: Opti
 def _list_needs_of_facts(table: Table, options: Options) -> dict[str, tuple[str, bool]]:
     """Distinct l and `no_homogeneity` can be told from labels. The other rules on values need the values."""
     plan, privacy = table.plan, table.plan.privacy
-    exact = ("sensitive columns that are not also facts", not {*plan.roles.facts} & {*plan.roles.sensitive})
+    exact = ("sensitive columns that are not also facts", not plan.roles.sensitive_facts)
     needs = {f"privacy.{key}": exact for key in ("t", "e") if key in privacy.rules}
     if privacy.l_kind != "distinct":
         needs["privacy.l_kind"] = exact

@@ -26,7 +26,6 @@ def read_released(written: Cells, plan: TablePlan, original: Table, rows: Ints |
             return Column(column.name, "category", at, texts, np.arange(len(texts), dtype=np.float64))
         return read_sensitive(written[column.name], plan, column)
 
-    original = replace(original, sensitive=tuple(original.typed[name] for name in plan.roles.sensitive))
     columns = parallel_map(read, [*original.quasi, *original.sensitive], written.height)
     quasi, sensitive = tuple(columns[: len(original.quasi)]), tuple(columns[len(original.quasi) :])
     person = np.arange(written.height) if rows is None else combine([original.person[rows]])

@@ -47,7 +47,7 @@ def write_shared(table: Table, recoding: Recoding, rows: Ints) -> tuple[dict[str
         require_fit(written, output.formats, Origin.of_rows(name, table.origin.input))
         frame = written.frame()
         files |= {copy_of(name, kind): to_copy(frame, kind, guarantee.plan_written(plan)) for kind in output.formats}
-    if hidden := [name for name in plan.roles.facts if name in plan.roles.sensitive]:
+    if hidden := plan.roles.sensitive_facts:
         files[BROADENED] = json.dumps({name: _list_broadened(table, name, recoding) for name in hidden}).encode()
     return files | write_ancestors(table, (column.take(rows) for column in table.sensitive)), formulas
 

@@ -30,6 +30,10 @@ class Roles(Settings):
         """Those that a release holds with no action."""
         return tuple(dict.fromkeys((*self.quasi, *self.facts, *self.sensitive, *self.keep)))
 
+    @property
+    def sensitive_facts(self) -> tuple[str, ...]:
+        return tuple(name for name in self.sensitive if name in self.facts)
+
     def where(self, chosen: Callable[[str], bool]) -> "Roles":
         """With only the chosen ones among the shared columns."""
         roles = ("quasi", "facts", "sensitive", "keep")
