@@ -39,7 +39,8 @@ def test_diabetes_is_assessed_exactly_and_released_within_five_percent(shared, o
     frame = frame.with_row_index("row").with_columns(age=pl.col("age").str.extract(r"(\d+)"), who="patient_nbr")
     frame, spec = frame.drop("patient_nbr").cast(pl.String), cohortveil.Spec.load(shared / "specs/diabetes.toml")
     roles = spec.roles.model_dump() | {"person": "who", "keep": ["row", "*"]}
-    spec, quasi = {"roles": roles, "privacy": {"k": 11, "l": 2}}, list(spec.roles.quasi)
+    quasi = list(spec.roles.quasi)
+    spec = {"roles": roles, "privacy": {"k": 11, "l": 2}, "method": {"categories": "mode"}}  # The oracle scores no *.
     made = cohortveil.release(folder_of(frame, tmp_path / "in"), spec, tmp_path / "out", engine="spark")
     alone, rows = cohortveil.anonymize(frame, spec), released(tmp_path / "out", frame)
     recorded = json.loads((tmp_path / "out/evidence/manifest.json").read_text())["input_sha256"]

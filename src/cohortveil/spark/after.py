@@ -27,12 +27,12 @@ from cohortveil.spec.roles import list_knowable
 def assess_release(table: SparkTable, bands: list[Bands], checked: Checked) -> Assessment:
     outline, whole, file = table.outline, table.outline.table, checked.file
     plan = K_ANONYMITY.plan_written(whole.plan)
-    roles, exact = plan.roles, replace(whole, sensitive=tuple(whole.typed[name] for name in plan.roles.sensitive))
+    roles = plan.roles
     origin = table.frame.select((F.col(ROW) + 1).alias(INPUT_ROW), *map(banded, range(len(bands))))
     frame = file.frame.join(origin, INPUT_ROW)
     frame = frame.withColumn(PERSON, F.col(WHO)) if roles.person else frame
     written, sensitive = [file.columns[name] for name in roles.sensitive], []
-    for old, name, counts in zip(exact.sensitive, written, count_values(frame, written), strict=True):
+    for old, name, counts in zip(whole.sensitive, written, count_values(frame, written), strict=True):
         column = read_sensitive(counts["cell"].alias(old.name), plan, old)
         sensitive.append(with_counts(column, counts["rows"].to_numpy()))
         codes = pl.DataFrame({name: counts["cell"], outline.codes(old.name): column.codes}).to_arrow()
@@ -45,12 +45,12 @@ def assess_release(table: SparkTable, bands: list[Bands], checked: Checked) -> A
         plan=plan,
         sensitive=tuple(sensitive),
         person=np.array([people - 1]),
-        hierarchies=carry_hierarchies(tuple(sensitive), plan, exact),
+        hierarchies=carry_hierarchies(tuple(sensitive), plan, whole),
         notes=(),
         caveats=(),
     )
     keys, bands = [file.columns[name] for name in roles.quasi], with_people(frame, bands)
-    found = assess_rows(frame, released, keys, list(map(outline.codes, roles.sensitive)), file.columns, bands)
+    found = assess_rows(frame, released, keys, outline.sensitive, file.columns, bands)
     return with_known(found, show_release(table.job, file._replace(frame=frame), whole.plan), bands)
 
 

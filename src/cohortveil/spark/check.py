@@ -35,7 +35,7 @@ class Checked(NamedTuple):
 
 
 def check(job: Job, folder: Path, plan: TablePlan, written: TablePlan, people_known: bool) -> Checked:
-    """`written` is the plan by which classes are measured, in which no fact is sensitive."""
+    """`written` is the plan by which classes are measured, in which a sensitive fact holds mere labels."""
     file = read_written(job, folder, DATA)
     require_layout(list(file.columns), file.rows, plan)
     job.expect(file.rows)
@@ -51,8 +51,9 @@ def check(job: Job, folder: Path, plan: TablePlan, written: TablePlan, people_kn
         found_crowds = measure_crowds(job, file, folder, plan)
         homogeneous = found_crowds.homogeneous
         checks += [*crowds.check(found_crowds, plan, unit), *(each for _, own in links for each in own)]
-    checks += [*classes.check_sensitive(found, written), *suppression]
-    return Checked(found, tuple(checks), file, lost, linked, homogeneous)
+    if not plan.roles.sensitive_facts:  # Beside one, only the rules on crowds can be set, and a class is one of those.
+        checks += classes.check_sensitive(found, plan)
+    return Checked(found, (*checks, *suppression), file, lost, linked, homogeneous)
 
 
 def _with_people(job: Job, folder: Path, file: Written) -> tuple[Written, int, int]:

@@ -66,7 +66,7 @@ class Pairs(NamedTuple):
     def write_broadened(self) -> dict[str, bytes]:
         """For the checker, the texts of each sensitive fact that are not their rows' own values."""
         whole, found = self.outline.table, {}
-        for column in (column for column in whole.facts if column.name in whole.plan.roles.sensitive):
+        for column in (whole.typed[name] for name in whole.plan.roles.sensitive_facts):
             own = collect_counts(self.counts.where(F.col("place") == self.names.index(column.name)).dropna())
             found[column.name] = sorted(
                 own.filter(pl.col("text") != column.labels.gather(own["code"]))["text"].unique()
