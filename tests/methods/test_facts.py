@@ -313,3 +313,34 @@ def test_the_proposed_spec_leaves_nobody_exposed_but_by_columns_that_the_verdict
     assert exposing.isdisjoint(made.spec.roles.facts)
     assert all(f'"{column}"' in made.guarantee.statement for column in exposing)
     assert len(made.spec.roles.facts) > len(made.spec.roles.keep)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"method": {"name": "lattice"}, "privacy": {"k": 11, "max_suppression": 0.2}},
+        {"method": {"name": "mondrian", "sample": 0.5}, "population": {"fraction": 0.1}},
+        {"method": {"name": "mondrian"}, "privacy": {"k": 2, "max_average_risk": 0.02}},
+        {"output": {"formats": ["parquet", "xlsx", "sav"]}},
+    ],
+)
+def test_facts_go_with_other_settings(oracle, tmp_path, more):
+    frame = stays(20)
+    made = cohortveil.release(frame, spec := facts_spec() | more, tmp_path / "out", seed=0)
+    rows = with_people(made.data, frame)
+
+    assert oracle.known(oracle.row_units(rows, QUASI, FACTS, "who"), 1)["k"] >= spec["privacy"]["k"]
+    kept = oracle.information_kept(frame.to_dicts(), rows, "row", [*QUASI, *FACTS])
+    assert made.summary.information_kept == pytest.approx(kept)
+    assert cohortveil.verify(tmp_path / "out").holds
+    assert cohortveil.assess(tmp_path / "out/share/data.csv", spec).exposed_by["dx"] == 0
+
+
+def test_a_large_table_gets_the_same_cells(as_if_large):
+    frame, spec = stays(21, rows=600), facts_spec("mondrian", knows=2, l=2)
+    small = cohortveil.anonymize(frame, spec, seed=0)
+    as_if_large()
+    large = cohortveil.anonymize(frame, spec, seed=0)
+
+    assert large.data.equals(small.data)
+    assert large.after.known == small.after.known

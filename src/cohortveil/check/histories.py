@@ -8,7 +8,7 @@ from cohortveil.check.results import Check, Histories, at_least, at_most
 from cohortveil.spec import TablePlan
 from cohortveil.storage.cells import Cells
 
-LINKED = "allow_linked_rows"
+LINKED, UNLINKED = "allow_linked_rows", "unlinked rows"
 
 
 def list_linking_columns(plan: TablePlan, people_known: bool) -> list[str]:
@@ -38,7 +38,8 @@ def check(plan: TablePlan, linked: Sequence[Histories], unit: str) -> Iterator[C
 
 
 def check_facts(plan: TablePlan, file: Cells) -> Iterator[Check]:
-    """The promise on facts is about one row, so no key may put the facts of several rows together."""
-    for name in list_linking_columns(plan, False) if plan.roles.facts and not plan.privacy.allow_linked_rows else ():
+    """Crowds are those of one row, so no key may put several rows together. Overall risk allows no waiver of that."""
+    asked = plan.privacy.max_overall_risk or not plan.privacy.allow_linked_rows
+    for name in list_linking_columns(plan, False) if asked else ():
         repeats = int(file[name].filter(file[name] != "").is_duplicated().sum())
-        yield at_most(LINKED, 0, repeats, f'"{name}" links no two rows, whose facts together would not be covered.')
+        yield at_most(UNLINKED, 0, repeats, f'"{name}" links no two rows, whose facts together would not be covered.')

@@ -38,11 +38,11 @@ def find_blocks(table: Table, bundles: Sequence[Bundle], classes: Groups, rng: n
     def run(batch: int) -> None:
         starts = classes.starts[edges[batch] : edges[batch + 1] + 1]
         announce("Choosing the facts' labels", int(starts[0]), int(classes.starts[-1]))
-        rows = classes.order[starts[0] : starts[-1]]
+        own = np.random.default_rng(seeds[batch])
+        rows = own.permutation(classes.order[starts[0] : starts[-1]])
         rows = rows[np.lexsort((table.person[rows], classes.labels[rows]))]
         group = classes.labels[rows] - edges[batch]
         leaves = np.array([bundle.leaf[rows] for bundle in bundles], np.int32)
-        own = np.random.default_rng(seeds[batch])
         order = np.array([_sort(leaf, group, own) for leaf in leaves], np.int32)
         first, block = _first_rows(group, table.person[rows]), np.zeros((len(rows), len(bundles)), np.int32)
         facts = Facts(leaves + offsets[:, None], nodes, ordered, weights, order, first, block)
@@ -59,8 +59,8 @@ def find_blocks(table: Table, bundles: Sequence[Bundle], classes: Groups, rng: n
 def _sort(leaf: np.ndarray, group: Ints, rng: np.random.Generator) -> Ints:
     """Ties are broken afresh for each fact. Were the same rows always to give up their value, they could be told."""
     order = rng.permutation(len(leaf))
-    order = order[Groups(leaf[order].astype(np.int64)).order]
-    return order[Groups(group[order]).order]
+    keys = (group[order] * (int(leaf.max()) + 1) + leaf[order]) * len(leaf) + np.arange(len(leaf))
+    return order[np.sort(keys) % len(leaf)]
 
 
 def _first_rows(group: Ints, person: Ints) -> np.ndarray:

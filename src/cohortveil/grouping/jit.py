@@ -7,6 +7,7 @@ numba's cache sees only a kernel's own file, and trusts what it reads back. So e
 a hash of all that goes into its machine code, and holds a checksum.
 """
 
+import gc
 import hashlib
 import os
 import pickle
@@ -99,8 +100,14 @@ def _compile(function: Any, signature: tuple[Any, ...], when: str, **options: bo
         def on_end(self, _: object) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
-        return numba.njit(signature, nogil=True, **_OPTIONS, **options)(function)
+    collecting = gc.isenabled()
+    gc.disable()  # numba makes very many small objects, and searching them for garbage takes a tenth of its time.
+    try:
+        with event.install_listener("numba:compile", Announcer()):
+            return numba.njit(signature, nogil=True, **_OPTIONS, **options)(function)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _cache_folder() -> Path:

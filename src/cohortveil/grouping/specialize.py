@@ -62,6 +62,7 @@ class Facts(NamedTuple):
     ordered: Ints
     """Whether a fact's last layer may be cut anywhere, as numbers may."""
     weight: Floats
+    """The weightiest fact comes first."""
     order: Codes
     """For each fact, the rows by class and leaf. It is reordered by block."""
     first: Codes
@@ -135,7 +136,7 @@ def _specialize(work: _Work, starts: Ints) -> int:
         work.state[_BLOCKS], work.state[_SPLIT_FACTS] = 0, 0
         for fact in range(len(work.split_facts)):
             _add_block(work, fact, start, end)
-        least = (end - start) / 2 * work.weight.max() if work.knows > 1 else 0.0
+        least = (end - start) / 2 * work.weight[0] if work.knows > 1 else 0.0
         while least >= 0:
             block = 0
             while block < work.state[_BLOCKS]:
@@ -220,14 +221,16 @@ def _largest_part(work: _Work, fact: int, layer: int, start: int, end: int) -> t
 @helper
 def _split_off(work: _Work, fact: int, low: int, high: int, start: int) -> None:
     """Makes a block of as many of these rows as can leave the rest."""
-    _move(work, fact, low, high, _PART)
+    _count(work, fact, low, high, _REST, _OUT)
+    _count(work, fact, low, high, _PART, _IN)
     left, changed = high - low, True
     while changed and _may_fail(work, fact):
         changed = False
         for step in range(high - low):  # Of numbers, those next to the rest stay with it first.
             at = high - 1 - step if low == start else low + step
             if work.side[work.order[fact, at]] == _PART and _is_in_the_way(work, fact, work.order[fact, at]):
-                _move(work, fact, at, at + 1, _REST)
+                _count(work, fact, at, at + 1, _PART, _OUT)
+                _count(work, fact, at, at + 1, _REST, _IN)
                 left, changed = left - 1, True
     if left and work.counts[_REST, 0, _ROWS]:
         for at in range(low, high):
@@ -235,12 +238,6 @@ def _split_off(work: _Work, fact: int, low: int, high: int, start: int) -> None:
                 work.block[work.order[fact, at], fact] = work.state[_BLOCKS]
         _add_block(work, fact, start, start)
     _clear(work, fact, low, high, _PART)
-
-
-@inlined
-def _move(work: _Work, fact: int, low: int, high: int, side: int) -> None:
-    _count(work, fact, low, high, 1 - side, _OUT)
-    _count(work, fact, low, high, side, _IN)
 
 
 @helper

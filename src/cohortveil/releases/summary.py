@@ -7,7 +7,7 @@ from typing import Any
 
 from cohortveil.check import copies
 from cohortveil.check.classes import Figures
-from cohortveil.check.histories import LINKED
+from cohortveil.check.histories import LINKED, UNLINKED
 from cohortveil.check.results import Check, Histories
 from cohortveil.cohort import Table
 from cohortveil.folder.accounts import Accounts
@@ -29,6 +29,7 @@ _FORMULAS = {
 _REMEDIES = {
     copies.RULE: "That format cannot hold some cell as it is, such as one with a control character. Leave it out.",
     LINKED: "Leave out what links the rows, or accept that histories single people out with allow_linked_rows = true.",
+    UNLINKED: "Leave that column out. Without max_overall_risk, allow_linked_rows = true accepts it.",
     "max_suppression": "Raise max_suppression, or relax the rule.",
     "kappa": "Lower kappa, or set max_average_risk to 1 - kappa so that the method aims for it.",
 }

@@ -61,11 +61,13 @@ class Units(Record):
         return Fact(codes[self.given]) if of is None else Fact(codes, self._place[of])
 
     def list_items(self, facts: Sequence[Fact]) -> Items:
+        every = np.arange(len(self.person) + 1)
+        if len(facts) == 1 and facts[0].unit is None:
+            return Items(facts[0].codes.astype(np.int32), every)
         counts = [np.bincount(fact.codes) for fact in facts]
         ranks = np.empty(sum(map(len, counts)), np.int32)
         ranks[np.argsort(np.concatenate([ranks[:0], *counts]), kind="stable")] = np.arange(len(ranks))
         numbers = np.split(ranks, np.cumsum([len(each) for each in counts]))
-        every = np.arange(len(self.person) + 1)
         if all(fact.unit is None for fact in facts):
             items = np.empty((len(self.person), len(facts)), np.int32)
             for at, fact in enumerate(facts):

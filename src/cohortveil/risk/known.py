@@ -29,11 +29,16 @@ class Crowds(NamedTuple):
 
     @classmethod
     def exact(cls, sizes: Ints) -> "Crowds":
-        return cls(sizes, np.ones(len(sizes)))
+        return cls(sizes, np.broadcast_to(1.0, len(sizes)))
 
-    def share(self, per_person: np.ndarray, among: Ints | slice = slice(None)) -> float:
-        weights = self.weights[among]
-        return float((weights * per_person[among]).sum() / max(weights.sum(), 1e-12))
+    def among(self, people: Ints) -> "Crowds":
+        return Crowds(self.sizes[people], self.weights[people])
+
+    def mean(self, per_person: np.ndarray) -> float:
+        return float((self.weights * per_person).sum() / max(self.weights.sum(), 1e-12))
+
+    def at_risk(self, k: int) -> int:
+        return round(len(self.sizes) * self.mean(self.sizes < k))
 
 
 def with_known(found: Assessment, tables: Sequence[Shown], bands: Sequence[Bands] = ()) -> Assessment:
@@ -41,9 +46,9 @@ def with_known(found: Assessment, tables: Sequence[Shown], bands: Sequence[Bands
     plan = tables[0].plan
     k, (units, facts) = plan.privacy.k or SMALL_GROUP, list_facts(tables)
     curve, exposed = _find_curve(units, facts, k)
-    people = [tables[0].person[rows] for each in bands for rows in _one_row_each(each, tables[0].person)]
+    people = (tables[0].person[rows] for each in bands for rows in _one_row_each(each, tables[0].person))
     subgroups = [
-        replace(group, known=tuple(round(len(own) * crowds.share(crowds.sizes < k, own)) for crowds in curve[:-1]))
+        replace(group, known=tuple(crowds.among(own).at_risk(k) for crowds in curve[:-1]))
         for group, own in zip(found.subgroups, people, strict=False)
     ]
     if plan.context:
@@ -75,8 +80,8 @@ def _sum_up(curve: Sequence[Crowds], k: int) -> tuple[Known, ...]:
     """An estimate is never put below the figure for fewer facts."""
     found = [Known(0, len(curve[0].sizes), 0, 0.0)]
     for facts, crowds in enumerate(curve):
-        at_risk = max(round(len(crowds.sizes) * crowds.share(crowds.sizes < k)), found[-1].at_risk)
-        average = max(crowds.share(1 / crowds.sizes), found[-1].average_risk)
+        at_risk = max(crowds.at_risk(k), found[-1].at_risk)
+        average = max(crowds.mean(1 / crowds.sizes), found[-1].average_risk)
         found.append(Known(facts, int(crowds.sizes.min()), at_risk, average, bool((crowds.weights != 1).any())))
     return tuple(found[1:])
 

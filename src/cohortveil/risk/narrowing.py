@@ -39,7 +39,7 @@ def narrow(items: Codes, ends: Ints, person: Ints, starts: Ints, crowd: Ints, de
     in rising order. The search is quickest if the rarer items have the lower numbers. Only sets that have one of a
     unit's first `reach` items are sure to be tried.
     """
-    kinds = int(items.max(initial=0)) + 1
+    kinds = int(items[ends[starts[0]] : ends[starts[-1]]].max(initial=0)) + 1
     room = int(max(np.diff(ends[starts]).max() * (depth > 1), np.diff(starts).max()))
     counts, seen = np.zeros((depth, kinds, 4), np.int32), np.zeros((depth, kinds), np.int32)
     _narrow(_Work(items, ends, person, crowd, reach, counts, seen, np.zeros((depth, room, 2), np.int32)), starts)
