@@ -3,6 +3,7 @@ import random
 import tomllib
 import uuid
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -124,3 +125,29 @@ def test_public_tables_release_with_no_edit_and_with_a_glob(shared, name, person
     assert cohortveil.anonymize(shared / "data" / name, spec).after.k >= 11
     spec["roles"] |= {"facts": ["*"], "keep": [], "identifier": ["encounter_id"] if person else []}
     assert cohortveil.anonymize(shared / "data" / name, spec).holds
+
+
+def test_only_measurements_are_kept_and_what_could_be_known_is_a_fact():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "sex": rng.choice(["F", "M"], 400),
+            "serum_sodium": rng.integers(125, 150, 400),
+            "weight_kg": rng.integers(50, 110, 400),
+            "x17": rng.integers(0, 40, 400),
+            "ecog": rng.integers(0, 4, 400),
+            "diagnosis": rng.choice(["E11.9", "I50.9", "J18.9"], 400),
+            "died": rng.integers(0, 2, 400),
+            "birth_month": rng.integers(1, 13, 400),
+        }
+    )
+    spec = tomllib.loads(cohortveil.init(frame).toml)
+
+    assert spec["roles"] == {
+        "identifier": ["birth_month"],
+        "quasi": ["sex"],
+        "facts": ["weight_kg", "x17", "ecog", "diagnosis"],
+        "sensitive": ["diagnosis", "died"],
+        "keep": ["serum_sodium"],
+    }
+    assert spec["columns"]["ecog"] == {"type": "ordinal"}

@@ -263,6 +263,11 @@ def test_what_cannot_be_kept_is_refused(spec, words):
         cohortveil.anonymize(stays(17), spec)
 
 
+def test_too_few_people_are_refused():
+    with pytest.raises(cohortveil.RuleNotMet, match="k = 4 cannot be met"):
+        cohortveil.anonymize(stays(17, people=3), facts_spec())
+
+
 def test_a_pseudonym_may_not_join_the_facts_of_several_rows():
     spec = facts_spec() | {"columns": {"who": {"action": "code"}}}
     pairs = stays(18).with_columns(who=pl.int_range(300) // 2, age=pl.lit("50"), sex=pl.lit("F"))

@@ -42,7 +42,7 @@ def with_facts(run: Run[O], writing_of: Callable[[O], Writing], regroups: bool =
 
     @wraps(run)
     def protecting(table: Table, options: O, randomness: Randomness) -> Recoding:
-        if not table.facts:
+        if not table.facts or table.people < (table.plan.privacy.k or 1):  # The method says why that cannot be.
             return run(table, options, randomness)
         promise, writing = promise_of(table), writing_of(options)
         bundles = bundle_facts(table, table.plan.roles.sensitive if promise.asks_diversity else ())

@@ -137,6 +137,8 @@ def indirect_identifier(column: Profile) -> str | None:
 
 
 def _date(column: Profile) -> ProposedColumn | None:
+    if column.named("birth|dob|born") and column.named("month|day") and not column.mostly(DATE_ANYWHERE, 0.5):
+        return column.undecided("A part of the birthday, which others would know whole.")
     if column.numbers is not None and not column.mostly(r"^(19|20)\d{6}$"):
         counted = column.named(f"{BIRTH}|date") and len(column.values) > 2
         return column.undecided("Named like a date, and may count days from a fixed one.") if counted else None
