@@ -42,7 +42,7 @@ def with_facts(run: Run[O], writing_of: Callable[[O], Writing], regroups: bool =
 
     @wraps(run)
     def protecting(table: Table, options: O, randomness: Randomness) -> Recoding:
-        if not table.facts:
+        if not table.facts or table.people < (table.plan.privacy.k or 1):  # The method says why that cannot be.
             return run(table, options, randomness)
         promise, writing, bundles = promise_of(table), writing_of(options), find_bundles(table)
 
