@@ -44,12 +44,16 @@ def known_in_parts(monkeypatch):
 @pytest.mark.parametrize(("method", "privacy"), [("cluster", {"l": 2}), ("lattice", {"knows": 2})])
 def test_crowds_hold_across_parts(method, privacy, oracle, tmp_path, in_parts, known_in_parts):
     frame, spec, out = cohort(3, "blanks", 2500), spec_of(privacy, method), tmp_path / "out"
+    # Only a part with old patients could tell that these two go together.
+    frame = frame.with_columns(place=pl.when(pl.col("age") > "7").then("place").otherwise(pl.lit("a")))
+    frame = frame.with_columns(cost=pl.col("place").rank("dense").cast(pl.String))
     made = cohortveil.release(saved(frame, tmp_path), spec, out, engine="spark", report=False)
     known_in_parts()
     rows, alone, again = with_people(made.data, frame), cohortveil.anonymize(frame, spec), cohortveil.verify(out)
     found = oracle.known(oracle.row_units(rows, QUASI, FACTS, "who"), privacy.get("knows", 1), 4)
     assert found["k"] >= 4 and len(rows) == frame.height
     assert made.summary.overall_risk == pytest.approx(0.27 * found["average_risk"])
+    assert made.summary.method_figures["together"] == [["place", "cost"]]
     assert_alike(made.before, alone.before)
     assert_alike([each.to_dict() for each in made.after.known], [each.to_dict() for each in again.known])
     assert again.holds and made.summary.guarantee.checks == again.checks
@@ -90,7 +94,7 @@ def test_verify_finds_a_narrow_crowd_and_linked_rows(tmp_path, in_parts):
     data.write_csv(out / "share/data.csv", quote_style="necessary")
     found = cohortveil.verify(out, engine="spark")
     assert_alike(found, cohortveil.verify(out))
-    assert {each.rule for each in found.checks if not each.holds} == {"knows", "l in crowds", "allow_linked_rows"}
+    assert {each.rule for each in found.checks if not each.holds} == {"knows", "l in crowds", "unlinked rows"}
 
 
 def test_a_part_of_a_file_knows_that_its_secret_is_no_flag():

@@ -42,6 +42,8 @@ class Table(Record):
     """Reasons why l may be less than it seems."""
     taken: Ints | None = None
     """Each row's place among the rows that were read, unless all of them are here."""
+    bundled: tuple[tuple[str, ...], ...] | None = None
+    """All the facts, by the thing that they describe, where a larger table has shown that."""
 
     def __repr__(self) -> str:
         return f"<Table of {self.rows:,} rows and {self.cells.width} columns>"

@@ -32,6 +32,8 @@ class Bundle(Record):
 
 def bundle_facts(table: Table, alone: Collection[str] = ()) -> list[Bundle]:
     """The weightiest come first. The columns named `alone` join no other."""
+    if table.bundled is not None:
+        return [_plant(table, [table.typed[name] for name in names]) for names in table.bundled]
     facts = [column for column in table.facts if column.name not in alone]
     part = _join(_find_related(facts, table))
     groups = [[column for column, own in zip(facts, part, strict=True) if own == at] for at in np.unique(part)]

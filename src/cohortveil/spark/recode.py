@@ -19,9 +19,9 @@ from cohortveil.methods import method_of
 from cohortveil.methods.base import GroupingOptions, Options, Randomness
 from cohortveil.methods.lattice import Items, LatticeOptions, best_node
 from cohortveil.spark.cuts import cut_up
-from cohortveil.spark.facts import choose_class_size, label_facts
+from cohortveil.spark.facts import choose_class_size, label_facts, with_bundles
 from cohortveil.spark.outline import PERSON, Outline, SparkTable, banded, bands_over
-from cohortveil.spark.recoded import Recoded, merge_changes, merge_figures, merge_recoded
+from cohortveil.spark.recoded import Recoded, merge_changes, merge_recoded
 from cohortveil.spark.session import parts_for
 from cohortveil.spark.source import ROW
 from cohortveil.spark.tasks import Schema, collect, in_parts, rewrite
@@ -34,6 +34,7 @@ _POOLED = 0.25
 
 def recode(table: SparkTable, bands: list[Bands], options: Options, seed: int | None) -> tuple[DataFrame, Recoded]:
     """The rows to release, with each quasi-identifier's and each fact's new text."""
+    table = with_bundles(table) if table.outline.table.facts else table
     outline, whole = table.outline, table.outline.table
     table = replace(table, frame=table.frame.drop(*map(outline.text, whole.plan.roles.facts)))
     if isinstance(options, LatticeOptions):
@@ -139,7 +140,7 @@ def _lattice_with_facts(
     changes, figures = zip(*parts, strict=True)
     return rows.join(texts, ROW), found._replace(
         changes={**found.changes, **reduce(merge_changes, changes)},
-        figures={**found.figures, "class_size": size, **reduce(merge_figures, figures)},
+        figures={**found.figures, "class_size": size, **figures[0]},
     )
 
 

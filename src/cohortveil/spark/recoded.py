@@ -21,10 +21,11 @@ class Recoded(NamedTuple):
 
 
 def merge_recoded(one: Recoded, other: Recoded) -> Recoded:
+    """Parts may have chosen different sizes for their classes, and needed different k for an average risk."""
     return Recoded(
         add_costs([one.costs, other.costs]),
         merge_changes(one.changes, other.changes),
-        merge_figures(one.figures, other.figures),
+        min(one.figures, other.figures, key=lambda each: (each.get("class_size", 0), each.get("k_used", 0))),
         tuple(dict.fromkeys((*one.notes, *other.notes))),
         one.parts + other.parts,
         one.pooled_rows + other.pooled_rows,
@@ -42,12 +43,3 @@ def _either(one: tuple[str, bool], other: tuple[str, bool]) -> tuple[str, bool]:
     if len(changed := [each for each in dict.fromkeys((one, other)) if each != (UNTOUCHED, True)]) < 2:
         return changed[0] if changed else one
     return next(((change, true) for change, true in changed if not true), (LOWEST_LABEL, True))
-
-
-def merge_figures(one: Figures, other: Figures) -> Figures:
-    """Those of the part with the smaller classes. Facts are `together` only if they are in both."""
-    found = dict(min(one, other, key=lambda figures: (figures.get("class_size", 0), figures.get("k_used", 0))))
-    if "together" in found:
-        shared = ([name for name in own if name in theirs] for own in one["together"] for theirs in other["together"])
-        found["together"] = [names for names in shared if names[1:]]
-    return found
