@@ -13,7 +13,7 @@ from cohortveil.check import sensitive
 from cohortveil.check.results import Check, at_least, at_most
 from cohortveil.check.rows import number_classes
 from cohortveil.folder.layout import BROADENED
-from cohortveil.runtime import RuleNotMet, parallel_map
+from cohortveil.runtime import RuleNotMet, announce, parallel_map
 from cohortveil.spec import TablePlan
 from cohortveil.storage.blocks import Read, whole
 from cohortveil.storage.cells import Cells
@@ -50,7 +50,10 @@ def measure(file: Cells, plan: TablePlan, classes: pl.Series, person: pl.Series,
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     parts = np.split(order, starts[np.flatnonzero(np.diff(starts // _ROWS_A_PART)) + 1])
 
+    done = iter(range(len(parts)))
+
     def of_part(rows: Numbers) -> tuple[Numbers, NDArray[np.bool_], list[int]]:
+        announce("Checking the crowds", next(done), len(parts))
         own = {name: _close_up(labels[rows]) for name, labels in facts.items()}
         hidden = [each._replace(values=each.values[rows], discloses=each.discloses[rows]) for each in secrets]
         return _measure_rows(_close_up(groups[rows]), _close_up(people[rows]), own, hidden, plan.knows)

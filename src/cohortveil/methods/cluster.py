@@ -228,4 +228,8 @@ _OF_CLASSES = grouping_method(
     upgrade=lambda options: {"categories": "mode"} | options,
     offer=("Group similar patients (usual choice)", "Each group shares one set of typical values."),
 )
-CLUSTER = replace(_OF_CLASSES, run=with_facts(_OF_CLASSES.run, lambda options: options.writing), meets=FACT_RULES)
+CLUSTER = replace(
+    _OF_CLASSES,
+    run=with_facts(_OF_CLASSES.run, lambda options: options.writing, lambda options: not options.max_subgroup_loss),
+    meets=FACT_RULES,
+)

@@ -31,7 +31,7 @@ _LEAST_BITS = 0.5
 _MOST_WEIGHT = 4.0
 
 
-def with_facts(run: Run[O], writing_of: Callable[[O], Writing], regroups: bool = True) -> Run[O]:
+def with_facts(run: Run[O], writing_of: Callable[[O], Writing], regroups: Callable[[O], bool]) -> Run[O]:
     """Guarantees: every crowd meets k, distinct l and `no_homogeneity`, and no category is made false.
 
     Assumes: an attacker knows one row's quasi-identifiers and `knows` of its facts.
@@ -49,7 +49,7 @@ def with_facts(run: Run[O], writing_of: Callable[[O], Writing], regroups: bool =
 
         def at(k: int) -> Recoding:
             found = run(replace(table, plan=with_privacy(table.plan, k=k)), options, randomness)
-            return _spare_subgroups(table, found, writing) if regroups and k > promise.k else found
+            return _spare_subgroups(table, found, writing) if regroups(options) and k > promise.k else found
 
         recoding = _choose_classes(table, at, _FactsKept.of(table, bundles, randomness.search))
         blocks = find_blocks(table, bundles, written_classes(table, recoding), randomness.search)

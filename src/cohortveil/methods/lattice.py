@@ -283,7 +283,7 @@ def _steps_by_worth(found: _Search, top: Ints) -> list[tuple[int, int]]:
 
 LATTICE = Method(
     "lattice",
-    with_facts(lattice, lambda options: Writing(), regroups=False),
+    with_facts(lattice, lambda options: Writing(), regroups=lambda options: False),
     LatticeOptions,
     meets=FACT_RULES,
     quick=True,

@@ -260,7 +260,7 @@ def _split(cuts: _Cuts, chosen: int, start: int, cut: int, end: int) -> None:
 
 MONDRIAN = Method(
     "mondrian",
-    with_facts(within_average_risk(mondrian), lambda options: Writing()),
+    with_facts(within_average_risk(mondrian), lambda options: Writing(), regroups=lambda options: True),
     ClassOptions,
     meets=FACT_RULES,
     quick=True,
