@@ -94,7 +94,8 @@ def test_verify_finds_a_narrow_crowd_and_linked_rows(tmp_path, in_parts):
     data.write_csv(out / "share/data.csv", quote_style="necessary")
     found = cohortveil.verify(out, engine="spark")
     assert_alike(found, cohortveil.verify(out))
-    assert {each.rule for each in found.checks if not each.holds} == {"knows", "l in crowds", "unlinked rows"}
+    failed = {each.rule for each in found.checks if not each.holds}
+    assert failed == {"knows", "l in crowds", "allow_linked_rows", "unlinked rows"}
 
 
 def test_a_part_of_a_file_knows_that_its_secret_is_no_flag():
