@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from cohortveil.attacks import inference, intersection, linkage, membership
+from cohortveil.attacks.facts import facts
 from cohortveil.attacks.results import Attack, NotRun
 from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.sequences import sequences
@@ -38,7 +39,7 @@ class Battery(Record):
 
     def on_rows(self, scenario: Scenario, outside: linkage.Outside | None) -> None:
         """The attacks that need no control people, on the released file itself."""
-        for attack in (linkage.linkage, linkage.linkage_kept, linkage.extremes, sequences):
+        for attack in (linkage.linkage, facts, linkage.linkage_kept, linkage.extremes, sequences):
             self.run(attack.__name__, partial(attack, scenario))
         if outside:
             self.run("linkage_outside", partial(linkage.linkage_outside, scenario, outside))

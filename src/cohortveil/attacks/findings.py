@@ -9,16 +9,17 @@ from cohortveil.text.words import percent
 
 _AIMS = {
     "linkage": "Finding a patient's row",
-    "linkage_kept": "Finding a patient's row, with kept columns known too",
+    "facts": "Finding a patient's row by her most telling facts",
+    "linkage_kept": "Finding a patient's row, with all facts and kept columns known too",
     "linkage_outside": "Finding a patient's row from the outside table",
     "extremes": "Finding whoever is highest or lowest",
     "sequences": "Finding a patient by her history",
     "singling_out": "Describing exactly one real patient",
     "linkability": "Telling that two records are one patient's",
     "membership": "Telling who is in the file",
-    "membership_kept": "Telling who is in the file, with kept columns known too",
+    "membership_kept": "Telling who is in the file, with all facts and kept columns known too",
     "inference": "Guessing {secret}",
-    "inference_kept": "Guessing {secret}, with kept columns known too",
+    "inference_kept": "Guessing {secret}, with all facts and kept columns known too",
     "homogeneity": "Reading off a value that a whole class shares",
     "skewness": "Betting on a value that is unusually common in a class",
     "similarity": "Learning from a class whose values are all alike",
@@ -29,6 +30,7 @@ _AIMS = {
     "geography": "Telling where the patients are",
 }
 _WIDE = 0.5
+_BEYOND = "beyond what the rule covers"
 
 
 def aim(name: str, secret: str | None = None, earlier: str | None = None) -> str:
@@ -46,7 +48,7 @@ def tally(successes: float, targets: int) -> str:
 
 def verdict(attack: Attack) -> str:
     if attack.leaks:
-        return "Leak"
+        return f"Leak, {_BEYOND}" if attack.beyond_rule else "Leak"
     if attack.allowed and attack.interval[0]:
         return f"No leak found by this attack, which does no better than a guess among {1 / attack.allowed:,.0f}"
     if attack.interval[1] - attack.interval[0] > _WIDE:
@@ -62,13 +64,16 @@ def finding(attack: Attack) -> str:
     )
     said, what = verdict(attack), aim(attack.name, attack.secret, attack.earlier)
     return (
-        f"{what}: {said.upper() if attack.leaks else said[0].lower() + said[1:]}. "
+        f"{what}: {said.replace('Leak', 'LEAK') if attack.leaks else said[0].lower() + said[1:]}. "
         f"It worked for {tally(attack.successes, attack.targets)} targets{control}; the excess risk is {span(attack)}."
     )
 
 
 def headline(found: Attacks) -> str:
     leaks, count = sum(attack.leaks for attack in found.attacks), len(found.attacks)
+    if beyond := sum(attack.leaks and attack.beyond_rule for attack in found.attacks):
+        which = f"{beyond} of them " if beyond < leaks else "each " if leaks > 1 else ""
+        return f"{leaks} of {count} attacks found a leak, {which}by drawing on more columns than the rule covers."
     if leaks:
         return f"{leaks} of {count} attacks found a leak."
     if any_leak(found):

@@ -16,6 +16,7 @@ from cohortveil.runtime import Record
 _WITHIN = 0.05
 _SKEWED = 2.0
 _SIMILAR = 0.1
+_ROUNDING = 1e-12
 
 Counts = tuple[Ints, Ints]
 """The codes of a secret that some rows show, in order, and how many rows show each."""
@@ -29,14 +30,19 @@ class Secret(Record):
     def trait(self) -> Trait:
         return self.scenario.traits[self.name]
 
+    @property
+    def is_fact(self) -> bool:
+        return self.name in self.scenario.people.table.plan.roles.facts
+
     @cached_property
     def seen(self) -> Ints:
-        """For each released row, the code nearest to what it shows; -1 for a blank or `*`, which say nothing."""
+        """For each released row, the code nearest to what it shows; -1 for a blank, `*` or a broad category."""
         trait = self.trait
         order = np.argsort(trait.scale.points)
         points = trait.scale.points[order]
         codes = order[np.searchsorted((points[1:] + points[:-1]) / 2, trait.centre)]
         silent = (trait.low <= trait.blank) & (trait.blank <= trait.high)
+        silent |= self.is_fact & (not trait.column.ordered) & (trait.low < trait.high)
         return np.where(silent, -1, codes)[trait.label]
 
     @cached_property
@@ -56,6 +62,20 @@ class Secret(Record):
 
         return found.each(count)
 
+    def possible(self, found: Nearest) -> list[Counts]:
+        """For each target, the values that her crowd leaves open. A fact's label leaves all that it covers."""
+        if not self.is_fact:
+            return self.counts(found)
+        trait, points = self.trait, self.trait.scale.points
+
+        def cover(rows: Ints) -> Counts:
+            labels = np.unique(trait.label[rows])[:, None]
+            inside = (trait.low[labels] - _ROUNDING <= points) & (points <= trait.high[labels] + _ROUNDING)
+            codes = np.flatnonzero(inside.any(axis=0) & (points != trait.blank))
+            return codes, np.ones(len(codes), np.int64)
+
+        return found.each(cover)
+
     def right(self, guesses: Ints, rows: Ints) -> Bools:
         """A number must be within 5%. A guess of -1 is none."""
         column = self.trait.column.take(rows)
@@ -72,13 +92,14 @@ def inference(scenario: Scenario, name: str, names: Sequence[str], secret: str) 
     guesses = np.array([codes[counts.argmax()] if len(codes) else -1 for codes, counts in crowds])
     column = hidden.trait.column
     scores = np.where(column.packed[rows] == column.blank, np.nan, hidden.right(guesses, rows))
-    return scenario.tried(name, scenario.knowing(names), scores, secret)
+    return scenario.tried(name, names, scores, secret)
 
 
 def homogeneity(scenario: Scenario) -> Attack:
-    return _any_secret(
-        scenario, "homogeneity", secrets_of(scenario), lambda secret, crowds: only_value(secret, crowds, scenario.trial)
-    )
+    def learn(secret: Secret, found: Nearest) -> Bools:
+        return only_value(secret, secret.possible(found), scenario.trial)
+
+    return _any_secret(scenario, "homogeneity", secrets_of(scenario), learn)
 
 
 def only_value(secret: Secret, crowds: Sequence[Counts], rows: Ints) -> Bools:
@@ -90,8 +111,8 @@ def only_value(secret: Secret, crowds: Sequence[Counts], rows: Ints) -> Bools:
 def skewness(scenario: Scenario) -> Attack:
     """Of the disclosing values at least twice as common in the crowd as in the file, names the crowd's commonest."""
 
-    def learn(secret: Secret, crowds: Sequence[Counts]) -> Bools:
-        shown = secret.seen[secret.seen >= 0]
+    def learn(secret: Secret, found: Nearest) -> Bools:
+        crowds, shown = secret.counts(found), secret.seen[secret.seen >= 0]
         overall = np.bincount(shown) / max(len(shown), 1)
         guesses = np.full(len(crowds), -1)
         for target, (codes, counts) in enumerate(crowds):
@@ -111,8 +132,8 @@ def similarity(scenario: Scenario) -> Attack:
         hierarchy = hierarchies.get(secret.name)
         return combine([hierarchy.nodes[1, hierarchy.leaf]]) if hierarchy and hierarchy.height > 1 else None
 
-    def learn(secret: Secret, crowds: Sequence[Counts]) -> Bools:
-        parent = parents(secret)
+    def learn(secret: Secret, found: Nearest) -> Bools:
+        crowds, parent = secret.possible(found), parents(secret)
         places: Floats | Ints = secret.trait.scale.points if parent is None else parent
         truth = places[secret.trait.column.packed[scenario.trial]]
         low, high = np.array(
@@ -133,8 +154,8 @@ def secrets_of(scenario: Scenario) -> list[Secret]:
 
 
 def _any_secret(
-    scenario: Scenario, name: str, secrets: Sequence[Secret], learn: Callable[[Secret, Sequence[Counts]], Bools]
+    scenario: Scenario, name: str, secrets: Sequence[Secret], learn: Callable[[Secret, Nearest], Bools]
 ) -> Attack:
     found = scenario.near_trial(scenario.known)
-    learnt = np.any([learn(secret, secret.counts(found)) for secret in secrets], axis=0)
-    return scenario.tried(name, scenario.knowing(scenario.known), learnt * 1.0)
+    learnt = np.any([learn(secret, found) for secret in secrets], axis=0)
+    return scenario.tried(name, scenario.known, learnt * 1.0)

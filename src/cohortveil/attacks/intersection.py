@@ -42,7 +42,7 @@ def intersection(scenario: Scenario, earlier: Earlier) -> Attack:
         # The two specs may type the column differently, so codes are matched through the rows that have them.
         as_ours = np.zeros(len(theirs.trait.column.values), np.int64)
         as_ours[theirs.trait.column.codes] = secret.trait.column.codes
-        first, second = secret.counts(here), [(np.unique(as_ours[codes]), n) for codes, n in theirs.counts(there)]
+        first, second = secret.possible(here), [(np.unique(as_ours[codes]), n) for codes, n in theirs.possible(there)]
         both = [
             (np.intersect1d(one, two, assume_unique=True), n) for (one, n), (two, _) in zip(first, second, strict=True)
         ]
@@ -71,7 +71,7 @@ def join(scenario: Scenario, earlier: Earlier) -> Attack:
     sensitive = () if scenario.split or earlier.scenario.split else plan.roles.sensitive
     steady = [
         name
-        for name in (*plan.roles.keep, *sensitive, *plan.released_identifiers)
+        for name in dict.fromkeys((*plan.roles.keep, *plan.roles.facts, *sensitive, *plan.released_identifiers))
         if name in here.columns
         and name in there.columns
         and name not in theirs.roles.quasi
@@ -79,7 +79,7 @@ def join(scenario: Scenario, earlier: Earlier) -> Attack:
         and here[name].is_in(there[name].filter(there[name] != "").implode()).any()
     ]
     if not steady:
-        raise DoesNotApply(f"No kept or sensitive column, and no pseudonym, is shared with {earlier.name}.")
+        raise DoesNotApply(f"No fact, no kept or sensitive column, and no pseudonym is shared with {earlier.name}.")
     if earlier.owner is None:
         raise DoesNotApply(f"It cannot be told which rows of {earlier.name} belong to this release's people.")
     person = scenario.people.table.person

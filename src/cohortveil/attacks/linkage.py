@@ -1,6 +1,7 @@
 """Attacks that find a patient's own row: by what is known of her, from an outside table, or because she is extreme."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -52,16 +53,16 @@ def _linkage(scenario: Scenario, name: str, names: Sequence[str]) -> Attack:
         "unique_success": float(scores[unique].mean()) if unique.any() else None,
     }
     return scenario.found_rows(
-        name, scenario.knowing(names), rows, scores, allowed=_allowed(scenario, names), figures=figures
+        name, scenario.knowing(names), rows, scores, figures=figures, **allowance(scenario, names)
     )
 
 
-def _allowed(scenario: Scenario, names: Sequence[str]) -> float | None:
-    """One in k where the rule covers these columns; else what a blind guess gets."""
-    plan = scenario.people.table.plan
-    covered = (plan.privacy.k or 1) > 1 and set(names) <= set(plan.roles.quasi)
-    among = plan.privacy.k if covered else len(np.unique(scenario.owner))
-    return 1 / among if among and among > 1 else None
+def allowance(scenario: Scenario, *tries: Sequence[str]) -> dict[str, Any]:
+    """An attack's `allowed` and `beyond_rule`. It is one in k where the rule covers the columns of each try."""
+    beyond = any(map(scenario.is_beyond_rule, tries))
+    covered = scenario.has_rule and not beyond
+    among = scenario.people.table.plan.privacy.k if covered else len(np.unique(scenario.owner))
+    return {"allowed": 1 / among if among and among > 1 else None, "beyond_rule": beyond}
 
 
 def _scores(scenario: Scenario, found: Nearest, rows: Ints) -> Floats:
@@ -73,10 +74,11 @@ def _scores(scenario: Scenario, found: Nearest, rows: Ints) -> Floats:
 
 
 def find_telling_columns(scenario: Scenario) -> Iterator[TellingColumn]:
-    """Kept and sensitive columns that single out someone who is not singled out without them."""
+    """Columns beyond the rule that single out someone who is not singled out without them."""
     rows = scenario.people.draw(scenario.origin, "linkage")
     without = _scores(scenario, scenario.near(rows, scenario.known), rows) == 1
     names = [*scenario.kept, *(() if scenario.split else scenario.secrets)]
+    names = [name for name in names if not scenario.has_rule or scenario.is_beyond_rule([*scenario.known, name])]
     for done, name in enumerate(names):
         announce("Trying each other column", done, len(names))
         alone = _scores(scenario, scenario.near(rows, [*scenario.known, name]), rows) == 1
@@ -103,7 +105,7 @@ def linkage_outside(scenario: Scenario, outside: Outside) -> Attack:
         f"{quoted(names)}, as the outside table has them",
         rows,
         _scores(scenario, found, rows),
-        allowed=_allowed(scenario, names),
+        **allowance(scenario, names),
         figures={
             "outside_rows": len(outside.rows),
             "in_release": len(inside),
@@ -135,6 +137,6 @@ def extremes(scenario: Scenario) -> Attack:
         name="extremes",
         knows=f"who is highest or lowest in {quoted(dict.fromkeys(names))}",
         control_is=NO_ROW,
-        allowed=_allowed(scenario, names),
+        **allowance(scenario, *([name] for name in names)),
         figures={"found_by": list(dict.fromkeys(found))},
     )

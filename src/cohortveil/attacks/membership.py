@@ -25,7 +25,7 @@ def _membership(scenario: Scenario, name: str, names: Sequence[str]) -> Attack:
     distance = scenario.near_trial(names).distance.round(12)
     values, counts = np.unique(distance, return_counts=True)
     called = distance <= values[np.argmin(np.abs(np.cumsum(counts) - len(distance) / 2))]
-    return scenario.tried(name, scenario.knowing(names), called * 1.0, figures=roc(*np.split(distance, 2)))
+    return scenario.tried(name, names, called * 1.0, figures=roc(*np.split(distance, 2)))
 
 
 def roc(members: Floats, others: Floats) -> dict[str, float]:
@@ -49,6 +49,5 @@ def linkability(scenario: Scenario, halves: tuple[Sequence[str], Sequence[str]] 
         marked[left.crowds[mine]] = True
         linked[target] = marked[right.crowds[theirs]].any()
         marked[left.crowds[mine]] = False
-    return scenario.tried(
-        "linkability", f"one record with {scenario.knowing(one)}, and another with {scenario.knowing(other)}", linked
-    )
+    knows = f"one record with {scenario.knowing(one)}, and another with {scenario.knowing(other)}"
+    return scenario.tried("linkability", [*one, *other], linked, knows=knows)

@@ -43,6 +43,8 @@ class Attack(Rates):
     earlier: str | None = None
     figures: dict[str, Any] = field(default_factory=dict)
     subgroups: tuple[BandRates, ...] = ()
+    beyond_rule: bool = False
+    """Whether she draws on more columns than the rule of k covers, so that a leak does not break it."""
 
     @property
     def leaks(self) -> bool:

@@ -1,7 +1,7 @@
 """What every attack starts from: the people, one release of some of them, and what the attacker knows."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,7 @@ from cohortveil.folder.layout import GROUP
 from cohortveil.grouping import Groups
 from cohortveil.runtime import Record, parallel_map, quoted
 from cohortveil.spec import ColumnSpec
-from cohortveil.spec.roles import outside_the_rule
+from cohortveil.spec.roles import list_knowable, outside_the_rule
 
 NO_ROW = "Someone who is not in the file has no row to find, and scores 0."
 
@@ -40,7 +40,7 @@ class People(Record):
     @cached_property
     def columns(self) -> dict[str, Column]:
         kept = outside_the_rule(self.table.plan)
-        columns = (*self.table.quasi, *self.table.sensitive, *parallel_map(self.typed, kept))
+        columns = (*self.table.typed.values(), *parallel_map(self.typed, kept))
         return {column.name: column for column in columns}
 
     @cached_property
@@ -104,8 +104,20 @@ class Scenario(Record):
 
     @property
     def kept(self) -> list[str]:
-        kept = outside_the_rule(self.people.table.plan)
+        """What else someone could know: the facts that are no secrets, and the columns outside the rule."""
+        plan = self.people.table.plan
+        kept = (name for name in list_knowable(plan) if name not in plan.roles.sensitive)
         return [name for name in kept if name in self.traits and name not in self.people.known]
+
+    @property
+    def has_rule(self) -> bool:
+        return (self.people.table.plan.privacy.k or 1) > 1
+
+    def is_beyond_rule(self, names: Iterable[str]) -> bool:
+        """Whether there is a rule of k, and it promises nothing against someone who knows all these columns."""
+        plan = self.people.table.plan
+        further = set(names) - set(plan.roles.quasi)
+        return self.has_rule and (len(further) > plan.knows or not further <= set(plan.roles.facts))
 
     @property
     def secrets(self) -> list[str]:
@@ -187,8 +199,8 @@ class Scenario(Record):
         bands = tuple(by_band(self.people.bands, rows, scores))
         return Attack(**estimate_rates(scores), name=name, knows=knows, control_is=NO_ROW, subgroups=bands, **more)
 
-    def tried(self, name: str, knows: str, scores: Floats, secret: str | None = None, **more: Any) -> Attack:
-        """The result of an attack on `trial`. A score is NaN where the target has nothing to give away."""
+    def tried(self, name: str, names: Sequence[str], scores: Floats, secret: str | None = None, **more: Any) -> Attack:
+        """The result of an attack on `trial` by these columns. A score is NaN where a target has nothing to lose."""
         member = np.arange(len(scores)) < len(scores) // 2
         inside, outside = member & ~np.isnan(scores), ~member & ~np.isnan(scores)
         if not inside.any() or not outside.any():
@@ -198,9 +210,9 @@ class Scenario(Record):
             **estimate_rates(scores[inside], scores[outside]),
             name=name,
             secret=secret,
-            knows=knows,
+            beyond_rule=self.is_beyond_rule(names),
             control_is=self.control_is,
             rerun=self.rerun,
             subgroups=tuple(bands),
-            **more,
+            **{"knows": self.knowing(names), **more},
         )

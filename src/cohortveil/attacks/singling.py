@@ -92,6 +92,7 @@ def singling_out(scenario: Scenario) -> Attack:
                 knows="nothing but the release",
                 control_is=scenario.control_is,
                 rerun=scenario.rerun,
+                beyond_rule=scenario.is_beyond_rule(scenario.shown),
                 figures={"conditions": style},
                 subgroups=tuple(bands),
             )

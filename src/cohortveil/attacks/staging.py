@@ -21,11 +21,11 @@ from cohortveil.releases.opened import Opened, Original
 from cohortveil.runtime import BadInput, Record, quoted, suggest
 from cohortveil.sources.figures import for_any_file, read_alongside, require_columns
 from cohortveil.sources.source import Source
-from cohortveil.spec import FIRST, MethodSpec, Plan, Roles, Sections, TablePlan, role_of
+from cohortveil.spec import FIRST, MethodSpec, Plan, Sections, TablePlan, role_of
 from cohortveil.storage.cells import Cells
 from cohortveil.text.identity import person_keys
 
-_OF_THE_METHOD = ("roles", "columns", "privacy", "method", "task")
+_OF_THE_METHOD = ("roles", "columns", "privacy", "context", "release", "method", "task")
 _MOST_COPIES = 0.5
 
 
@@ -149,11 +149,11 @@ def _method_alone(opened: Opened) -> TablePlan:
 
 def _within(plan: TablePlan, header: Sequence[str]) -> TablePlan:
     """The plan of a table with these columns. Those that it does not name are left out as identifiers."""
-    roles, named = plan.roles, role_of(plan.roles)
-    lists = {role: tuple(name for name in header if named.get(name, "identifier") == role) for role in ("identifier",)}
-    person = roles.person if roles.person in header else None
+    named, person = role_of(plan.roles), plan.roles.person if plan.roles.person in header else None
+    left_out = tuple(name for name in header if named.get(name, "identifier") == "identifier")
+    roles = plan.roles.where(header.__contains__).replace(identifier=left_out, person=person)
     columns = {name: settings for name, settings in plan.columns.items() if name in header}
-    return plan.model_copy(update={"roles": Roles(person=person, **lists), "columns": columns, "task": None})
+    return plan.model_copy(update={"roles": roles, "columns": columns, "task": None})
 
 
 def _as_known(cells: pl.DataFrame, plan: TablePlan) -> Table:

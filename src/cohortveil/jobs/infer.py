@@ -22,7 +22,7 @@ from cohortveil.text.identity import person_keys
 _CERTAIN = 0.99
 _LIMITS = (
     "The attacker knows every row's true quasi-identifiers and these facts. Other facts give other figures.",
-    "Kept columns are not used. Someone who knows one may find the row itself, and its value with it.",
+    "Columns under facts or keep are not used. Someone who knows one has fewer rows to choose from, perhaps one.",
     "Each row is guessed by itself. A person with several rows gives more away.",
 )
 
@@ -49,6 +49,12 @@ def infer(
     if not opened.guarantee.hides_in_groups or not names or source is None:
         raise BadInput(
             "hides no sensitive column in groups.", where=str(path), remedy="Give a k-anonymous or anatomy release."
+        )
+    names = tuple(name for name in names if name not in plan.roles.facts)
+    if column in plan.roles.facts or not names:
+        raise BadInput(
+            "A column under facts is released in broader labels, so its groups' true values are not known.",
+            remedy=f"Choose from {quoted(names)} with --column." if names else "cohortveil attack tries to guess it.",
         )
     if column not in names and (column or len(names) > 1):
         raise BadInput("One sensitive column is needed.", remedy=f"Choose from {quoted(names)} with --column.")
