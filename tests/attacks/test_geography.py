@@ -135,8 +135,10 @@ def test_real_counties(cli, shared, state, least):
 @pytest.mark.slow
 def test_the_facility_stands_in_for_the_county_in_sparcs(cli, shared):
     data = shared / "data/sparcs/hip_replacement_2016.csv.gz"
-    roles = {"identifier": ["hospital_county"], "quasi": ["age_group", "gender", "race"], "keep": ["*"]}
+    left_out = ["hospital_county", "zip_code_3_digits"]
+    roles = {"identifier": left_out, "quasi": ["age_group", "gender", "race"], "keep": ["*"]}
     cohortveil.release(data, {"roles": roles, "privacy": {"k": 11}}, "out", report=False)
-    found = {each.column: each for each in cohortveil.attack("out", data, targets=50, seed=0).stand_ins}
-    assert (found["facility_name"].dropped, found["facility_name"].success > 0.99) == ("hospital_county", True)
+    stand_ins = cohortveil.attack("out", data, targets=50, seed=0).stand_ins
+    found = {each.column: each for each in stand_ins if each.dropped == "hospital_county"}
+    assert found["facility_name"].success > 0.99
     assert "gender" not in found

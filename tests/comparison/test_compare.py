@@ -336,7 +336,8 @@ def test_a_bad_seed_is_refused():
 @pytest.mark.parametrize("model", sorted(SIX))
 def test_shap_ranks_the_predictive_column_first(model):
     for died in (pl.col("died"), pl.col("age") * 2 + pl.col("pulse") / 3, AGE_GROUP):
-        found = cohortveil.compare(patients().with_columns(died=died), spec_of(models=[model], splits=2))
+        spec = spec_of(models=[model], splits=2) | {"columns": {"died": {"contains": "nothing-identifying"}}}
+        found = cohortveil.compare(patients().with_columns(died=died), spec)
         assert found.design.importance_by == "SHAP"
         assert [next(iter(each.importance)) for each in found.candidates] == ["age", "age"]
 

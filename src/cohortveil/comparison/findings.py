@@ -17,6 +17,11 @@ def list_findings(found: Comparison) -> Iterator[str]:
     if found.sweep and found.sweep.chosen:
         yield f"Within the limits on KL, {found.sweep.chosen} is the most useful. The sweep itself reads the data."
     yield from _say_dropping(found, design)
+    if best and best.with_facts:
+        yield (
+            f"{best.name} keeps {percent(best.information_kept or 0)} of the information in the quasi-identifiers and "
+            "facts. A subgroup's loss and its rows at risk are of the quasi-identifiers alone."
+        )
     if best:
         yield from _who_pays(best, design)
         yield from _conclusions(best)

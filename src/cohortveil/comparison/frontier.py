@@ -14,9 +14,9 @@ def on_one_scale(candidate: Candidate) -> bool:
     return verdict is not None and guarantee_given(candidate.method, verdict).forms_classes
 
 
-def find_frontier(candidates: Iterable[Candidate]) -> set[str]:
+def find_frontier(candidates: Iterable[Candidate], knows: int = 0) -> set[str]:
     points = {
-        each.name: (round(each.risk.average_risk, _DIGITS), round(each.loss or 0.0, _DIGITS))
+        each.name: (round(each.average_risk(knows), _DIGITS), round(each.cost or 0.0, _DIGITS))
         for each in candidates
         if on_one_scale(each)
     }

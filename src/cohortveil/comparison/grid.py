@@ -1,9 +1,10 @@
 """The methods and settings that a comparison tries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
+from cohortveil.comparison.facts import keep_facts
 from cohortveil.comparison.results import ORIGINAL
 from cohortveil.guarantees.differential import NOISED_CELLS
 from cohortveil.guarantees.k_anonymity import K_ANONYMITY
@@ -16,6 +17,7 @@ from cohortveil.spec.task import Compare
 from cohortveil.spec.thresholds import HOMOGENEITY
 
 _KS = (5, 10, 15, 20)
+_KNOWS = (1, 2)
 _EPSILONS = (0.1, 0.5, 1.0)
 _PROTECTIONS = ("sample", "permute")
 
@@ -44,6 +46,8 @@ def list_settings(spec: Spec, thorough: bool) -> list[Setting]:
     for key, names in (("methods", asked.methods or ()), ("options", asked.options)):
         for name in names:
             method_named(name, locate(spec, f"compare.{key}"))
+    if asked.knows and not spec.roles.facts:
+        raise spec.refuse("compare.knows", "needs a column under facts.", "Give it that, or remove this key.")
     methods = [METHODS[name] for name in dict.fromkeys(asked.methods or ())] or [
         method for method in METHODS.values() if _suits(method, spec) or (method is own and not own.unmet(spec))
     ]
@@ -52,7 +56,7 @@ def list_settings(spec: Spec, thorough: bool) -> list[Setting]:
     found = [Setting(ORIGINAL, without=kinds)]
     for method in methods:
         for at, tried in enumerate(_specs(spec, method, thorough)):
-            numbers = {"k": tried.privacy.k, "epsilon": tried.privacy.epsilon}
+            numbers = {"k": tried.privacy.k, "knows": tried.knows, "epsilon": tried.privacy.epsilon}
             name = " ".join([method.name, *(f"{key}={value:.12g}" for key, value in numbers.items() if value)])
             without = kinds if tried.privacy.k and (vulnerable == "all" or not at) else ()
             found.append(Setting(name, tried, _as_strict(tried, method, spec), without))
@@ -94,15 +98,26 @@ def _specs(spec: Spec, method: Method[Any], thorough: bool) -> Iterator[Spec]:
     options = light | own | asked.options.get(method.name, {})
     ks = [*_values(asked.k, _KS, privacy.k)] if "k" in (method.needs, method.needs_too) else [rule.get("k")]
     epsilons: list[float | None] = [*list_epsilons(spec)] if "epsilon" in method.meets else [None]
-    for k, epsilon in product(ks, epsilons):
+    protects_facts = bool(spec.roles.facts) and "facts" in method.meets
+    rules = _with_knows(spec, ks) if protects_facts else [(k, None) for k in ks]
+    for (k, knows), epsilon in product(rules, epsilons):
         tried = spec.replace(
-            privacy=Privacy.model_validate(rule | {"k": k, "epsilon": epsilon}),
+            privacy=Privacy.model_validate(rule | {"k": k, "knows": knows, "epsilon": epsilon}),
             method=MethodSpec.model_validate(options | {"name": method.name}),
             compare=Compare(),
         )
+        if "facts" in method.unmet(spec):
+            tried = keep_facts(tried)
         if method.name in (spec.method.name, *(asked.methods or ()), *asked.options):
             method.accept(Plan.of(tried).first)
         yield tried
+
+
+def _with_knows(spec: Spec, ks: Sequence[float | None]) -> Sequence[tuple[float | None, float | None]]:
+    """Facts are costly to protect, so the default grid varies k and `knows` one at a time."""
+    asked, own = spec.compare, spec.privacy.k or _KS[0]
+    pairs = product(ks, _values(asked.knows, _KNOWS, spec.knows))
+    return [(k, knows) for k, knows in pairs if asked.k or asked.knows or k == own or knows == spec.knows]
 
 
 def list_epsilons(spec: Sections) -> list[float]:
@@ -119,5 +134,6 @@ def _as_strict(tried: Spec, method: Method[Any], spec: Spec) -> bool:
         not method.unmet(spec)
         and _protections(spec).items() <= _protections(tried).items()
         and (given.k or 1) >= (wanted.k or 1)
+        and tried.knows >= spec.knows
         and (not wanted.epsilon or (given.epsilon or 0) <= wanted.epsilon)
     )

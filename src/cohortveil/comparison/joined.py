@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cohortveil.cohort import Cohort, Ints, Table, combine
+from cohortveil.comparison.facts import keep_facts
 from cohortveil.grouping import Groups, Recoding, Rewrite
 from cohortveil.releases.draft import Draft, TableDraft, draft_rerun
 from cohortveil.releases.share import write_shared
@@ -90,7 +91,8 @@ def _as_read(plan: TablePlan, table: Table) -> TablePlan:
     """Consent is applied already. A part keeps the whole table's types, except where a public domain decides."""
     public = {name for name, column in plan.columns.items() if column.bounds or column.values}
     columns = {name: plan.column(name) if name in public else typed for name, typed in table.plan.columns.items()}
-    return plan.replace(roles=table.plan.roles, columns=columns, task=table.plan.task, consent=None)
+    read = plan.replace(roles=table.plan.roles, columns=columns, task=table.plan.task, consent=None)
+    return keep_facts(read) if table.facts and not plan.roles.facts else read
 
 
 def _gather(rewrite: Rewrite, rows: Ints) -> Rewrite:

@@ -7,12 +7,14 @@ import numpy as np
 
 from cohortveil.cohort import Bools, Floats, Ints
 from cohortveil.comparison.data_set import DataSet
+from cohortveil.comparison.facts import measure_crowds, measure_information, show
 from cohortveil.comparison.grid import Setting, wanted_kind
 from cohortveil.comparison.results import Burden, Candidate
 from cohortveil.comparison.study import Study
 from cohortveil.grouping import column_losses, released_values
 from cohortveil.releases.results import Summary
 from cohortveil.risk.assess import assess_table
+from cohortveil.risk.known import with_known
 from cohortveil.spec import THRESHOLDS
 from cohortveil.utility.divergence import smooth
 
@@ -30,6 +32,8 @@ def survey_candidate(
     origin, sizes = sheet.origin, table.count_people(table.classes)[table.classes]
     bands = [] if origin is None else [column.take(origin, table) for column in study.bands]
     risk = summary.after if summary and kept.all() else assess_table(table, bands)
+    if not setting.spec and kept.all():
+        risk = with_known(risk, [show(table)], bands)
     if origin is None:
         loss, burdens = None, [_count_burden(study, *subgroup) for subgroup in study.subgroups]
     else:
@@ -52,6 +56,9 @@ def survey_candidate(
         subgroups=tuple(burdens),
         conclusions=study.analyst(sheet),
         shares=tuple(smooth(study.watched.counts(sheet)).tolist()) if study.watched else (),
+        knows=privacy.knows if privacy else None,
+        information_kept=None if origin is None else measure_information(study.table, table, origin),
+        with_facts=measure_crowds(study.table, table, study.k) if study.table.facts and origin is not None else (),
     )
 
 

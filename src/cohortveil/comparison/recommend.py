@@ -69,11 +69,12 @@ def _few(names: Sequence[str]) -> str:
 
 
 def _loss(tried: Tried) -> float:
-    return float("inf") if tried.candidate.loss is None else tried.candidate.loss
+    return float("inf") if tried.candidate.cost is None else tried.candidate.cost
 
 
 def _say_loss(tried: Tried, before: str = " (", after: str = ")") -> str:
-    return "" if tried.candidate.loss is None else f"{before}{percent(tried.candidate.loss, 2)}{after}"
+    cost, what = tried.candidate.cost, " of the information" * bool(tried.candidate.with_facts)
+    return "" if cost is None else f"{before}{percent(cost, 2)}{what}{after}"
 
 
 def _others(best: Tried, level: Sequence[Tried]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from dataclasses import field
 
+from cohortveil.check.results import Known
 from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import Result
@@ -56,6 +57,18 @@ class Candidate(Result):
     ranking_agreement: float | None = None
     shares: tuple[float, ...] = ()
     """The distribution that the sweep watches."""
+    knows: int | None = None
+    information_kept: float | None = None
+    with_facts: tuple[Known, ...] = ()
+    """Where the spec has facts: `known` over those columns alone, and under the spec's k."""
+
+    @property
+    def cost(self) -> float | None:
+        """What candidates are ranked by. `loss` is of the quasi-identifiers alone, so with facts it will not do."""
+        return 1 - self.information_kept if self.with_facts and self.information_kept is not None else self.loss
+
+    def average_risk(self, knows: int) -> float:
+        return (self.with_facts[knows] if self.with_facts else self.risk).average_risk
 
 
 class Failure(Result):
@@ -178,6 +191,8 @@ class Comparison(Result):
     beeswarm: tuple[Dot, ...]
     seeded: bool
     notes: tuple[str, ...]
+    knows: int = 0
+    """The spec's own; 0 where it has no facts."""
     version: int = COMPARISON_VERSION
 
     def __repr__(self) -> str:

@@ -120,7 +120,7 @@ def _require_columns(table: Table) -> None:
                 raise table.plan.refuse(
                     key,
                     f'"{name}" is not a column that the researcher gets.',
-                    suggest(name, shared) or "Name a column under quasi, sensitive or keep.",
+                    suggest(name, shared) or "Name a column under quasi, facts, sensitive or keep.",
                 )
             if task and name == task.target and key not in ("task.target", "task.exclude", "compare.sweep"):
                 raise table.plan.refuse(key, f'"{name}" is the target.', "Remove it here.")

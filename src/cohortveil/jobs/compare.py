@@ -46,7 +46,7 @@ def compare(
     to = None if out is None else require_free(out, force, files_read(data, given))
     require_linkable(given, plan := Plan.of(given))
     cohort, _ = read_cohort(Source.of(data, plan), plan)
-    specs = [setting.spec for setting in settings if setting.spec]
+    specs = [setting.spec for setting in settings if setting.spec and setting.spec.roles == given.roles]
     for each in {(method_of(each).guarantee, bool(each.privacy.epsilon)): each for each in specs}.values():
         screen(cohort.with_rule_of(Plan.of(each)))
     study = design_study(cohort, thorough, seed)
@@ -96,9 +96,15 @@ def _comparison(study: Study, settings: list[Setting], store: Store) -> Comparis
         sweep=swept,
         beeswarm=every[0].trials[0].beeswarm if design else (),
         seeded=study.seed is not None,
-        notes=study.table.notes,
+        notes=(*study.table.notes, *_note_kept_facts(study, settings)),
+        knows=study.table.plan.knows,
     )
     return replace(found, findings=tuple(list_findings(found)))
+
+
+def _note_kept_facts(study: Study, settings: list[Setting]) -> list[str]:
+    methods = dict.fromkeys(each.method for each in settings if each.spec and study.table.facts and not each.spec.knows)
+    return [f'The method "{name}" cannot protect facts, and was tried with them kept as written.' for name in methods]
 
 
 def _write(found: Comparison, to: Destination, seed: int | None) -> Comparison:

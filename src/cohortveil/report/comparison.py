@@ -2,7 +2,7 @@
 
 from cohortveil.comparison.results import ORIGINAL, Comparison
 from cohortveil.report.comparison_charts import Charts
-from cohortveil.report.comparison_masked import mask_comparison
+from cohortveil.report.comparison_masked import mask_comparison, say_at_risk
 from cohortveil.report.pages import fill
 
 
@@ -16,4 +16,5 @@ def render(found: Comparison) -> str:
         original=found.candidate(ORIGINAL),
         shown=found.candidate(name),
         charts=Charts(found, name),
+        say_at_risk=say_at_risk,
     )

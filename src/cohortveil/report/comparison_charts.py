@@ -9,7 +9,7 @@ from markupsafe import Markup
 from cohortveil.comparison.results import ORIGINAL, VULNERABLE, Comparison
 from cohortveil.report.comparison_tables import Row, flatten
 from cohortveil.report.svg import PALETTE, svg
-from cohortveil.text.words import MEASURES, MODEL_NAMES, p_value
+from cohortveil.text.words import MEASURES, MODEL_NAMES, p_value, say_facts
 
 _GREY = "#55606e"
 _FREE = alt.Scale(zero=False, padding=12)
@@ -42,7 +42,10 @@ class Charts:
         self._design = found.design
         self._measure = found.design.measure if found.design else "loss"
         self._title = f"{MEASURES[self._measure]}, {MODEL_NAMES[found.design.lead_model]}" if found.design else "Loss"
-        every = self._tables["candidates"]
+        every = [
+            row | {"loss": each.cost, "average_risk": each.average_risk(found.knows)}
+            for row, each in zip(self._tables["candidates"], found.candidates, strict=True)
+        ]
         self._original, self._releases = every[0], [row for row in every if row["data"] == "FA"]
         self._plotted = [
             row | {"method": row["method"] if row["data"] == "FA" else "original, or its NV sets"}
@@ -73,7 +76,8 @@ class Charts:
         sign, edge = 1 if self._design else -1, list[Row]()
         for row in sorted(rows, key=lambda row: (row["average_risk"], -sign * row[self._measure])):
             edge += [row] if not edge or sign * row[self._measure] > sign * edge[-1][self._measure] else []
-        place = {"x": _axis("average_risk", "Average risk", "~%", scale=alt.Scale(type="log")), "y": self._score()}
+        risk = f"Average risk with {say_facts(self._found.knows)}" if self._found.knows else "Average risk"
+        place = {"x": _axis("average_risk", risk, "~%", scale=alt.Scale(type="log")), "y": self._score()}
         shape = alt.Shape(
             "meets_rule:N", title="Meets the rule", scale=alt.Scale(domain=[True, False], range=["circle", "cross"])
         )
@@ -91,12 +95,15 @@ class Charts:
     def curves(self, over: str) -> Markup:
         """Over `k` or over `epsilon`."""
         rows = [row for row in self._releases if row[over]]
+        rows = [row | {"knows": row["knows"] or 0} for row in rows]
         if len({row[over] for row in rows}) < 2:
             return _NOTHING
         other, letter = ("epsilon", "k") if over == "k" else ("k", "ε")
         x = alt.X(f"{over}:Q", title=letter, scale=alt.Scale(type="linear" if over == "k" else "log", zero=False))
         lines = _chart(rows, width=310, height=230).mark_line(point=True)
         lines = lines.encode(x=x, color=self._by_method(rows), detail=f"{other}:N")
+        if self._found.knows:
+            lines = lines.encode(strokeDash=alt.StrokeDash("knows:N", title="Facts known"))
         loss = lines.encode(y=_axis("loss", "Loss, on a square-root scale", "~%", alt.Y, scale=alt.Scale(type="sqrt")))
         panels = [loss] if any(row["loss"] is not None for row in rows) else []
         if self._design:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import isclose
 
+from cohortveil.check.results import Known
 from cohortveil.comparison.findings import list_findings
 from cohortveil.comparison.results import ORIGINAL, Burden, Candidate, Comparison, OutcomeRate, Sweep
 from cohortveil.risk.results import Assessment, mask_exposed, rows_mask
@@ -41,8 +42,8 @@ def mask_comparison(found: Comparison) -> Comparison:
     candidates = tuple(_candidate(_blur(each, whole), whole, mask, cases) for each in found.candidates)
     reason = found.reason
     for exact, each in zip(found.candidates, candidates, strict=True):
-        if each.name == found.recommended and exact.loss and each.loss:
-            reason = reason.replace(percent(exact.loss, 2), percent(each.loss, 2))
+        if each.name == found.recommended and exact.cost and each.cost:
+            reason = reason.replace(percent(exact.cost, 2), percent(each.cost, 2))
     shown = replace(
         found,
         reason=reason,
@@ -54,6 +55,13 @@ def mask_comparison(found: Comparison) -> Comparison:
         notes=tuple(map(note, found.notes)),
     )
     return replace(shown, findings=tuple(list_findings(shown)))
+
+
+def say_at_risk(known: Known, each: Candidate) -> str:
+    """As a share in steps. A release may show that nobody is left at risk, where its own rule says so."""
+    if not known.at_risk and each.meets_rule and known.facts <= (each.knows or 0):
+        return "none"
+    return share(known.at_risk, each.risk.people).text + " (estimate)" * known.estimate
 
 
 def _blur(each: Candidate, whole: Assessment) -> Candidate:
@@ -68,6 +76,7 @@ def _blur(each: Candidate, whole: Assessment) -> Candidate:
     return replace(
         each,
         loss=each.loss and stepped(each.loss, whole.people),
+        information_kept=each.information_kept and stepped(each.information_kept, whole.people),
         subgroups=tuple(bands),
         conclusions=replace(each.conclusions, columns=tuple(columns), queries=None),
     )
@@ -92,6 +101,7 @@ def _candidate(each: Candidate, whole: Assessment, mask: Mask, cases: float) -> 
             homogeneous=mask(risk.homogeneous),
             average_risk=float(f"{risk.average_risk:.2g}"),
         ),
+        with_facts=tuple(replace(known, average_risk=float(f"{known.average_risk:.2g}")) for known in each.with_facts),
         share_meeting_k=stepped(each.share_meeting_k, whole.people),
         subgroups=tuple(
             _burden(band, whole, risk, mask, sizes.get((band.column, band.band))) for band in each.subgroups

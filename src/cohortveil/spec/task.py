@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from cohortveil.spec.fields import Count, Name, Number, Several, Texts
+from cohortveil.spec.privacy import MOST_FACTS
 from cohortveil.spec.settings import Settings
 
 Model = Literal["lr", "dt", "nb", "rf", "nn", "svm"]
@@ -37,6 +38,7 @@ class Compare(Settings):
 
     methods: Several[Name] | None = None
     k: Several[Count] | None = None
+    knows: Several[Annotated[Count, Field(le=MOST_FACTS)]] | None = None
     epsilon: Several[Annotated[Number, Field(gt=0)]] | None = None
     options: dict[str, dict[str, Any]] = Field(default_factory=dict)
     models: Several[Model] = get_args(Model)

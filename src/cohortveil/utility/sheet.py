@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort import Bools, Column, Floats, Ints, Table, rank_labels, read_column
+from cohortveil.cohort import Bools, Column, Floats, Hierarchy, Ints, Table, rank_labels, read_column
 from cohortveil.cohort.kinds import read_any
 from cohortveil.grouping import Groups
 from cohortveil.grouping.loss import class_centres
@@ -82,9 +82,17 @@ def read_sheets(table: Table, whole: Sheet, written: Cells, origin: Ints | None)
             literal[name] = np.where(labelled & (not column.ordered), UNKNOWN, for_models[name])
             if origin is not None and labelled.any():
                 true, labels = column.take(origin[labelled]), text.filter(labelled)
-                for_models[name][labelled] = _stand_ins(true, Groups(rank_labels(labels)))
                 if column.ordered:
                     literal[name][labelled] = _midpoints(true, labels)
+                if name not in table.plan.roles.facts:
+                    for_models[name][labelled] = _stand_ins(true, Groups(rank_labels(labels)))
+                elif column.ordered:
+                    for_models[name] = literal[name]
+                elif table.plan.task and table.plan.task.target == name:
+                    literal[name] = for_models[name]  # A withheld outcome is missing, and no class of its own.
+                else:
+                    shown = for_models[name][~labelled]
+                    for_models[name][labelled] = _draw_shown(column, table.hierarchies.get(name), shown, labels)
     person = np.arange(written.height) if origin is None else whole.person[origin]
     sheet = Sheet(whole.columns, for_models, person, origin, shuffled=True)
     return sheet, replace(sheet, values=literal)
@@ -94,6 +102,23 @@ def _midpoints(column: Column, text: pl.Series) -> Floats:
     labels = Groups(rank_labels(text))
     low, high = labels.extremes(column.codes)
     return np.where((text == ANY).to_numpy(), np.nan, ((column.values[low] + column.values[high]) / 2)[labels.labels])
+
+
+def _draw_shown(column: Column, hierarchy: Hierarchy | None, shown: Floats, text: pl.Series) -> Floats:
+    """A fact's broad label stands for one of the values under it that the release shows; `*` is a level of its own.
+
+    The labelled rows' own values would tell a model which rare ones were withheld.
+    """
+    drawn, labels, rng = np.full(len(text), UNKNOWN), Groups(rank_labels(text)), np.random.default_rng(0)
+    if hierarchy is None:
+        return drawn
+    counts = np.bincount(column.code_of(shown[~np.isnan(shown)]), minlength=len(column.values))
+    above = np.array([level.gather(hierarchy.leaf).to_numpy() for level in hierarchy.labels])
+    for rows in map(labels.members, range(labels.count)):
+        under = counts * (above == (label := text[int(rows[0])])).any(axis=0)
+        if label != ANY and under.any():
+            drawn[rows] = rng.choice(column.values, len(rows), p=under / under.sum())
+    return drawn
 
 
 def _stand_ins(column: Column, labels: Groups) -> Floats:

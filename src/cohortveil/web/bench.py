@@ -47,6 +47,7 @@ class Bench:
         self.job: Job | None = None
         self._spec: Spec | None = None
         self._roles: dict[str, str] = {}
+        self._facts: tuple[str, ...] = ()
 
     @property
     def spec(self) -> Spec:
@@ -64,6 +65,8 @@ class Bench:
             "table": self.table or None,
             "spec": self._spec and self._spec.model_dump(mode="json"),
             "roles": list(self._roles.items()),
+            "facts": self._facts,
+            "knows": self._spec.knows if self._spec and self._facts else 0,
             "undecided": self.undecided,
             "results": self.results,
             "problems": self.problems,
@@ -152,12 +155,13 @@ class Bench:
     def _adopt(self, spec: Spec, table: Json, folder: Path, keep: Collection[str] = ()) -> None:
         list_companions(spec)
         header = [column["name"] for column in table["columns"]]
-        found = role_of(resolve_roles(spec, header, table["name"], need_quasi=False))
+        found = role_of(resolved := resolve_roles(spec, header, table["name"], need_quasi=False))
         roles = {name: found[name] for name in header}
         replace_file(folder / SPEC, spec.to_toml().encode(), 0o600)  # The old file may be linked from the old folder.
         if folder != self.folder:
             remove(self.folder)
         self._spec, self._roles, self.table, self.folder, self.problems = spec, roles, table, folder, {}
+        self._facts = resolved.facts
         self._forget(self.results.keys() - {"consent", *keep})
 
     def _forget(self, kinds: Collection[str]) -> None:

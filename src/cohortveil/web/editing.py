@@ -33,8 +33,9 @@ def with_values(spec: Spec, changes: Iterable[tuple[Sequence[str], Any]]) -> Spe
     return Spec.from_dict(values)
 
 
-def with_role(spec: Spec, names: Sequence[str], role: str) -> Spec:
+def with_role(spec: Spec, names: Sequence[str], role: str, also_fact: bool = False) -> Spec:
     """The columns lose the settings that their new role cannot use. A replaced person column is left out."""
+    given = {role, "facts"} if also_fact and role == "sensitive" else {role}
     if role not in ROLES or (role == "person" and len(names) != 1):
         raise BadInput(
             "That role cannot be given.", remedy=f"Choose from {', '.join(ROLES)}; one column is the person."
@@ -48,14 +49,17 @@ def with_role(spec: Spec, names: Sequence[str], role: str) -> Spec:
     if role == "person":
         roles["person"] = names[0]
     else:
-        roles[role] += names
+        roles |= {each: [*roles[each], *names] for each in given}
         roles["person"] = None if person in names else person
     for name in set(names) & values.get("columns", {}).keys():
         settings = values["columns"][name]
         # An action lets an identifier into the release, so none follows a column into another role.
         values["columns"][name] = {
-            key: settings[key] for key in settings if key not in _ACTION and role in SETTING_ROLES.get(key, ROLES)
+            key: settings[key] for key in settings if key not in _ACTION and given & {*SETTING_ROLES.get(key, ROLES)}
         }
+    if not roles["facts"]:
+        for table in ("privacy", "compare"):
+            values.get(table, {}).pop("knows", None)
     return Spec.from_dict(values)
 
 
@@ -63,6 +67,10 @@ def with_method(spec: Spec, name: str) -> tuple[Spec, list[str]]:
     """The spec under another method, and the settings that had to go. The steward must be told of those."""
     method, values = method_named(name, locate(spec, "method.name")), values_of(spec)
     unmet = method.unmet(spec)
+    if "facts" in unmet:
+        raise BadInput(
+            f'The method "{name}" cannot protect facts.', remedy="Choose another, or first give the facts another role."
+        )
     needed = [method.needs, method.needs_too]
     needed += ["max_rows_per_person"] if spec.roles.person and "epsilon" in method.meets else []
     values["privacy"] = {key: _STARTING[key] for key in needed if key in _STARTING} | spec.privacy.values_without(unmet)

@@ -118,7 +118,8 @@ async def _set(bench: Bench, request: Request) -> None:
 async def _role(bench: Bench, request: Request) -> None:
     asked = await _asked(request, columns=list, role=str)
     actions = [(("columns", name, "action"), asked["action"]) for name in asked["columns"] if "action" in asked]
-    bench.change(with_values(with_role(bench.spec, asked["columns"], asked["role"]), actions))
+    spec = with_role(bench.spec, asked["columns"], asked["role"], also_fact=asked.get("also_fact") is True)
+    bench.change(with_values(spec, actions))
     bench.undecided = [name for name in bench.undecided if name not in asked["columns"]]
 
 
@@ -133,7 +134,7 @@ async def _pick(bench: Bench, request: Request) -> None:
     """The comparison stays: each of its figures is of a candidate's own spec."""
     name = (await _asked(request, name=str))["name"]
     choices = {each["name"]: each["choice"] for each in bench.results.get("compare", {}).get("candidates", ())}
-    if name not in choices:
+    if not choices.get(name):
         raise _Gone
     bench.change(with_values(bench.spec, [((key,), value) for key, value in choices[name].items()]), ("compare",))
 

@@ -13,18 +13,19 @@ from cohortveil.comparison.frontier import find_frontier, on_one_scale
 from cohortveil.comparison.grid import list_settings
 from cohortveil.consent.fhir.files import SUFFIXES
 from cohortveil.consent.model import ConsentFile
-from cohortveil.guarantees.attackers import say_curve
 from cohortveil.jobs import demo
 from cohortveil.jobs.consent import write_example
 from cohortveil.methods import guarantee_given
 from cohortveil.releases.damage import say_vanished
 from cohortveil.releases.results import Summary
+from cohortveil.report.comparison_masked import say_at_risk
 from cohortveil.report.sentences import say_left_out, say_population
 from cohortveil.runtime import BadInput, Record
 from cohortveil.screening.globs import find_identifiers_kept_by_glob
 from cohortveil.sources.text import Text
 from cohortveil.spec.spec import Spec
 from cohortveil.text.mask import SMALL_GROUP
+from cohortveil.web.curve import list_curve
 from cohortveil.web.editing import with_role, with_values
 from cohortveil.web.hierarchy_lines import list_hierarchy
 from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC, list_companions, plain
@@ -33,6 +34,7 @@ from cohortveil.web.preview import Previews, without_rule
 Json = dict[str, Any]
 
 _EXAMPLE = "synthetic-cohort.csv"
+_NAMED_COLUMNS = 5
 _previews: dict[tuple[Path, str], Previews] = {}
 
 
@@ -106,9 +108,11 @@ def _hierarchy(order: Order) -> Json:
 
 def _assess(order: Order) -> Json:
     found = cohortveil.assess(order.table, SPEC)
+    telling = sorted(found.exposed_by, key=lambda name: -found.exposed_by[name])[:_NAMED_COLUMNS]
     return found.to_dict() | {
         "subgroups": [group.to_dict() for group in found.subgroups if group.people >= SMALL_GROUP],
-        "kept": say_curve(found),
+        "curve": list_curve(found),
+        "telling": [name for name in telling if found.exposed_by[name]],
         "population": [line for line in say_population(found.population) if line] if found.population else [],
     }
 
@@ -130,6 +134,7 @@ def _show(summary: Summary) -> Json:
         "headline": guarantee.headline,
         "formal": guarantee.formal,
         "grouped": guarantee.forms_classes,
+        "curve": list_curve(summary.before, summary.after) if guarantee.counts_apply else [],
     }
 
 
@@ -137,24 +142,27 @@ def _compare(order: Order) -> Json:
     spec = Spec.load(SPEC)
     found = cohortveil.compare(order.table, spec, order.out)
     specs = {setting.name: setting.spec for setting in list_settings(spec, thorough=False)}
-    best, design = find_frontier(found.candidates), found.design
+    best, design = find_frontier(found.candidates, found.knows), found.design
     candidates = [
         {
             "name": each.name,
-            "risk": each.risk.average_risk if on_one_scale(each) else None,
-            "loss": each.loss,
+            "risk": each.average_risk(found.knows) if on_one_scale(each) else None,
+            "loss": each.cost,
+            "at_risk": [say_at_risk(known, each) for known in each.with_facts[1:3]],
             "score": each.models[design.lead_model][design.measure] if design else None,
             "verdict": each.verdict,
             "meets_rule": each.meets_rule,
             "frontier": each.name in best,
-            "choice": tried.model_dump(include={"privacy", "method"}, exclude_none=True),
+            "choice": tried.model_dump(include={"privacy", "method"}, exclude_none=True)
+            if tried.roles == spec.roles
+            else None,
         }
         for each in found.candidates
         if (tried := specs.get(each.name))
     ]
     plain_values = found.to_dict()
-    shown = {key: plain_values[key] for key in ("recommended", "reason", "findings", "failed", "design", "notes")}
-    return shown | {"candidates": candidates}
+    keys = ("recommended", "reason", "findings", "failed", "design", "notes", "k", "knows")
+    return {key: plain_values[key] for key in keys} | {"candidates": candidates}
 
 
 def _release(order: Order) -> Json:

@@ -32,7 +32,7 @@ function line(name, settings = {}) {
 }
 
 export function domains({ roles, spec }) {
-  const released = roles.filter(([, role]) => ["quasi", "sensitive", "keep"].includes(role));
+  const released = roles.filter(([, role]) => ["quasi", "facts", "sensitive", "keep"].includes(role));
   const kept = released.filter(([, role]) => role === "keep").map(([name]) => name);
   return card("domains", "What each column could hold",
     h("p", "Noise needs limits for each number and a list for each category. Write them from what is publicly known: a list copied from the table gives away its rarest value."),

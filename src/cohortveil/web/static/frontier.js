@@ -12,7 +12,7 @@ function ticks(values) {
   return Array.from({ length: Math.floor(most / step) + 2 }, (_, at) => at * step);
 }
 
-export function frontier(candidates) {
+export function frontier(candidates, cost) {
   const points = candidates.map((each, at) => ({ ...each, number: at + 1 })).filter((each) => each.risk !== null);
   if (!points.length) return null;
   const [losses, risks] = [ticks(points.map((each) => each.loss)), ticks(points.map((each) => each.risk))];
@@ -29,7 +29,7 @@ export function frontier(candidates) {
       h("text.end", { x: LEFT - 14, y: y(risk) + 4 }, tick(risk))]),
     losses.map((loss) => h("text.middle", { x: x(loss), y: BOTTOM + 24 }, tick(loss))),
     h("text", { x: 0, y: 14 }, "Average chance of picking the right patient"),
-    h("text.middle", { x: (LEFT + RIGHT) / 2, y: HEIGHT - 6 }, "Detail lost"),
+    h("text.middle", { x: (LEFT + RIGHT) / 2, y: HEIGHT - 6 }, cost),
     h("polyline", { points: best.map(spot).join(" ") }),
     [...spots.values()].map(([each, ...alike]) => h(each.frontier ? "g.best" : "g.beaten",
       h("title", `${each.name}: risk ${percent(each.risk)}, loss ${percent(each.loss, 2)}`),

@@ -13,8 +13,8 @@ export const actions = (...controls) => h("div.actions", ...controls);
 export const next = (step, label) => h("a.button.primary", { href: `#${step}` }, label);
 export const page = (name, label) => h("a.button", { href: `page/${name}`, target: "_blank" }, `${label} (new tab)`);
 export const tile = (figure, words) => h("div.tile", h("strong", figure), h("span", words));
-export const bar = (share, tone) =>
-  h("span.bar", h("span", percent(share)), h(`meter.${tone}`, { value: share, "aria-hidden": "true" }));
+export const bar = (share, tone, text = percent(share), aside = null) =>
+  h("span.bar", h("span", text), h(`meter.${tone}`, { value: share, "aria-hidden": "true" }), aside && h("small", aside));
 
 /** While long work runs it is marked as unavailable, and not disabled, which would lose the keyboard's place. */
 export function button(label, onclick, style = "quiet", attributes = {}) {
@@ -47,14 +47,14 @@ export const row = (name, ...cells) => h("tr", h("th", { scope: "row" }, name), 
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
 
 export function select(attributes, options) {
-  return h("select", attributes, options.map(([value, label]) => h("option", { value }, label)));
+  return h("select", attributes, options.map(([value, label, disabled]) => h("option", { value, disabled }, label)));
 }
 
 export const asList = (text) => text.split(",").map((item) => item.trim()).filter(Boolean);
 
 /** A box for one setting of the spec. Emptying it removes the setting. */
 export function setting(keys, attributes = {}) {
-  const value = keys.reduce((within, key) => within?.[key], store.state.spec) ?? "";
+  const value = keys.reduce((within, key) => within?.[key], store.state.spec) ?? attributes.value ?? "";
   const read = (text) => (text === "" ? null : ["number", "range"].includes(attributes.type) ? Number(text) : text);
   return h("input", { ...attributes, value, onchange: ({ target }) => set([keys, read(target.value)]) });
 }
@@ -67,8 +67,8 @@ export function problems(...kinds) {
 
 /** A warning of the columns that were proposed as identifiers, and have a role that releases them. */
 export function identifying() {
-  const { table: opened, roles, spec } = store.state;
-  const released = (name, role) => ["keep", "sensitive"].includes(role) && !spec.columns[name]?.action;
+  const { table: opened, roles, facts, spec } = store.state;
+  const released = (name, role) => ["keep", "sensitive"].includes(role) && !facts.includes(name) && !spec.columns[name]?.action;
   const names = opened.columns
     .filter(({ name, role, undecided }, at) => ["identifier", "person"].includes(role) && !undecided && released(name, roles[at][1]))
     .map(({ name }) => name);

@@ -15,7 +15,8 @@ export const ROLES = {
   identifier: ["Leave out", "An identifier: it names the patient, or is not needed."],
   person: ["Patient number", "Says whose row it is, so that people are counted. Left out."],
   quasi: ["Quasi-identifier", "What others could know, such as age. Blurred until people look alike."],
-  sensitive: ["Sensitive", "What nobody must link to a patient, such as a diagnosis. Most methods release it as written."],
+  facts: ["Fact", "What someone might know, such as a length of stay. Made vaguer where it is rare."],
+  sensitive: ["Sensitive", "What nobody must link to a patient, such as an outcome. Released as written, unless it is a fact too."],
   keep: ["Keep as written", "Released unchanged and unprotected."],
 };
 

@@ -3,21 +3,23 @@ import { box, card, chooser, identifying, next, notes, problems, select, stacked
 import { ask, upload } from "../store.js";
 import { ROLES, count } from "../words.js";
 
-const OPTIONS = Object.entries(ROLES).map(([role, [label]]) => [role, label]);
-const SHIFT = { role: "keep", action: "shift" };
-const place = (column) => (column.undecided ? -1 : ["person", "identifier", "quasi", "sensitive", "keep"].indexOf(column.role));
+const OPTIONS = Object.entries(ROLES).flatMap(([role, [label]]) =>
+  [[role, label], ...(role === "sensitive" ? [["both", "Sensitive, and a fact"]] : [])]);
+const COMPOUND = { shift: { role: "keep", action: "shift" }, both: { role: "sensitive", also_fact: true } };
+const place = (column) => (column.undecided ? -1 : ["person", "identifier", "quasi", "sensitive", "facts", "keep"].indexOf(column.role));
 
 function line(state, { name, role, proposed }) {
   const undecided = state.undecided.includes(name);
   const action = state.spec.columns[name]?.action;
   const shifted = action === "shift";
-  const onchange = ({ target }) => ask("role", { columns: [name], ...(target.value === "shift" ? SHIFT : { role: target.value }) });
+  const both = role === "sensitive" && state.facts.includes(name);
+  const onchange = ({ target }) => ask("role", { columns: [name], ...(COMPOUND[target.value] ?? { role: target.value }) });
   const dates = shifted || proposed.settings.type === "date" || proposed.reason.includes('"shift"');
   const options = [...(undecided ? [["", "Undecided"]] : []), ...OPTIONS, ...(dates ? [["shift", "Keep, shifted"]] : [])];
-  const changed = !undecided && (role !== proposed.role || proposed.undecided);
+  const changed = !undecided && (role !== proposed.role || both !== proposed.also_fact || proposed.undecided);
   return h(undecided ? "tr.undecided" : "tr",
     h("th", { scope: "row" }, name, proposed.label && h("small", proposed.label)),
-    h("td", select({ "aria-label": `Role of ${name}`, value: undecided ? "" : shifted ? "shift" : role, onchange }, options),
+    h("td", select({ "aria-label": `Role of ${name}`, value: undecided ? "" : shifted ? "shift" : both ? "both" : role, onchange }, options),
       action && !["drop", "shift"].includes(action) && h("span.tag", `Released by the spec's action: ${action}`)),
     h("td.soft", changed && h("span.tag", "Your choice"), proposed.reason));
 }
@@ -34,7 +36,7 @@ export default {
   view(state) {
     const { table: opened, roles, undecided } = state;
     const columns = roles.map(([name, role], at) => ({ name, role, proposed: opened.columns[at] }));
-    const having = (role) => count(roles.filter(([, own]) => own === role).length);
+    const having = (role) => count(role === "facts" ? state.facts.length : roles.filter(([, own]) => own === role).length);
     return [
       h("dl.roles", Object.entries(ROLES).map(([role, [label, meaning]]) =>
         h("div", h("dt", label, h("span.count", having(role))), h("dd", meaning)))),

@@ -61,8 +61,8 @@ export default {
   label: "Hierarchies",
   title: "Broader labels for a column",
   lead: "A hierarchy says how a value may be made vaguer: a town, then its region, then anywhere. Give values the same label to merge them. This page shows real values.",
-  view({ roles, results: { hierarchy: found }, problems: stopped, spec }) {
-    const known = roles.filter(([, role]) => role === "quasi").map(([name]) => name);
+  view({ roles, results: { hierarchy: found }, problems: stopped, spec, facts }) {
+    const known = roles.filter(([, role]) => role === "quasi").map(([name]) => name).concat(facts);
     const removable = stopped.hierarchy ? known.filter((name) => spec.columns[name]?.hierarchy) : [];
     return [
       card("which", "Choose a column", actions(known.map((name) => button(name, () => show(name), name === found?.column ? "primary" : "quiet")))),

@@ -1,12 +1,13 @@
 import { h } from "../dom.js";
 import { domains } from "../domains.js";
-import { effect } from "../effect.js";
+import { effect, tooLittle } from "../effect.js";
 import { actions, box, button, card, field, limits, next, notes, pending, select, setting } from "../parts.js";
 import { ask, set, store } from "../store.js";
 import { count, methodName, quoted } from "../words.js";
 
 const DIALS = {
   k: ["How many people must look alike (k)", "Higher is safer, and loses more detail. 11 is a common choice.", { min: 2, max: 50, step: 1 }],
+  knows: ["How many facts someone may know", "Each further one is much safer, and costs much detail. Take 2 for a public file.", { min: 1, max: 3, step: 1 }],
   epsilon: ["Privacy budget (ε)", "Lower is safer, and adds more noise.", { min: 0.1, max: 10, step: 0.1 }],
 };
 const FURTHER = {
@@ -16,22 +17,38 @@ const FURTHER = {
 
 function dial(key) {
   const [label, hint, range] = DIALS[key];
-  const slider = setting(["privacy", key], { id: `${key}-slider`, type: "range", "aria-label": `${label}, slider`, ...range });
+  const value = key === "knows" ? store.state.knows : null; // A spec may leave it to the default.
+  const slider = setting(["privacy", key], { id: `${key}-slider`, type: "range", value, "aria-label": `${label}, slider`, ...range });
   slider.oninput = ({ target }) => (document.getElementById(key).value = target.value);
   return h("div.field", { id: `${key}-dial` }, h("label", { for: key }, label),
-    h("div.dial", slider, setting(["privacy", key], { id: key, type: "number", step: range.step })), h("small", hint));
+    h("div.dial", slider, setting(["privacy", key], { id: key, type: "number", value, step: range.step })), h("small", hint));
 }
 
-function rule({ spec, methods }) {
+function withoutFacts({ roles, facts }) {
+  const having = (wanted) => roles.filter(([name, role]) => role === wanted && facts.includes(name)).map(([name]) => name);
+  const keep = () => {
+    ask("role", { columns: having("sensitive"), role: "sensitive" });
+    ask("role", { columns: having("facts"), role: "keep" });
+  };
+  return h("details", { id: "without-facts" }, h("summary", "To use a method that cannot protect facts"),
+    h("p", "The facts must first be left out, or kept as written. Someone who knows a kept one may pick a patient out by it."),
+    actions(button(`Keep the facts as written (${facts.length})`, keep, "danger")));
+}
+
+function rule(state) {
+  const { spec, methods, facts } = state;
   const { name } = spec.method;
-  const meets = (key) => methods[name]?.meets.includes(key);
+  const meets = (key) => methods[name]?.meets.includes(key) && (key !== "knows" || facts.length > 0);
+  const option = (each) => (facts.length > 0 && !methods[each]?.meets.includes("facts")
+    ? [each, `${methodName(methods, each)} (cannot protect facts)`, true]
+    : [each, methodName(methods, each)]);
   const names = [...new Set([...Object.keys(methods).filter((each) => methods[each].offer), ...Object.keys(methods), name])];
   const onchange = ({ target }) => ask("method", { name: target.value });
   const dropped = store.dropped.filter((key) => !spec.privacy[key] && !spec.method[key]);
   const suppress = ({ target }) => set([["privacy", "max_suppression"], Number(target.value) / 100]);
   return card("rule", null,
     h("div.pair", { id: "dials" },
-      field("Method", select({ id: "method", value: name, onchange }, names.map((each) => [each, methodName(methods, each)])), methods[name]?.offer?.[1]),
+      field("Method", select({ id: "method", value: name, onchange }, names.map(option)), methods[name]?.offer?.[1]),
       Object.keys(DIALS).filter(meets).map(dial),
       spec.roles.person && meets("max_rows_per_person") && field("Rows used of each person",
         setting(["privacy", "max_rows_per_person"], { type: "number" }), "The others are left out. More rows need more noise.")),
@@ -42,7 +59,8 @@ function rule({ spec, methods }) {
       field("People who may be left out (%)", h("input", {
         type: "number", step: "any", value: Number((100 * spec.privacy.max_suppression).toPrecision(12)), onchange: suppress,
       }), "Leaving out a few unusual people can save detail for the rest.")),
-    h("p", "To choose the broader labels yourself, ", h("a", { href: "#hierarchy" }, "edit the hierarchies"), ".")));
+    h("p", "To choose the broader labels yourself, ", h("a", { href: "#hierarchy" }, "edit the hierarchies"), ".")),
+    facts.length > 0 && withoutFacts(state));
 }
 
 function preview({ rows, summary, sample_rows: sample }) {
@@ -51,6 +69,7 @@ function preview({ rows, summary, sample_rows: sample }) {
     h("p", { role: "status" }, sample
       ? [h("span.tag", "Estimate"), `From a sample of ${count(sample)} of the ${count(rows)} rows. A sample has smaller groups, so its risk and loss are usually higher than the whole table's.`]
       : [h("span.tag.exact", "Whole table"), `Measured on all ${count(rows)} rows.`]),
+    tooLittle(summary, Boolean(sample)),
     h("p.promise", sample ? "Not yet checked on the whole table: " : "", guarantee.statement),
     effect(summary, Boolean(sample)),
     !summary.grouped && h("p.soft", "Chance plays a part, so the release's own figures may differ."),

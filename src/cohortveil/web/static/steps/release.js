@@ -1,5 +1,5 @@
 import { h } from "../dom.js";
-import { effect } from "../effect.js";
+import { effect, tooLittle } from "../effect.js";
 import { actions, box, button, card, field, identifying, limits, list, next, notes, page, problems, row, setting, table } from "../parts.js";
 import { ask } from "../store.js";
 import { methodName, quoted } from "../words.js";
@@ -9,8 +9,8 @@ const recipient = () => h("div.pair",
   field("What it is for", setting(["release", "purpose"])),
   field("Review by", setting(["release", "review_by"], { type: "date" })));
 
-function plan({ spec, undecided, methods }) {
-  const rule = Object.entries(spec.privacy).filter(([, value]) => value && typeof value === "number");
+function plan({ spec, undecided, methods, knows }) {
+  const rule = Object.entries({ ...spec.privacy, knows }).filter(([, value]) => value && typeof value === "number");
   const shown = rule.filter(([key]) => key !== "max_shift_days").map(([key, value]) => `${key} = ${value}`);
   return card("plan", null,
     h("p.promise", [methodName(methods, spec.method.name), ...shown].join(" · ")),
@@ -26,9 +26,9 @@ export const toConfirm = ({ method_figures: { to_confirm: items } }) =>
 
 function made(summary) {
   const { guarantee, kept_by_glob: byPattern } = summary;
-  const tone = summary.formal ? "good" : "warn";
+  const tone = summary.formal && !guarantee.too_little_left ? "good" : "warn";
   return card("made", null,
-    h("div", { role: "status" }, box(tone, summary.headline, ...summary.vanished.map((line) => h("p", h("strong", line))), h("p", guarantee.statement), list(guarantee.checks.map((check) => check.statement)))),
+    h("div", { role: "status" }, tooLittle(summary), box(tone, summary.headline, ...summary.vanished.map((line) => h("p", h("strong", line))), h("p", guarantee.statement), list(guarantee.checks.map((check) => check.statement)))),
     limits([...guarantee.limits.filter((limit) => !summary.vanished.includes(limit)), ...(byPattern.length ? [`Kept by a pattern, not by name: ${quoted(byPattern)}.`] : [])]),
     toConfirm(summary),
     effect(summary),

@@ -1,3 +1,4 @@
+import { curve } from "../curve.js";
 import { h } from "../dom.js";
 import { actions, bar, box, card, list, next, notes, pending, row, table, tile } from "../parts.js";
 import { ask } from "../store.js";
@@ -18,9 +19,10 @@ export default {
   title: "Who could be recognised?",
   lead: "Leaving out names is not enough. This is the table with only the identifiers removed.",
   needs: "assess",
-  view({ results: { assess: found }, roles }) {
+  view({ results: { assess: found }, roles, facts }) {
     if (!found) return pending("assess", "Measuring the risk…", () => ask("start/assess"));
     const known = roles.filter(([, role]) => role === "quasi").map(([name]) => name);
+    const open = Object.keys(found.exposed_by).filter((name) => !facts.includes(name) && roles.some(([own]) => own === name));
     const high = found.at_risk["0.1"];
     return [
       card("overall", null,
@@ -31,8 +33,11 @@ export default {
           found.t !== null && tile(count(found.homogeneous), "rows are in a group that gives away a sensitive value")),
         h("p.soft", `A group is the rows that agree on all those columns. There are ${count(found.classes)}.`),
         list(found.population)),
-      Object.keys(found.unique_with_column).length > 0 && box("warn", "Kept and sensitive columns can single people out",
-        h("p", found.kept), h("p", "If the recipient could know any of them, ", h("a", { href: "#columns" }, "change its role"), ".")),
+      Object.keys(found.exposed_by).length > 0 && card("known", "If more is known",
+        curve(found.curve, found, ["At risk"]),
+        found.telling.length > 0 && h("p", `The columns that expose most: ${quoted(found.telling)}.`),
+        open.length > 0 && box("warn", `No rule will cover ${quoted(open)}`,
+          h("p", "If the recipient could know any of these, ", h("a", { href: "#columns" }, "make it a fact"), "."))),
       subgroups(found),
       notes(found.notes),
       actions(next("protect", "Next: choose the protection")),
