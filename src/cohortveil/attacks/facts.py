@@ -1,7 +1,7 @@
 """The attacker who knows a patient's quasi-identifiers and her most telling facts.
 
 She weighs each released row by how likely its labels are to hide what she knows. Which facts are the most telling, and
-which rows she then names, is decided from the release alone.
+which rows she then names, is decided from the release alone. Her way of doing so is chosen on other targets.
 """
 
 from collections import Counter
@@ -20,7 +20,9 @@ from cohortveil.spec.roles import outside_the_rule
 from cohortveil.text.words import say_facts
 
 _SETS_KEPT = 16
-_TIE = 1 - 1e-6
+_TIE = 1e-6
+_TRUSTS = (0.0, 0.5, 1.0)
+"""Naive Bayes counts alike hints twice. How far to believe it in choosing the facts depends on the table."""
 
 
 class _Guess(NamedTuple):
@@ -37,19 +39,21 @@ def facts(scenario: Scenario) -> Attack:
     names = [name for name in plan.roles.facts or outside_the_rule(plan) if name in scenario.traits]
     if not names:
         raise DoesNotApply("No other column is kept.")
-    knows, scores, used = min(plan.knows or 1, len(names)), np.zeros((2, len(rows))), Counter[str]()
+    knows, scores, used = min(plan.knows or 1, len(names)), np.zeros((1 + len(_TRUSTS), len(rows))), Counter[str]()
     for done, (target, guesses) in enumerate(_guess(scenario, rows, quasi, names, knows)):
         announce("Attacking: facts", done, len(rows))
         who = scenario.people.table.person[rows[target]]
         for way, guess in enumerate(guesses):
             crowd = np.unique(scenario.owner[guess.rows])
             scores[way, target] = (who in crowd) / len(crowd)
-        used.update(names[fact] for fact in guesses[1].facts)
+        used.update(names[fact] for fact in guesses[0].facts)
+    halves = np.array_split(scores, 2, axis=1)
+    chosen = [own[other.sum(axis=1).argmax()] for own, other in zip(halves, halves[::-1], strict=True)]
     return scenario.found_rows(
         "facts",
-        f"{quoted(quasi)}{', and ' * bool(quasi)}her most telling {say_facts(knows)} among {quoted(names)}",
+        f"{quoted(quasi)}{', and ' * bool(quasi)}the {say_facts(knows)} that would tell most of her, among {quoted(names)}",
         rows,
-        scores[1],
+        np.concatenate(chosen),
         **allowance(scenario, names[:knows]),
         figures={"facts": knows, "by_labels_alone": float(scores[0].mean()), "most_telling": dict(used.most_common())},
     )
@@ -57,8 +61,8 @@ def facts(scenario: Scenario) -> Attack:
 
 def _guess(
     scenario: Scenario, rows: Ints, quasi: Sequence[str], names: Sequence[str], knows: int
-) -> Iterator[tuple[int, tuple[_Guess, _Guess]]]:
-    """For each target, the best guess by the labels of her facts alone, and with the rest of each row too."""
+) -> Iterator[tuple[int, list[_Guess]]]:
+    """For each target, the best guess by the labels of her facts alone; then by the rest of each row too, at each trust."""
     every = Labels.of(scenario, names)
     likeness = Likeness(every)
     truths = np.column_stack([scenario.traits[name].truth[rows] for name in names])
@@ -66,14 +70,13 @@ def _guess(
         labels = every.among(released)
         for target in targets:
             truth = truths[target]
-            plain, sharp = [], []
+            found = []
             for known, weights in _list_telling(prior, labels.weigh(truth).take(labels.of_row), knows):
-                crowd = released[weights >= _TIE * weights.max()]
-                plain.append(_Guess(weights.max() / weights.sum(), known, crowd))
-                lift = likeness.lift(crowd, known, truth)
-                chance = plain[-1].chance * lift.max() / lift.mean()
-                sharp.append(_Guess(chance, known, crowd[lift >= _TIE * lift.max()]))
-            yield target, (max(plain, key=lambda guess: guess.chance), max(sharp, key=lambda guess: guess.chance))
+                chance, crowd = weights.max() / weights.sum(), released[weights >= (1 - _TIE) * weights.max()]
+                logs = likeness.log_lift(crowd, known, truth)
+                sharper = chance / np.exp(np.outer(_TRUSTS, logs)).mean(axis=1)
+                found.append([_Guess(chance, known, crowd), *(_Guess(c, known, crowd[logs >= -_TIE]) for c in sharper)])
+            yield target, [max(way, key=lambda guess: guess.chance) for way in zip(*found, strict=True)]
 
 
 def _list_telling(prior: Floats, fits: Floats, knows: int) -> list[tuple[tuple[int, ...], Floats]]:

@@ -16,8 +16,6 @@ _ROUNDING = 1e-12
 _DECAY, _LEAST_WEIGHT = 4, 0.01
 """A mean that is twice as far as the nearest weighs a sixteenth."""
 _ROWS_LEARNT_FROM, _PRIOR_ROWS = 2000, 50
-_TRUST = 0.5
-"""Naive Bayes counts alike hints twice, so it is believed by half."""
 
 
 def _decay(nearest: Floats | float, gaps: Floats) -> Floats:
@@ -94,8 +92,8 @@ class Likeness:
         self._usual = np.bincount(labels.of_row.ravel(), minlength=len(labels.low)) / len(self._rows)
         self._clearest, self._hints = cache(self._find_clearest), cache(self._learn)
 
-    def lift(self, rows: Ints, known: Sequence[int], truth: Floats) -> Floats:
-        """By naive Bayes, how much likelier than the others each of these rows is to have the known values."""
+    def log_lift(self, rows: Ints, known: Sequence[int], truth: Floats) -> Floats:
+        """By naive Bayes, how likely each of these rows is to have the known values, beside the likeliest."""
         logs = np.zeros(len(rows))
         for column in known:
             own = self._labels.of_row[column, rows[0]]
@@ -103,7 +101,7 @@ class Likeness:
                 continue
             if (label := self._clearest(column, truth[column])) != own:
                 logs += self._hints(label)[self._rows[rows]].sum(axis=1)
-        return np.exp(_TRUST * (logs - logs.max()))
+        return logs - logs.max()
 
     def _find_clearest(self, column: int, value: float) -> int:
         weights = self._labels.weigh(np.full(len(self._labels.of_row), value))

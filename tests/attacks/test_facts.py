@@ -1,0 +1,115 @@
+"""Attacks on releases with facts, and the attacker who knows a patient's most telling ones."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import cohortveil
+from cohortveil.attacks import findings
+from cohortveil.attacks.facts import facts
+from cohortveil.attacks.inference import Secret
+from cohortveil.attacks.staging import stage
+from cohortveil.releases.opened import open_release, read_original
+
+FACTS = ["dx", "cost", "ward"]
+
+
+def stays(rows=400):
+    rng = np.random.default_rng(0)
+    columns = {
+        "sex": rng.choice(["F", "M"], rows),
+        "dx": rng.choice(["250.1", "250.2", "410.1", "428.0", "V57.1"], rows, p=[0.4, 0.03, 0.3, 0.25, 0.02]),
+        "cost": rng.permutation(rows) * 7 + 100,
+        "ward": rng.choice(list("abcdefgh"), rows),
+    }
+    return pl.DataFrame(columns).cast(pl.String)
+
+
+def spec_of(knows=1, sensitive=(), **more):
+    roles = {"quasi": ["sex"], "facts": FACTS, "sensitive": sensitive}
+    return {"roles": roles, "columns": {"dx": {"hierarchy": "icd9"}}, "privacy": {"k": 11, "knows": knows}} | more
+
+
+@pytest.fixture
+def staged(cli):
+    def call(data, spec):
+        cohortveil.release(data, spec, "out", force=True, seed=1, report=False)
+        opened = open_release("out")
+        return stage(opened, read_original(data, opened), None, (), 2000, 1).scenario
+
+    return call
+
+
+def rate(attack):
+    return attack.successes / attack.targets
+
+
+def test_facts_hold_off_the_attacker_whom_kept_columns_let_through(staged):
+    kept = facts(staged(stays(), {"roles": {"quasi": ["sex"], "keep": FACTS}, "privacy": {"k": 11}}))
+    assert (rate(kept), kept.leaks, kept.beyond_rule, kept.figures["facts"]) == (1, True, True, 1)
+    for knows in (1, 2):
+        found = facts(staged(stays(), spec_of(knows)))
+        assert (found.allowed, found.leaks, found.beyond_rule, found.figures["facts"]) == (1 / 11, False, False, knows)
+        assert 0.04 < found.figures["by_labels_alone"] <= 1 / 11
+
+
+def test_she_finds_a_rare_value_under_its_broader_label_or_a_star(staged):
+    data = pl.DataFrame({"sex": "F", "dx": ["428.0"] * 49 + [f"250.{at:02d}" for at in range(11)]})
+    for columns in ({"dx": {"hierarchy": "icd9"}}, {"dx": {"type": "category"}}):
+        scenario = staged(data, {"roles": {"quasi": ["sex"], "facts": ["dx"]}, "columns": columns, "privacy": {"k": 11}})
+        assert scenario.released["dx"].n_unique() == 2
+        assert facts(scenario).successes == pytest.approx(2)  # One for each crowd.
+
+
+def test_she_uses_as_many_facts_as_the_rule_is_for(staged):
+    scenario = staged(stays(), spec_of(1))
+    table = scenario.people.table
+    object.__setattr__(table, "plan", table.plan.replace(privacy=table.plan.privacy.replace(knows=2)))
+    assert rate(found := facts(scenario)) > 0.4
+    assert findings.verdict(found) == "Leak"
+
+
+def test_she_reads_a_withheld_value_off_the_rest_of_its_row(staged):
+    """Each site does all operations, but one often. The ward mostly follows the operation."""
+    rng, rows = np.random.default_rng(0), 1200
+    site = np.arange(rows) % 12
+    operation = np.where(rng.random(rows) < 0.8, site, rng.integers(12, size=rows))
+    ward = np.where(rng.random(rows) < 0.85, operation % 4, rng.integers(4, size=rows))
+    data = pl.DataFrame({"site": site, "operation": operation, "ward": ward}).select("x" + pl.all().cast(pl.String))
+    spec = {"roles": {"quasi": ["site"], "facts": ["operation", "ward"]}, "privacy": {"k": 11}}
+    found = facts(staged(data, spec))
+    print(rate(found), found)
+    assert rate(found) > 1.3 * found.figures["by_labels_alone"]
+
+
+def test_every_attack_runs_and_those_that_know_more_do_not_break_the_rule(cli, tmp_path):
+    context = {"setting": "agreement", "attempt": 0.1, "prevalence": 0.001, "breach": 0.1}
+    spec = spec_of(sensitive=["dx"], context=context, release={"reason": "An enclave"})
+    spec["privacy"]["max_overall_risk"] = 0.05
+    cohortveil.release(stays(), spec, "first", report=False, register="register.json")
+    cohortveil.release(stays(), spec | {"method": {"name": "mondrian"}}, "out", report=False, register="register.json")
+    found = cohortveil.attack("out", stays(), register="register.json", outside=None, seed=1, targets=100)
+    named = {attack.name: attack for attack in found.attacks}
+    assert {"facts", "membership", "inference", "similarity", "intersection", "join"} <= named.keys()
+    assert [named[name].allowed for name in ("linkage", "facts", "extremes")] == [1 / 11] * 3
+    assert findings.verdict(named["linkage_kept"]) == "Leak, beyond what the rule covers"
+    assert "more columns than the rule covers" in (tmp_path / "out/evidence/attacks.html").read_text()
+    assert (found.telling_columns, len(found.notes)) == ((), 1)
+    with pytest.raises(cohortveil.BadInput, match="under facts is released in broader labels"):
+        cohortveil.infer("out", stays())
+
+
+def test_a_class_with_a_withheld_secret_is_not_taken_to_share_the_shown_one(staged):
+    data = pl.DataFrame({"sex": "F", "dx": ["flu"] * 20 + [f"rare {at}" for at in range(11)]})
+    scenario = staged(data, {"roles": {"quasi": ["sex"], "facts": ["dx"], "sensitive": ["dx"]}, "privacy": {"k": 11}})
+    secret, crowd = Secret(scenario, "dx"), scenario.near(np.array([0]), ["sex"])
+    assert [len(read(crowd)[0][0]) for read in (secret.counts, secret.possible)] == [1, 12]
+
+
+@pytest.mark.slow
+def test_on_diabetes_she_succeeds_at_most_once_in_k(shared, staged):
+    data = pl.read_csv(shared / "data/diabetes130/diabetic_data.csv.gz", infer_schema=False, n_rows=20_000)
+    spec = cohortveil.Spec.load(shared / "specs/diabetes-facts.toml").model_dump(exclude_defaults=True)
+    assert 0.03 < facts(staged(data, spec)).interval[0] <= 1 / 11
+    spec["roles"]["keep"] = spec["roles"].pop("facts")
+    assert facts(staged(data, spec | {"columns": {}, "privacy": {"k": 11}})).interval[0] > 0.25
