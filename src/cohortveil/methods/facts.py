@@ -119,22 +119,13 @@ def _choose_classes(table: Table, run_at: Callable[[int], Recoding], facts_kept:
         quasi = worth * sum(_weigh_quasi(table, column, found, classes) for column in table.quasi)
         people = Rule.of(table).people_in(classes)
         score = quasi + (classes.sizes * facts_kept(people)).sum() / table.rows
-        print(
-            size,
-            classes.count,
-            round(worth, 2),
-            round(quasi, 3),
-            round(score - quasi, 3),
-            round(score, 3),
-            round(facts_kept.whole, 1),
-        )
         if best is not None and score < most - 1e-9:
             return best
         if best is None or score > most + 1e-9:
             best, most = replace(found, figures={**found.figures, "class_size": size}), score
-        size = min(_GROWTH * max(size, int(people.min())), table.people)
-        if classes.count == 1 or size <= people.min() or quasi + facts_kept.kept[-1] <= most:
+        if classes.count == 1 or size >= table.people or quasi + facts_kept.kept[-1] <= most:
             return best
+        size = min(_GROWTH * max(size, int(people.min())), table.people)
 
 
 def _weigh_quasi(table: Table, column: Column, found: Recoding, classes: Groups) -> float:
