@@ -56,7 +56,9 @@ def test_facts_hold_off_the_attacker_whom_kept_columns_let_through(staged):
 def test_she_finds_a_rare_value_under_its_broader_label_or_a_star(staged):
     data = pl.DataFrame({"sex": "F", "dx": ["428.0"] * 49 + [f"250.{at:02d}" for at in range(11)]})
     for columns in ({"dx": {"hierarchy": "icd9"}}, {"dx": {"type": "category"}}):
-        scenario = staged(data, {"roles": {"quasi": ["sex"], "facts": ["dx"]}, "columns": columns, "privacy": {"k": 11}})
+        scenario = staged(
+            data, {"roles": {"quasi": ["sex"], "facts": ["dx"]}, "columns": columns, "privacy": {"k": 11}}
+        )
         assert scenario.released["dx"].n_unique() == 2
         assert facts(scenario).successes == pytest.approx(2)  # One for each crowd.
 
@@ -70,33 +72,34 @@ def test_she_uses_as_many_facts_as_the_rule_is_for(staged):
 
 
 def test_she_reads_a_withheld_value_off_the_rest_of_its_row(staged):
-    """Each site does all operations, but one often. The ward mostly follows the operation."""
-    rng, rows = np.random.default_rng(0), 1200
-    site = np.arange(rows) % 12
-    operation = np.where(rng.random(rows) < 0.8, site, rng.integers(12, size=rows))
-    ward = np.where(rng.random(rows) < 0.85, operation % 4, rng.integers(4, size=rows))
-    data = pl.DataFrame({"site": site, "operation": operation, "ward": ward}).select("x" + pl.all().cast(pl.String))
-    spec = {"roles": {"quasi": ["site"], "facts": ["operation", "ward"]}, "privacy": {"k": 11}}
+    """Each site does one operation often and the others rarely. Each drug mostly follows the operation."""
+    rng, rows = np.random.default_rng(0), 960
+    site = np.arange(rows) % 16
+    operation = np.where(rng.random(rows) < 0.5, site, rng.integers(16, size=rows))
+    drugs = {f"drug {at}": (operation >> at & 1) ^ (rng.random(rows) < 0.1) for at in range(4)}
+    data = pl.DataFrame({"site": site, "operation": operation, **drugs}).select(pl.all().cast(pl.String) + "x")
+    spec = {"roles": {"quasi": ["site"], "facts": ["*"]}, "columns": {"site": {"weight": 9}}, "privacy": {"k": 11}}
     found = facts(staged(data, spec))
-    print(rate(found), found)
-    assert rate(found) > 1.3 * found.figures["by_labels_alone"]
+    print(rate(found), found.figures, found.interval)
+    assert found.figures["by_labels_alone"] < found.allowed < found.interval[0]
 
 
 def test_every_attack_runs_and_those_that_know_more_do_not_break_the_rule(cli, tmp_path):
     context = {"setting": "agreement", "attempt": 0.1, "prevalence": 0.001, "breach": 0.1}
     spec = spec_of(sensitive=["dx"], context=context, release={"reason": "An enclave"})
     spec["privacy"]["max_overall_risk"] = 0.05
-    cohortveil.release(stays(), spec, "first", report=False, register="register.json")
-    cohortveil.release(stays(), spec | {"method": {"name": "mondrian"}}, "out", report=False, register="register.json")
-    found = cohortveil.attack("out", stays(), register="register.json", outside=None, seed=1, targets=100)
+    stays().write_csv("data.csv")
+    for folder, method in (("first", "mondrian"), ("out", "cluster")):
+        cohortveil.release("data.csv", spec | {"method": {"name": method}}, folder, report=False, register="register")
+    found = cohortveil.attack("out", "data.csv", register="register", seed=1, targets=100)
     named = {attack.name: attack for attack in found.attacks}
     assert {"facts", "membership", "inference", "similarity", "intersection", "join"} <= named.keys()
     assert [named[name].allowed for name in ("linkage", "facts", "extremes")] == [1 / 11] * 3
     assert findings.verdict(named["linkage_kept"]) == "Leak, beyond what the rule covers"
     assert "more columns than the rule covers" in (tmp_path / "out/evidence/attacks.html").read_text()
-    assert (found.telling_columns, len(found.notes)) == ((), 1)
+    assert found.telling_columns == found.notes == ()
     with pytest.raises(cohortveil.BadInput, match="under facts is released in broader labels"):
-        cohortveil.infer("out", stays())
+        cohortveil.infer("out", "data.csv")
 
 
 def test_a_class_with_a_withheld_secret_is_not_taken_to_share_the_shown_one(staged):

@@ -88,6 +88,12 @@ def picture(page, name):
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
 
 
+def keep_the_facts(page):
+    page.get_by_text("To use a method that cannot protect facts").click()
+    page.get_by_role("button", name="Keep the facts as written").click()
+    expect(page.locator("#knows")).to_have_count(0)
+
+
 def download(page, name, folder):
     with page.expect_download() as started:
         press(page, name)
@@ -99,14 +105,17 @@ def download(page, name, folder):
 def test_diabetes_goes_from_upload_to_download_with_nothing_typed(shared, oracle, page, tmp_path):
     data = shared / "data/diabetes130/diabetic_data.csv.gz"
     page.get_by_label("Choose a file").set_input_files(data)
+    expect(page.get_by_label("Role of diag_1")).to_have_value("both")
+    picture(page, "diabetes-columns")
     control(page, "Next: see who is at risk").click()
-    see(page, "Kept columns are not protected")
+    see(page, "And one more fact")
     picture(page, "diabetes-risk")
     control(page, "Next: choose the protection").click()
     see(page, "From a sample of")
     page.locator("#k-slider").press("ArrowRight")
-    see(page, "below 12 people")
+    see(page, "crowd of under 12")
     see(page, "Estimate")
+    expect(page.locator("#knows")).to_have_value("1")
     picture(page, "diabetes-protect")
     control(page, "Next: make the release").click()
     page.get_by_role("button", name="Make the release").click()
@@ -122,9 +131,14 @@ def test_diabetes_goes_from_upload_to_download_with_nothing_typed(shared, oracle
     assert list(released[0]) == list(original[0])[2:] and len(released) == len(original)
     for old, link in zip(original, read_rows(tmp_path / "private/rows.csv"), strict=True):
         new = released[int(link["released_row"]) - 1]
-        assert (new["num_lab_procedures"], new["readmitted"]) == (old["num_lab_procedures"], old["readmitted"])
+        assert new["readmitted"] == old["readmitted"] and new["medical_specialty"] in (
+            old["medical_specialty"],
+            "*",
+            "",
+        )
         new["patient"] = old["patient_nbr"]
     assert oracle.assess(released, quasi, person="patient")["k"] >= 12
+    assert oracle.assess(released, [*quasi, "diag_1"], person="patient")["k"] >= 12
 
 
 def test_every_page_works_by_keyboard_passes_axe_and_shows_markup_as_text(axe, page, tmp_path):
@@ -183,8 +197,8 @@ def test_every_page_works_by_keyboard_passes_axe_and_shows_markup_as_text(axe, p
 
     press(page, "Compare methods first")
     press(page, "Compare")
-    press(page, "Use this: mondrian k=16")
-    expect(control(page, "In use: mondrian k=16")).to_be_visible()
+    press(page, "Use this: mondrian k=16 knows=1")
+    expect(control(page, "In use: mondrian k=16 knows=1")).to_be_visible()
     check("compare")
     opens_as_text("Read the full comparison")
 
@@ -212,6 +226,8 @@ def test_every_page_works_by_keyboard_passes_axe_and_shows_markup_as_text(axe, p
     check("consent", hostile=False)
 
     press(page, "Choose the protection")
+    expect(page.locator("#method option[value=laplace]")).to_be_disabled()
+    keep_the_facts(page)
     page.get_by_label("Method").select_option("laplace")
     see(page, 'cannot use it: "k"')
     see(page, "Try again")
@@ -232,6 +248,7 @@ def test_the_example_survives_a_bad_file_and_epsilon_moves_its_preview(page, cli
 
     page.get_by_label("Role of diagnosis").select_option("identifier")
     control(page, "Choose the protection").click()
+    keep_the_facts(page)
     page.get_by_label("Method").select_option("synthetic")
     page.get_by_role("button", name="Leave out the kept columns").click()
     page.get_by_label("Type of readmitted").select_option("category")
@@ -271,6 +288,7 @@ def test_a_correction_is_for_one_file_and_the_download_says_what_is_wrong(page, 
     control(page, "Review the columns").click()
     page.get_by_label("Role of phone").select_option("identifier")
     control(page, "Choose the protection").click()
+    keep_the_facts(page)
     page.get_by_label("Method").select_option("safe-harbor")
     control(page, "Next: make the release").click()
     page.get_by_role("button", name="Make the release").click()

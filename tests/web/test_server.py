@@ -6,6 +6,7 @@ import socket
 from itertools import accumulate
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import cohortveil
@@ -13,6 +14,7 @@ from cohortveil import Spec
 from cohortveil.comparison.frontier import find_frontier
 from cohortveil.jobs import demo
 from cohortveil.web import preview
+from cohortveil.web.curve import list_curve
 from cohortveil.web.editing import with_method, with_role, with_values
 from cohortveil.web.names import list_companions
 from cohortveil.web.workspace import MOST_UPLOAD
@@ -251,6 +253,21 @@ def test_a_column_that_is_left_out_takes_no_action_with_it():
 def test_another_method_names_the_rules_that_it_drops():
     spec, dropped = with_method(Spec.from_dict(cohort_spec({"l": 2, "l_kind": "entropy"}, permute=True)), "synthetic")
     assert dropped == ["k", "l", "permute"] and spec.privacy.rules == ("epsilon", "max_rows_per_person")
+
+
+def test_a_fact_may_be_sensitive_too_and_knows_goes_with_the_last_one():
+    given = {"roles": {"quasi": ["age"], "facts": ["dx"]}, "columns": {"dx": {"weight": 2}}}
+    spec = with_role(Spec.from_dict(given | {"privacy": {"k": 5, "knows": 2}}), ["dx"], "sensitive", also_fact=True)
+    assert (spec.roles.facts, spec.roles.sensitive, spec.knows, spec.column("dx").weight) == (("dx",), ("dx",), 2, 2)
+    with pytest.raises(cohortveil.BadInput, match="cannot protect facts"):
+        with_method(spec, "mdav")
+    assert with_method(with_role(spec, ["dx"], "sensitive"), "mdav")[0].privacy.rules == ("k",)
+
+
+def test_the_curve_hides_a_count_of_a_few():
+    data = pl.DataFrame({"age": [40] * 300, "dx": ["flu"] * 297 + ["rare"] * 3})
+    found = cohortveil.anonymize(data, {"roles": {"quasi": ["age"], "facts": ["dx"]}, "privacy": {"k": 11}}).summary
+    assert [side["count"] for side in list_curve(found.before, found.after)[1]] == ["fewer than 11", "0"]
 
 
 def test_a_preset_goes_with_its_k():

@@ -49,9 +49,10 @@ def facts(scenario: Scenario) -> Attack:
         used.update(names[fact] for fact in guesses[0].facts)
     halves = np.array_split(scores, 2, axis=1)
     chosen = [own[other.sum(axis=1).argmax()] for own, other in zip(halves, halves[::-1], strict=True)]
+    telling = f"the {say_facts(knows)} that would tell most of her, among {quoted(names)}"
     return scenario.found_rows(
         "facts",
-        f"{quoted(quasi)}{', and ' * bool(quasi)}the {say_facts(knows)} that would tell most of her, among {quoted(names)}",
+        f"{quoted(quasi)}, and {telling}" if quasi else telling,
         rows,
         np.concatenate(chosen),
         **allowance(scenario, names[:knows]),
@@ -62,7 +63,7 @@ def facts(scenario: Scenario) -> Attack:
 def _guess(
     scenario: Scenario, rows: Ints, quasi: Sequence[str], names: Sequence[str], knows: int
 ) -> Iterator[tuple[int, list[_Guess]]]:
-    """For each target, the best guess by the labels of her facts alone; then by the rest of each row too, at each trust."""
+    """For each target, the best guess by her facts' labels alone; then by the whole rows, at each trust."""
     every = Labels.of(scenario, names)
     likeness = Likeness(every)
     truths = np.column_stack([scenario.traits[name].truth[rows] for name in names])

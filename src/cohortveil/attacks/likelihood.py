@@ -41,7 +41,7 @@ class Labels(Record):
         counts = [len(trait.low) for trait in traits]
         starts, column = np.cumsum([0, *counts]), np.repeat(np.arange(len(traits)), counts)
         low, high, breadth = (np.concatenate([getattr(t, key) for t in traits]) for key in ("low", "high", "breadth"))
-        of_row = np.array([trait.label + start for trait, start in zip(traits, starts, strict=False)], np.int32)
+        of_row = np.array([trait.label + start for trait, start in zip(traits, starts, strict=False)])
         untrue = np.array([name not in scenario.true for name in names])
         return cls(of_row, column, low, high, np.exp(-breadth), untrue[column] & (low == high))
 

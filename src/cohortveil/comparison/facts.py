@@ -1,4 +1,4 @@
-"""What a comparison needs of facts: a plan that keeps them as written, and figures that are alike for all candidates."""
+"""Facts in a comparison: a plan that keeps them as written, and figures on one scale for all candidates."""
 
 from typing import TypeVar
 
@@ -31,7 +31,9 @@ def show(table: Table) -> Shown:
 
 def measure_crowds(whole: Table, table: Table, k: int) -> tuple[Known, ...]:
     """`known` over the steward's facts and under her k, whatever this data set's own rule is."""
-    names = [name for name in (*whole.plan.roles.facts, *whole.plan.released_identifiers) if name in table.cells.columns]
+    names = [
+        name for name in (*whole.plan.roles.facts, *whole.plan.released_identifiers) if name in table.cells.columns
+    ]
     return measure_known([show(table)._replace(cells=table.cells.select(*names), plan=with_privacy(table.plan, k=k))])
 
 

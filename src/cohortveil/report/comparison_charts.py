@@ -42,7 +42,7 @@ class Charts:
         self._design = found.design
         self._measure = found.design.measure if found.design else "loss"
         self._title = f"{MEASURES[self._measure]}, {MODEL_NAMES[found.design.lead_model]}" if found.design else "Loss"
-        every = [
+        every: list[Row] = [
             row | {"loss": each.cost, "average_risk": each.average_risk(found.knows)}
             for row, each in zip(self._tables["candidates"], found.candidates, strict=True)
         ]

@@ -24,7 +24,9 @@ def list_hierarchy(data: Any, spec: Spec, name: str) -> HierarchyLines:
     table, settings = read(data, spec), spec.column(name)
     column = table.typed.get(name)
     if column is None:
-        raise BadInput("has no hierarchy.", where=f'column "{name}"', remedy="Make it a quasi-identifier or a fact first.")
+        raise BadInput(
+            "has no hierarchy.", where=f'column "{name}"', remedy="Make it a quasi-identifier or a fact first."
+        )
     hierarchy = table.hierarchies.get(name) or generate(column, settings)
     lines, fixed = tuple(dict.fromkeys(zip(*hierarchy.labels, strict=True))), None
     if settings.pools_ends or settings.hierarchy == "age":
