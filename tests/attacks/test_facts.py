@@ -1,5 +1,7 @@
 """Attacks on releases with facts, and the attacker who knows a patient's most telling ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,8 +10,10 @@ import cohortveil
 from cohortveil.attacks import findings
 from cohortveil.attacks.facts import facts
 from cohortveil.attacks.inference import Secret
+from cohortveil.attacks.scenario import People, Scenario
 from cohortveil.attacks.staging import stage
 from cohortveil.releases.opened import open_release, read_original
+from cohortveil.spec import with_privacy
 
 FACTS = ["dx", "cost", "ward"]
 
@@ -66,22 +70,23 @@ def test_she_finds_a_rare_value_under_its_broader_label_or_a_star(staged):
 def test_she_uses_as_many_facts_as_the_rule_is_for(staged):
     scenario = staged(stays(), spec_of(1))
     table = scenario.people.table
-    object.__setattr__(table, "plan", table.plan.replace(privacy=table.plan.privacy.replace(knows=2)))
-    assert rate(found := facts(scenario)) > 0.4
+    people = replace(scenario.people, table=replace(table, plan=with_privacy(table.plan, knows=2)))
+    assert rate(found := facts(replace(scenario, people=people))) > 0.4
     assert findings.verdict(found) == "Leak"
 
 
-def test_she_reads_a_withheld_value_off_the_rest_of_its_row(staged):
+def test_she_reads_a_withheld_value_off_the_rest_of_its_row():
     """Each site does one operation often and the others rarely. Each drug mostly follows the operation."""
     rng, rows = np.random.default_rng(0), 960
     site = np.arange(rows) % 16
     operation = np.where(rng.random(rows) < 0.5, site, rng.integers(16, size=rows))
     drugs = {f"drug {at}": (operation >> at & 1) ^ (rng.random(rows) < 0.1) for at in range(4)}
     data = pl.DataFrame({"site": site, "operation": operation, **drugs}).select(pl.all().cast(pl.String) + "x")
-    spec = {"roles": {"quasi": ["site"], "facts": ["*"]}, "columns": {"site": {"weight": 9}}, "privacy": {"k": 11}}
-    found = facts(staged(data, spec))
-    print(rate(found), found.figures, found.interval)
+    table = cohortveil.read(data, {"roles": {"quasi": ["site"], "facts": ["*"]}, "privacy": {"k": 11}})
+    released = data.with_columns(data["operation"].set(pl.Series(operation != site), "*"))
+    found = facts(Scenario(People(table, {}, rows, 1), released, np.arange(rows), np.arange(rows)))
     assert found.figures["by_labels_alone"] < found.allowed < found.interval[0]
+    assert "hint at one another" in findings.finding(found)
 
 
 def test_every_attack_runs_and_those_that_know_more_do_not_break_the_rule(cli, tmp_path):

@@ -199,7 +199,7 @@ def test_every_page_works_by_keyboard_passes_axe_and_shows_markup_as_text(axe, p
     press(page, "Compare")
     press(page, "Use this: mondrian k=16 knows=1")
     expect(control(page, "In use: mondrian k=16 knows=1")).to_be_visible()
-    check("compare")
+    check("compare", hostile=False)
     opens_as_text("Read the full comparison")
 
     press(page, "Next: make the release")

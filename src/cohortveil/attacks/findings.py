@@ -30,7 +30,6 @@ _AIMS = {
     "geography": "Telling where the patients are",
 }
 _WIDE = 0.5
-_BEYOND = "beyond what the rule covers"
 
 
 def aim(name: str, secret: str | None = None, earlier: str | None = None) -> str:
@@ -47,8 +46,11 @@ def tally(successes: float, targets: int) -> str:
 
 
 def verdict(attack: Attack) -> str:
+    if attack.leaks and attack.beyond_rule:
+        return "Leak, beyond what the rule covers"
     if attack.leaks:
-        return f"Leak, {_BEYOND}" if attack.beyond_rule else "Leak"
+        hinted = attack.figures.get("by_labels_alone", 1) <= (attack.allowed or 0)
+        return "Leak, as the facts hint at one another" if hinted else "Leak"
     if attack.allowed and attack.interval[0]:
         return f"No leak found by this attack, which does no better than a guess among {1 / attack.allowed:,.0f}"
     if attack.interval[1] - attack.interval[0] > _WIDE:

@@ -47,8 +47,8 @@ function rule(state) {
   const dropped = store.dropped.filter((key) => !spec.privacy[key] && !spec.method[key]);
   const suppress = ({ target }) => set([["privacy", "max_suppression"], Number(target.value) / 100]);
   return card("rule", null,
+    field("Method", select({ id: "method", value: name, onchange }, names.map(option)), methods[name]?.offer?.[1]),
     h("div.pair", { id: "dials" },
-      field("Method", select({ id: "method", value: name, onchange }, names.map(option)), methods[name]?.offer?.[1]),
       Object.keys(DIALS).filter(meets).map(dial),
       spec.roles.person && meets("max_rows_per_person") && field("Rows used of each person",
         setting(["privacy", "max_rows_per_person"], { type: "number" }), "The others are left out. More rows need more noise.")),

@@ -36,7 +36,7 @@ export default {
       Object.keys(found.exposed_by).length > 0 && card("known", "If more is known",
         curve(found.curve, found, ["At risk"]),
         found.telling.length > 0 && h("p", `The columns that expose most: ${quoted(found.telling)}.`),
-        open.length > 0 && box("warn", `No rule will cover ${quoted(open)}`,
+        open.length > 0 && box("warn", `The rule will take nobody to know ${quoted(open)}`,
           h("p", "If the recipient could know any of these, ", h("a", { href: "#columns" }, "make it a fact"), "."))),
       subgroups(found),
       notes(found.notes),
