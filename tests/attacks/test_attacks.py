@@ -221,14 +221,15 @@ def test_top_coding_hides_the_extremes(attacked):
 def test_cut_masked_pooled_and_shifted_columns_are_read_as_the_method_wrote_them(attacked):
     days = [str(datetime.date(1950, 1, 1) + datetime.timedelta(41 * row)) for row in range(600)]
     data = patients().with_columns(born=pl.Series(days), zip=pl.Series([f"{300 + row % 60}25" for row in range(600)]))
-    harbor = spec_of(quasi=["born", "zip"], method={"name": "safe-harbor"}) | {"privacy": {}}
+    harbor = spec_of(quasi=["born", "zip"], keep=[], method={"name": "safe-harbor"}) | {"privacy": {}}
     assert named(attacked(data, harbor))["linkage"].success > 0.95
     for name, column, least in [
         ("mrn", {"action": "mask", "show_last": 3}, 0.95),
         ("born", {"action": "shift"}, 0.3),
         ("zip", {"action": "pool", "pool_below": 10}, 0.5),
     ]:
-        found = attacked(data, spec_of(11, keep=[name], columns={name: column}))
+        own = data.select("age", "height", "sex", "dx", name)
+        found = attacked(own, spec_of(11, keep=[name], columns={name: column}))
         assert (named(found)["linkage_kept"].success > least, len(found.notes)) == (True, 1), name
 
 

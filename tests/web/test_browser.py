@@ -261,6 +261,21 @@ def test_the_example_survives_a_bad_file_and_epsilon_moves_its_preview(page, cli
     picture(page, "synthetic")
 
 
+def test_a_release_that_leaves_too_little_says_so_first(page, tmp_path):
+    make_visits(40).select("sex", "diagnosis", "days_in_hospital").write_csv(tmp_path / "visits.csv")
+    page.get_by_label("Choose a file").set_input_files(tmp_path / "visits.csv")
+    page.get_by_label("Role of days_in_hospital").select_option("both")
+    control(page, "Choose the protection").click()
+    page.locator("#knows-slider").press("End")
+    page.locator("#k").fill("25")
+    page.keyboard.press("Enter")
+    see(page, "any three facts")
+    control(page, "Next: make the release").click()
+    page.get_by_role("button", name="Make the release").click()
+    expect(page.locator("#made .box").first).to_contain_text("Too little is left")
+    picture(page, "too-little")
+
+
 def test_a_correction_is_for_one_file_and_the_download_says_what_is_wrong(page, tmp_path):
     data = tmp_path / "visits.csv"
     (table := make_visits(150).select("phone", "sex", "days_in_hospital")).write_csv(data)

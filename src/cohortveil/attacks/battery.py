@@ -31,7 +31,8 @@ class Battery(Record):
         try:
             return list(work())
         except DoesNotApply as why:
-            self.not_run.append(NotRun(name, str(why)))
+            if (missed := NotRun(name, str(why))) not in self.not_run:
+                self.not_run.append(missed)
             return []
 
     def run(self, name: str, attack: Callable[[], Attack]) -> None:
@@ -69,11 +70,13 @@ class Battery(Record):
 
     def _inferences(self, staged: Callable[[], Scenario], name: str) -> Iterator[Attack]:
         scenario = staged()
-        secrets = inference.secrets_of(scenario)
-        names = scenario.known if name == "inference" else linkage.with_kept(scenario)
-        attack = partial(inference.inference, scenario, name, names)
-        for secret in secrets:
-            yield from self.attempt(name, lambda at=secret.name: [attack(at)])  # type: ignore[misc]
+
+        def attack(secret: str) -> list[Attack]:
+            names = scenario.known if name == "inference" else linkage.with_kept(scenario, secret)
+            return [inference.inference(scenario, name, names, secret)]
+
+        for secret in inference.secrets_of(scenario):
+            yield from self.attempt(name, partial(attack, secret.name))
 
     def together(self, scenario: Scenario, read: Callable[[], intersection.Earlier]) -> None:
         for earlier in self.attempt("intersection", lambda: [read()]):

@@ -35,10 +35,10 @@ def linkage_kept(scenario: Scenario) -> Attack:
     return _linkage(scenario, "linkage_kept", with_kept(scenario))
 
 
-def with_kept(scenario: Scenario) -> list[str]:
-    if not scenario.kept:
+def with_kept(scenario: Scenario, secret: str | None = None) -> list[str]:
+    if not (kept := [name for name in scenario.kept if name != secret]):
         raise DoesNotApply("No other column is kept.")
-    return [*scenario.known, *scenario.kept]
+    return [*scenario.known, *kept]
 
 
 def _linkage(scenario: Scenario, name: str, names: Sequence[str]) -> Attack:
@@ -77,8 +77,8 @@ def find_telling_columns(scenario: Scenario) -> Iterator[TellingColumn]:
     """Columns beyond the rule that single out someone who is not singled out without them."""
     rows = scenario.people.draw(scenario.origin, "linkage")
     without = _scores(scenario, scenario.near(rows, scenario.known), rows) == 1
-    names = [*scenario.kept, *(() if scenario.split else scenario.secrets)]
-    names = [name for name in names if not scenario.has_rule or scenario.is_beyond_rule([*scenario.known, name])]
+    others = dict.fromkeys([*scenario.kept, *(() if scenario.split else scenario.secrets)])
+    names = [name for name in others if not scenario.has_rule or scenario.is_beyond_rule([*scenario.known, name])]
     for done, name in enumerate(names):
         announce("Trying each other column", done, len(names))
         alone = _scores(scenario, scenario.near(rows, [*scenario.known, name]), rows) == 1

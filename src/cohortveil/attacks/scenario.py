@@ -19,7 +19,7 @@ from cohortveil.folder.layout import GROUP
 from cohortveil.grouping import Groups
 from cohortveil.runtime import Record, parallel_map, quoted
 from cohortveil.spec import ColumnSpec
-from cohortveil.spec.roles import list_knowable, outside_the_rule
+from cohortveil.spec.roles import outside_the_rule
 
 NO_ROW = "Someone who is not in the file has no row to find, and scores 0."
 
@@ -104,9 +104,9 @@ class Scenario(Record):
 
     @property
     def kept(self) -> list[str]:
-        """What else someone could know: the facts that are no secrets, and the columns outside the rule."""
+        """What else someone could know: the facts, and the columns outside the rule."""
         plan = self.people.table.plan
-        kept = (name for name in list_knowable(plan) if name not in plan.roles.sensitive)
+        kept = (*plan.roles.facts, *outside_the_rule(plan))
         return [name for name in kept if name in self.traits and name not in self.people.known]
 
     @property
