@@ -103,7 +103,7 @@ class Charts:
         lines = _chart(rows, width=310, height=230).mark_line(point=True)
         lines = lines.encode(x=x, color=self._by_method(rows), detail=f"{other}:N")
         if self._found.knows:
-            lines = lines.encode(strokeDash=alt.StrokeDash("knows:N", title="Facts known"))
+            lines = lines.encode(shape=alt.Shape("knows:N", title="Facts known"))
         loss = lines.encode(y=_axis("loss", "Loss, on a square-root scale", "~%", alt.Y, scale=alt.Scale(type="sqrt")))
         panels = [loss] if any(row["loss"] is not None for row in rows) else []
         if self._design:
