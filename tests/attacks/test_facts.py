@@ -122,3 +122,17 @@ def test_on_diabetes_she_succeeds_at_most_once_in_k(shared, staged):
     assert 0.03 < facts(staged(data, spec)).interval[0] <= 1 / 11
     spec["roles"]["keep"] = spec["roles"].pop("facts")
     assert facts(staged(data, spec | {"columns": {}, "privacy": {"k": 11}})).interval[0] > 0.25
+
+
+def test_facts_that_mostly_follow_from_another_do_not_give_it_away(tmp_path):
+    rng, rows = np.random.default_rng(0), 960
+    site = np.arange(rows) % 16
+    operation = np.where(rng.random(rows) < 0.5, site, rng.integers(16, size=rows))
+    drugs = {f"drug {at}": (operation >> at & 1) ^ (rng.random(rows) < 0.1) for at in range(4)}
+    data = pl.DataFrame({"site": site, "operation": operation, **drugs}).select(pl.all().cast(pl.String) + "x")
+    spec = {"roles": {"quasi": ["site"], "facts": ["*"]}, "columns": {"site": {"weight": 9}}, "privacy": {"k": 11}}
+    made = cohortveil.release(data, spec, tmp_path / "out", report=False)
+    attacks = cohortveil.attack(tmp_path / "out", data, seed=0, targets=rows, report=False).attacks
+
+    assert len(made.summary.method_figures["together"][0]) == 5
+    assert not next(attack for attack in attacks if attack.name == "facts").leaks

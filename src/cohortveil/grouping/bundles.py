@@ -13,6 +13,8 @@ from cohortveil.runtime import Record
 
 _ROWS_COMPARED, _CELLS_COMPARED = 20_000, 10**8
 _MOST_EXCEPTIONS, _LEAST_EVIDENCE = 0.02, 15
+_MOST_FOR_LABELS, _EVIDENCE_FOR_LABELS, _FEW_VALUES = 0.45, 100, 8
+"""A label that only mostly follows from another still tells which of the rows that withhold that one have it."""
 _IN_STEP = 0.98
 _SPARED = 100.0
 
@@ -51,12 +53,16 @@ def _find_related(facts: Sequence[Column], table: Table) -> np.ndarray:
     rows = np.random.default_rng(0).permutation(row_with_each(table.person))[:most]
     codes = np.array([column.packed[rows] for column in facts], np.int32).reshape(len(facts), len(rows))
     differ = np.array([1 - ((np.bincount(own) / len(rows)) ** 2).sum() for own in codes])
+    labels = np.array([not column.ordered or len(column.values) <= _FEW_VALUES for column in facts])
     related = np.eye(len(facts), dtype=bool)
     for at, own in enumerate(codes):
         order = np.argsort(own, kind="stable")
         pairs = np.flatnonzero(np.diff(own[order]) == 0)
         by_chance, found = len(pairs) * differ, (codes[:, order[pairs]] != codes[:, order[pairs + 1]]).sum(axis=1)
         related[at] |= (by_chance >= _LEAST_EVIDENCE) & (found <= _MOST_EXCEPTIONS * by_chance)
+        related[at] |= (
+            labels[at] & labels & (by_chance >= _EVIDENCE_FOR_LABELS) & (found < _MOST_FOR_LABELS * by_chance)
+        )
     fine = [at for at, column in enumerate(facts) if column.ordered and len(np.unique(codes[at])) >= _LEAST_EVIDENCE]
     if len(fine) > 1:
         related[np.ix_(fine, fine)] |= _are_in_step([facts[at].values[codes[at]] for at in fine])
@@ -91,7 +97,9 @@ def _plant(table: Table, columns: Sequence[Column]) -> Bundle:
     finest, ordered = layers[-1]
     nested: list[Ints] = []
     for nodes, cut in layers:
-        if not (cut and ordered) or nodes is finest:  # Of several numbers, the finest is cut for all.
+        if (
+            not (cut and ordered) or nodes is finest or nodes.max() < _FEW_VALUES
+        ):  # Of several numbers, the finest is cut for all.
             nested.append(combine([*nested[-1:], nodes]))
     each = row_with_each(nested[-1])
     weight = max(weight_of(table, column.name) for column in columns)

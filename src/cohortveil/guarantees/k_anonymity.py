@@ -70,6 +70,8 @@ class KAnonymity(Guarantee):
         if not plan.join_keys:  # What kept columns and shared values give away is said of the joined rows.
             outside = "k says nothing of kept columns, or of someone who knows a sensitive one. "
             yield outside * bool(after.exposed_by and not plan.knows) + say_curve(after)
+        if plan.roles.facts[plan.knows :]:
+            yield "One fact can hint at another, and so be worth more than one. cohortveil attack measures how much."
         if plan.knows and (uncovered := _list_uncovered(plan)):
             yield f"Released as they are, and taken to be unknown: {quoted(uncovered, len(uncovered))}."
         if not plan.roles.person:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from cohortveil.cohort import Column, Floats, Ints, Table, combine, rank_labels
-from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rule, written_classes
+from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rule, to_points, written_classes
 from cohortveil.grouping.blocks import find_blocks, promise_of
 from cohortveil.grouping.bundles import Bundle, bundle_facts
 from cohortveil.grouping.labels import label_facts
 from cohortveil.grouping.loss import row_losses, stands_for
 from cohortveil.grouping.recode import recode
+from cohortveil.grouping.repair import dissolve_failing
 from cohortveil.grouping.writing import Writing
 from cohortveil.methods.base import O, Randomness, Run
 from cohortveil.runtime import Record, RuleNotMet, announce
@@ -29,6 +30,8 @@ _PEOPLE_A_SIZE, _LARGEST_TRIED = 1000, 4000
 _LEAST_BITS = 0.5
 """A column that tells less counts for less than a whole one."""
 _MOST_WEIGHT = 4.0
+_MOST_SPARED = 0.1
+"""Of the rows. Giving more of them classes by one column alone would cost the other columns too much."""
 
 
 def with_facts(run: Run[O], writing_of: Callable[[O], Writing], regroups: Callable[[O], bool]) -> Run[O]:
@@ -140,16 +143,18 @@ def _weigh_quasi(table: Table, column: Column, found: Recoding, classes: Groups)
 
 
 def _spare_subgroups(table: Table, found: Recoding, writing: Writing) -> Recoding:
-    """A category that enough people have, and that no class shows, becomes a class, if all then meet the rule."""
+    """A category or band that enough people have, and that no class has to itself, becomes a class."""
     groups, least = found.groups, max(table.plan.privacy.k or 1, SMALL_GROUP)
     rule = Rule.of(table, groups)
-    for column in (column for column in table.quasi if not column.ordered and column.name not in table.hierarchies):
+    for column in (column for column in table.quasi if column.kind in ("category", "ordinal")):
         hidden = table.count_people(column.codes, len(column.values)) >= least
         lowest, highest = groups.extremes(column.codes)
         hidden[lowest[lowest == highest]] = False
-        own = np.where(hidden[column.packed], groups.count + column.codes, groups.labels)
-        if hidden.any() and rule.passing(trial := Groups.of(np.where(groups.kept, own, SUPPRESSED))).all():
-            groups = trial
+        if 0 < hidden[column.packed].mean() <= _MOST_SPARED:
+            own = np.where(hidden[column.packed], groups.count + column.codes, groups.labels)
+            trial = Groups.of(np.where(groups.kept, own, SUPPRESSED))
+            trial = dissolve_failing(to_points(table, writing), rule, trial) if trial.kept.all() else trial
+            groups = trial if rule.passing(trial).all() else groups
     limit = table.plan.privacy.max_average_risk or 1
     if groups is found.groups or rule.average_risk(groups) > limit:
         return found

@@ -54,7 +54,7 @@ def _exposure(plan: TablePlan, summary: Summary) -> Iterator[str]:
             f"{rows(after.unique_with_kept)} of the {rows(after.rows)} rows. "
             "Decide whether the recipient could know them."
         )
-    if not guarantee.covers_file and guarantee.counts_apply and after.homogeneous:
+    if not guarantee.covers_file and guarantee.counts_apply and after.homogeneous and not plan.roles.sensitive_facts:
         yield f"For {rows(after.homogeneous)} rows, a sensitive value can be read off without finding the row."
     for link in summary.linked:
         if link.unique:
