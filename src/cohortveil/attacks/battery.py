@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from cohortveil.attacks import inference, intersection, linkage, membership
+from cohortveil.attacks.facts import facts
 from cohortveil.attacks.results import Attack, NotRun
 from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.sequences import sequences
@@ -30,7 +31,8 @@ class Battery(Record):
         try:
             return list(work())
         except DoesNotApply as why:
-            self.not_run.append(NotRun(name, str(why)))
+            if (missed := NotRun(name, str(why))) not in self.not_run:
+                self.not_run.append(missed)
             return []
 
     def run(self, name: str, attack: Callable[[], Attack]) -> None:
@@ -38,7 +40,7 @@ class Battery(Record):
 
     def on_rows(self, scenario: Scenario, outside: linkage.Outside | None) -> None:
         """The attacks that need no control people, on the released file itself."""
-        for attack in (linkage.linkage, linkage.linkage_kept, linkage.extremes, sequences):
+        for attack in (linkage.linkage, facts, linkage.linkage_kept, linkage.extremes, sequences):
             self.run(attack.__name__, partial(attack, scenario))
         if outside:
             self.run("linkage_outside", partial(linkage.linkage_outside, scenario, outside))
@@ -68,11 +70,13 @@ class Battery(Record):
 
     def _inferences(self, staged: Callable[[], Scenario], name: str) -> Iterator[Attack]:
         scenario = staged()
-        secrets = inference.secrets_of(scenario)
-        names = scenario.known if name == "inference" else linkage.with_kept(scenario)
-        attack = partial(inference.inference, scenario, name, names)
-        for secret in secrets:
-            yield from self.attempt(name, lambda at=secret.name: [attack(at)])  # type: ignore[misc]
+
+        def attack(secret: str) -> list[Attack]:
+            names = scenario.known if name == "inference" else linkage.with_kept(scenario, secret)
+            return [inference.inference(scenario, name, names, secret)]
+
+        for secret in inference.secrets_of(scenario):
+            yield from self.attempt(name, partial(attack, secret.name))
 
     def together(self, scenario: Scenario, read: Callable[[], intersection.Earlier]) -> None:
         for earlier in self.attempt("intersection", lambda: [read()]):
