@@ -193,6 +193,7 @@ def test_with_a_shuffled_target_nothing_beats_chance():
     assert "does not clearly predict" in found.findings[0]
 
 
+@pytest.mark.slow
 def test_a_release_that_destroys_the_only_predictive_column_is_worse(tmp_path):
     (tmp_path / "age.csv").write_text("".join(f"{age},*\n" for age in range(100)))
     spec = spec_of(methods=["lattice", "mdav"], k=[3, 5, 7, 11], without_vulnerable="all")

@@ -72,6 +72,7 @@ def edit(project, name, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_kernel_compiles_again_only_after_an_edit_to_something_that_it_uses(project):
     assert run(project) == COLD
     edit(project, "values.py", "UNREAD = 1", "UNREAD = 2")
@@ -87,12 +88,14 @@ def test_a_kernel_compiles_again_only_after_an_edit_to_something_that_it_uses(pr
         assert run(project) == f"{expected} {FIRST_RUN}"
 
 
+@pytest.mark.slow
 def test_an_edit_while_a_program_runs_does_not_get_the_old_machine_code(project):
     editing = "open('source/values.py', 'a').write('SCALE = 20')"
     assert run(project, PROGRAM.replace("# Before the call.", editing)) == COLD
     assert run(project) == f"4340 {FIRST_RUN}"
 
 
+@pytest.mark.slow
 def test_a_zipped_package_is_cached_and_its_edits_are_noticed(project):
     package = Path(cohortveil.__file__).parent
     shutil.copytree(package, project / "source" / package.name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -115,6 +118,7 @@ def test_with_no_writable_cache_a_kernel_runs_and_nothing_is_kept(project):
     assert sorted(project.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_replaced(project):
     assert run(project) == COLD
     (index,), (code,) = project.rglob("*.nbi"), project.rglob("*.nbc")
@@ -124,6 +128,7 @@ def test_a_damaged_cache_is_replaced(project):
     assert [run(project), run(project)] == [COLD, WARM]
 
 
+@pytest.mark.slow
 def test_processes_may_fill_one_cache_at_once(project):
     running = [start(project) for _ in range(2)]
     assert [process.communicate()[0].split()[0] for process in running] == [WARM, WARM]
@@ -136,6 +141,7 @@ def test_a_folder_chosen_for_numba_is_left_to_the_rest_of_the_program(project):
     assert not (project / "theirs").exists()
 
 
+@pytest.mark.slow
 def test_an_index_out_of_bounds_in_a_helper_is_caught_on_request(project):
     assert run(project, NUMBA_BOUNDSCHECK="0") == COLD
     assert "IndexError" in run(project, PROGRAM.replace(", 1), *stages", ", 2), *stages"), NUMBA_BOUNDSCHECK="1")

@@ -52,6 +52,7 @@ def test_adult_assessment_is_the_mo_obam_papers(shared):
     assert ages == [(11_888, 707), (22_199, 1532), (11_135, 1671)]
 
 
+@pytest.mark.slow
 def test_the_diabetes_release_passes_the_oracle(shared, oracle, tmp_path):
     made = cohortveil.release(shared / DIABETES, shared / "specs/diabetes.toml", tmp_path / "out")
     original, released = oracle.read(shared / DIABETES), oracle.read(tmp_path / "out/share/data.csv")
@@ -92,11 +93,13 @@ def test_best_is_below_every_published_loss(shared, name):
         pytest.param("best", 10, 1.06, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_loss_on_the_diabetes_workload(shared, workloads, effort, k, most):
     spec = changed(shared / "specs/diabetes-benchmark.toml", {"k": k}, effort=effort)
     assert 100 * cohortveil.anonymize(workloads / "diabetes.csv", spec).loss <= most
 
 
+@pytest.mark.slow
 def test_loss_on_the_continuous_workload(workloads, reference):
     spec = {"roles": {"quasi": ["x*"], "keep": ["row"]}, "privacy": {"k": 5}, "method": {"values": "mean"}}
     mdav = reference["sdcMicro"]["5.8.1"]["continuous_mdav"]["k5"]["loss"]

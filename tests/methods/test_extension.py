@@ -55,10 +55,12 @@ def test_its_own_check_can_refuse_a_release():
     assert refused["exit_status"] == 1 and "is a star" in refused["error"] and not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_it_is_compared_and_recommended():
     assert command("compare", "data.csv", "--spec", "spec.toml", "--out", "trial")["recommended"] == "stars"
 
 
+@pytest.mark.slow
 def test_the_web_page_offers_and_releases_it(tmp_path):
     with serving(tmp_path / "temporary") as served:
         state = served.run("open", {"data.csv": Path("data.csv").read_text()})

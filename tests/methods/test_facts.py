@@ -129,6 +129,33 @@ def test_a_code_and_its_name_are_one_fact(oracle):
     assert (made.data["ward"] == "*").any()
 
 
+@pytest.mark.parametrize("rule", [{"l": 2}, {"no_homogeneity": True}])
+def test_under_a_rule_on_diversity_no_fact_may_follow_from_a_sensitive_one(rule):
+    frame = stays(9, rows=900, blanks=0).with_columns(group=pl.col("dx").str.head(1))
+    spec = facts_spec(sensitive=["dx"], **rule)
+    spec["roles"]["facts"] = [*FACTS, "group"]
+
+    with pytest.raises(cohortveil.BadInput, match='"group" and the sensitive fact "dx" describe one thing'):
+        cohortveil.anonymize(frame, spec)
+
+
+@pytest.mark.parametrize("proposed", [False, True])
+@pytest.mark.parametrize("values", [[1, 2, 3, 4, 5], list(range(3722, 9900, 411))])
+def test_numbers_that_may_be_codes_or_grades_are_never_averaged(values, proposed):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"age": rng.integers(20, 90, 300), "x": rng.choice(values, 300, p=_falling(len(values)))})
+    spec = {"roles": {"quasi": ["age"], "facts": ["x"]}, "privacy": {"k": 11}}
+    made = cohortveil.anonymize(frame, tomllib.loads(cohortveil.init(frame).toml) if proposed else spec)
+
+    assert next(column.true for column in made.summary.columns if column.name == "x")
+    assert made.data["x"].str.contains(", | to ").any()
+
+
+def _falling(count):
+    shares = 0.4 ** np.arange(count) + 0.02
+    return shares / shares.sum()
+
+
 def test_a_kept_column_may_not_be_a_fact_under_another_name():
     frame = stays(9, rows=900).with_columns(kind=pl.col("ward").str.to_uppercase() + " wing")
     spec = facts_spec()

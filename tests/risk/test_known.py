@@ -1,5 +1,7 @@
 """Crowds, and risk in its context."""
 
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -47,6 +49,15 @@ def test_a_release_and_its_verification_count_every_released_column(oracle, tmp_
 
     assert made.to_dict()["after"]["known"] == expected
     assert cohortveil.verify(tmp_path / "out").to_dict()["known"] == expected
+    shutil.rmtree(tmp_path / "out/private")
+    assert cohortveil.verify(tmp_path / "out").known == ()
+
+
+def test_noise_has_no_overall_risk():
+    spec = {"roles": {"quasi": ["age"]}, "method": {"name": "noise"}, "context": {"setting": "public"}}
+    made = cohortveil.anonymize(pl.DataFrame({"age": AGES}), spec)
+
+    assert (made.before.overall_risk, made.summary.overall_risk) == (1, None)
 
 
 def test_columns_and_subgroups_have_their_own_counts(oracle):

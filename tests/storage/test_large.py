@@ -118,6 +118,7 @@ def test_stored_cells_are_taken_and_changed_as_a_frame_is(as_if_large):
 
 @pytest.mark.parametrize("method", ["cluster", "mondrian", "lattice", "mdav", "cell-suppression"])
 @pytest.mark.parametrize("shape", SHAPES[:2])
+@pytest.mark.slow
 def test_a_release_made_out_of_core_is_the_one_made_in_memory(method, shape, tmp_path, as_if_large):
     frame = cohort(3, shape, rows=700).with_columns(
         remark=pl.Series(AWKWARD * 70), place=pl.Series(list("edcba") * 140)

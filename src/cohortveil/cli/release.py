@@ -71,7 +71,7 @@ def describe(found: "cohortveil.Release") -> Iterator[str]:
     if not guarantee.covers_file:
         rows = "Rows of data.csv alone" if after.joined else "Rows"
         yield f"{rows} with a risk above 10%: {before.at_risk['0.1']:,} before, {after.at_risk['0.1']:,} now."
-        if before.exposed_by and after.known:
+        if before.exposed_by and after.known and after.crowd > 1:
             then, now = (f"{side.known[1].at_risk:,}" for side in (before, after))
             yield f"With one more fact, {after.unit} in a crowd of under {after.crowd:,}: {then} before, {now} now."
     if after.context:

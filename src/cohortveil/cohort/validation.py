@@ -10,7 +10,7 @@ from cohortveil.cohort.column import Column
 from cohortveil.cohort.kinds import spaced_name
 from cohortveil.cohort.missing import BODY_SIZE, find_placeholder
 from cohortveil.cohort.origin import Origin
-from cohortveil.cohort.quantities import UNIT
+from cohortveil.cohort.quantities import AMOUNT, UNIT
 from cohortveil.runtime import BadInput
 from cohortveil.spec import ColumnSpec
 from cohortveil.storage.cells import Cells
@@ -18,6 +18,7 @@ from cohortveil.text.notation import NUMBER_BLANKS
 
 _TINIEST = 1e-100  # Its square must still be a float.
 _UNITS_APART = 20
+_REPEATS, _MOST_GRADES = 5, 12
 
 
 def check_quasi(column: Column, settings: ColumnSpec, origin: Origin) -> None:
@@ -32,6 +33,16 @@ def has_placeholder(column: Column, settings: ColumnSpec, origin: Origin) -> boo
     """Whether a number or a date has a value that must not be averaged."""
     variable = origin.variables.get(column.name)
     return column.kind in ("number", "date") and find_placeholder(column, settings, variable) is not None
+
+
+def may_be_codes(column: Column) -> bool:
+    """Whether whole numbers are too few, or too far apart, to be taken for amounts that their name does not claim."""
+    values = column.values[~np.isnan(column.values)]
+    if column.kind != "number" or len(values) < 3 or (values % 1).any():
+        return False
+    sparse = _REPEATS * len(values) <= column.known and np.median(np.diff(values)) > 1
+    counted = re.search(rf"{AMOUNT}|\b(num|number|time)\b", spaced_name(column.name))
+    return bool(sparse or len(values) <= _MOST_GRADES) and not counted
 
 
 def require_one_unit(quasi: Iterable[Column], cells: Cells, origin: Origin) -> None:

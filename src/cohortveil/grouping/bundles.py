@@ -33,13 +33,20 @@ class Bundle(Record):
 
 
 def bundle_facts(table: Table, alone: Collection[str] = ()) -> list[Bundle]:
-    """The weightiest come first. The columns named `alone` join no other."""
+    """The weightiest come first. The columns named `alone` join no other, so none may follow from another."""
     if table.bundled is not None:
         return [_plant(table, [table.typed[name] for name in names]) for names in table.bundled]
-    facts = [column for column in table.facts if column.name not in alone]
-    part = _join(_find_related(facts, table))
-    groups = [[column for column, own in zip(facts, part, strict=True) if own == at] for at in np.unique(part)]
-    groups += [[column] for column in table.facts if column.name in alone]
+    (follows, hints), names = _find_related(table.facts, table), table.plan.roles.facts
+    free = np.array([name not in alone for name in names])
+    for one, other in np.argwhere((follows | follows.T) & ~free[:, None] & ~np.eye(len(names), dtype=bool)):
+        raise table.plan.refuse(
+            "roles",
+            f'"{names[other]}" and the sensitive fact "{names[one]}" describe one thing, so knowing one tells of the '
+            "other, which l and no_homogeneity forbid.",
+            "List the broader of the two under identifier to leave it out; the researcher can look it up.",
+        )
+    part = _join((follows | hints) & free & free[:, None])
+    groups = [[column for column, own in zip(table.facts, part, strict=True) if own == at] for at in np.unique(part)]
     return sorted((_plant(table, group) for group in groups), key=lambda bundle: -bundle.weight)
 
 
@@ -49,26 +56,27 @@ def weight_of(table: Table, name: str) -> float:
     return table.plan.column(name).weight * (_SPARED if task and task.target == name else 1)
 
 
-def _find_related(facts: Sequence[Column], table: Table) -> np.ndarray:
-    """For each pair, whether one follows from the other. One row of each of some people is looked at."""
+def _find_related(facts: Sequence[Column], table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair, whether the second follows from the first; and whether it mostly does.
+
+    One row of each of some people is looked at.
+    """
     most = int(np.clip(_CELLS_COMPARED // max(len(facts), 1) ** 2, 500, _ROWS_COMPARED))
     rows = np.random.default_rng(0).permutation(row_with_each(table.person))[:most]
     codes = np.array([column.packed[rows] for column in facts], np.int32).reshape(len(facts), len(rows))
     differ = np.array([1 - ((np.bincount(own) / len(rows)) ** 2).sum() for own in codes])
     labels = np.array([not column.ordered or len(column.values) <= _FEW_VALUES for column in facts])
-    related = np.eye(len(facts), dtype=bool)
+    related, hints = np.eye(len(facts), dtype=bool), np.eye(len(facts), dtype=bool)
     for at, own in enumerate(codes):
         order = np.argsort(own, kind="stable")
         pairs = np.flatnonzero(np.diff(own[order]) == 0)
         by_chance, found = len(pairs) * differ, (codes[:, order[pairs]] != codes[:, order[pairs + 1]]).sum(axis=1)
         related[at] |= (by_chance >= _LEAST_EVIDENCE) & (found <= _MOST_EXCEPTIONS * by_chance)
-        related[at] |= (
-            labels[at] & labels & (by_chance >= _EVIDENCE_FOR_LABELS) & (found < _MOST_FOR_LABELS * by_chance)
-        )
+        hints[at] |= labels[at] & labels & (by_chance >= _EVIDENCE_FOR_LABELS) & (found < _MOST_FOR_LABELS * by_chance)
     fine = [at for at, column in enumerate(facts) if column.ordered and len(np.unique(codes[at])) >= _LEAST_EVIDENCE]
     if len(fine) > 1:
         related[np.ix_(fine, fine)] |= _are_in_step([facts[at].values[codes[at]] for at in fine])
-    return related
+    return related, hints
 
 
 def _are_in_step(values: Sequence[np.ndarray]) -> np.ndarray:

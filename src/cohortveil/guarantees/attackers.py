@@ -40,6 +40,8 @@ def say_first_success(found: Assessment, uncovered: Collection[str], knows: int)
 def say_curve(found: Assessment) -> str:
     if not found.exposed_by:
         return "k says nothing of kept columns; there are none here."
+    if found.crowd < 2:
+        return "With k = 1, no crowd is asked for. The other columns may single out anyone."
     steps = [
         f"with {say_facts(known.facts, more=True)}, {say_people(known.at_risk, found, known.estimate)}"
         for known in found.known[1:]

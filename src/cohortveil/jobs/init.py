@@ -11,7 +11,7 @@ import polars as pl
 
 from cohortveil.cohort import read_column
 from cohortveil.cohort.table import TYPED_ROLES
-from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats, require_one_unit
+from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats, may_be_codes, require_one_unit
 from cohortveil.folder.single_files import write_files
 from cohortveil.proposal.person import find_person, may_be_person
 from cohortveil.proposal.results import Proposal, ProposedColumn
@@ -135,6 +135,8 @@ def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
             return _try(replace(proposed, settings={"type": "category"}), text)
         reason = f"{proposed.reason} But {error.problem} {error.remedy} Then move to {proposed.role}."
         return ProposedColumn(proposed.name, "identifier", reason, undecided=True)
+    if "facts" in proposed.roles and may_be_codes(column):
+        settings["truthful"] = True
     return replace(proposed, settings={"type": column.kind, **settings, **column.guessed})
 
 

@@ -92,7 +92,7 @@ def _measure_again(path: Path, hashes: dict[str, str] | None, on_spark: bool, ma
             *verdict.limits,
         ),
         joined=joined,
-        known=known,
+        known=known if counted or not spec.roles.person else (),
     )
 
 

@@ -13,7 +13,7 @@ from cohortveil.cohort.disclosing import resolve_disclosing
 from cohortveil.cohort.duplicates import find_repeated_rows, note_repeats
 from cohortveil.cohort.people import read_people
 from cohortveil.cohort.table import TYPED_ROLES
-from cohortveil.cohort.validation import check_quasi, has_placeholder, list_sensitive_caveats
+from cohortveil.cohort.validation import check_quasi, has_placeholder, list_sensitive_caveats, may_be_codes
 from cohortveil.runtime import parallel_map
 from cohortveil.sources.limits import require_room_for
 from cohortveil.sources.text import Text
@@ -53,7 +53,8 @@ def type_columns(
         column.name: plan.column(column.name).model_copy(update={"type": column.kind, **column.guessed})
         for column in columns
     }
-    typed |= {name: typed[name].replace(truthful=True) for name in doubted}
+    coded = [column.name for column in facts if not plan.column(column.name).kind and may_be_codes(column)]
+    typed |= {name: typed[name].replace(truthful=True) for name in (*doubted, *coded)}
     for column in sensitive:
         listed = resolve_disclosing(column, typed[column.name])
         typed[column.name] = typed[column.name].model_copy(update={"disclosing": listed})

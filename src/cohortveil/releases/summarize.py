@@ -125,7 +125,8 @@ def _after(release: Draft, name: str, every: Measured, bands: list[Bands]) -> tu
     origin = draft.rows if draft.table is draft.whole else draft.sample[draft.rows]
     bands = [column.take(origin, released) for column in bands]
     found = assess_table(released, bands, groups)
-    return measured, released, with_known(found, show_release(every, release.plan), bands) if name == FIRST else found
+    found = with_known(found, show_release(every, release.plan), bands) if name == FIRST else found
+    return measured, released, found if guarantee.counts_apply else replace(found, context=None, overall_risk=None)
 
 
 def _costs(

@@ -106,7 +106,7 @@ def _exactness(table: Described) -> Iterator[str]:
     yield from ("", "## How much is exact", "")
     yield (
         "These are counted from the cells. A mean looks like any other number, and a code that also names its own "
-        "category counts as exact. A blank was blank in the source."
+        "category counts as exact. A fact's blank was blank in the source."
     )
     yield from ("", "| Column | Exact | Broadened | Withheld |", "|---|---|---|---|")
     for name in (column.name for column in table.columns if column.name in table.plan.roles.shared):
