@@ -76,7 +76,7 @@ class Bench:
         for name in ("cluster", "mdav", "zheng", "mo-obam", "lattice", "mondrian"):
             self.ours(
                 data,
-                {"roles": {"quasi": ["AGI", "FEDTAX"], "sensitive": ["FICA"], "keep": ["*"]}},
+                {"roles": {"quasi": ["AGI", "FEDTAX"], "sensitive": ["FICA"], "identifier": ["*"]}},
                 {"k": 3, "l": 4},
                 name=name,
             )
