@@ -123,7 +123,11 @@ def test_public_tables_release_with_no_edit_and_with_a_glob(shared, name, person
     spec = tomllib.loads(cohortveil.init(shared / "data" / name).toml)
     assert spec["roles"].get("person") == person
     assert cohortveil.anonymize(shared / "data" / name, spec).after.k >= 11
-    spec["roles"] |= {"facts": ["*"], "keep": [], "identifier": ["encounter_id"] if person else []}
+    spec["roles"] |= {
+        "facts": ["*", *spec["roles"]["sensitive"]],
+        "keep": [],
+        "identifier": ["encounter_id"] if person else [],
+    }
     assert cohortveil.anonymize(shared / "data" / name, spec).holds
 
 
