@@ -132,6 +132,7 @@ def test_generated_intervals_hold_their_values_and_nest(whole, divisor):
     [{"name": "lattice"}, {"name": "mondrian"}, {"name": "cell-suppression"}, {"values": "range", "effort": "fast"}],
 )
 @pytest.mark.parametrize("columns", [{}, {"dose": {"widths": [0.5, 2]}}])
+@pytest.mark.slow
 def test_every_generalized_cell_contains_its_value(method, columns):
     for seed, shape in enumerate(SHAPES):
         frame = cohort(seed, shape)

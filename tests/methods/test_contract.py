@@ -12,6 +12,7 @@ from helpers.support import QUASI, SHAPES, class_passes, classes_of, cohort, tab
 
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("name", GROUPING)
+@pytest.mark.slow
 def test_the_rule_is_true_of_every_shape_of_table(name, rule):
     privacy, sensitive = RULES[rule]
     for seed, shape in enumerate(SHAPES):

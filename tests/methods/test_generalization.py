@@ -77,6 +77,7 @@ def score_of(rows, levels, privacy, sensitive, metric):
 
 @pytest.mark.parametrize("suppression", [0, 0.3])
 @pytest.mark.parametrize("rule", [*RULES, "average risk"])
+@pytest.mark.slow
 def test_the_lattice_equals_exhaustive_search(tmp_path, rule, suppression):
     privacy, sensitive = RULES.get(rule, ({"max_average_risk": 0.1}, ["dx"]))
     privacy = {"k": 3, **privacy, "max_suppression": suppression}

@@ -46,15 +46,16 @@ def with_known(found: Assessment, tables: Sequence[Shown], bands: Sequence[Bands
     plan = tables[0].plan
     k, (units, facts) = plan.privacy.k or SMALL_GROUP, list_facts(tables)
     curve, exposed = find_curve(units, facts, k)
+    if plan.context:
+        covered = [facts[name]() for name in plan.roles.facts if name in facts]
+        context = measure_context(plan.context, units.find_crowds(covered, plan.knows), plan.knows)
+        found = replace(found, context=context, overall_risk=context.overall_risk)
+    del units, facts  # Of millions of rows, they take as much memory as the subgroups will.
     people = (tables[0].person[rows] for each in bands for rows in _one_row_each(each, tables[0].person))
     subgroups = [
         replace(group, known=tuple(crowds.among(own).at_risk(k) for crowds in curve[:-1]))
         for group, own in zip(found.subgroups, people, strict=False)
     ]
-    if plan.context:
-        covered = [facts[name]() for name in plan.roles.facts if name in facts]
-        context = measure_context(plan.context, units.find_crowds(covered, plan.knows), plan.knows)
-        found = replace(found, context=context, overall_risk=context.overall_risk)
     return replace(
         found,
         known=_sum_up(curve, k),
@@ -125,10 +126,13 @@ def _draw_classes(units: Units, rng: np.random.Generator) -> tuple[Ints, Floats]
     drawn = np.zeros(len(rows), bool)
     drawn[order] = np.diff(np.floor(np.cumsum(chance[order]) + rng.random()), prepend=0) > 0
     thinned = np.minimum(EXACT_ROWS / rows, 1)
-    chosen = np.repeat(drawn, rows) & (rng.random(units.people)[units.person] < np.repeat(thinned, rows))
+    inside = np.repeat(drawn, rows)
+    chosen, group = np.flatnonzero(inside), np.repeat(np.flatnonzero(drawn), rows[drawn])
+    stays = rng.random(units.people, np.float32)[units.person[chosen]] < thinned[group]
     weights = np.zeros(units.people)
-    weights[units.person] = chosen / np.repeat(chance * thinned, rows)  # A person counts by the last of her classes.
-    return np.flatnonzero(chosen), weights
+    weights[units.person[chosen]] = stays / (chance * thinned)[group]
+    weights *= inside[row_with_each(units.person)]  # A person counts by the last of her classes.
+    return chosen[stays], weights
 
 
 def _take(fact: Fact, chosen: Ints, part: Units, units: int) -> Fact:
