@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cohortveil.cohort import Bools, Column, Floats, Ints, Table, combine, rank_labels
+from cohortveil.cohort import Bools, Column, Floats, Ints, Table, combine
 from cohortveil.grouping.partition import SUPPRESSED, Groups
 from cohortveil.grouping.recode import Recoding, centres
 
@@ -34,7 +34,7 @@ def class_centres(column: Column, groups: Groups, step: float = 0.0) -> Floats:
 def written_classes(table: Table, recoding: Recoding) -> Groups:
     """Groups that were given the same text throughout are one class to a reader."""
     rewrites = (recoding.columns[column.name] for column in table.quasi)
-    classes = combine(rewrite.coded.by_row(rank_labels(rewrite.texts)) for rewrite in rewrites)
+    classes = combine(rewrite.shown for rewrite in rewrites)
     return Groups.of(np.where(recoding.groups.kept, classes, SUPPRESSED), recoding.groups.weights)
 
 

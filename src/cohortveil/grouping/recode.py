@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort import Column, Floats, Hierarchy, Ints, Table, combine, pack, row_with_each
+from cohortveil.cohort import Column, Floats, Hierarchy, Ints, Table, combine, pack, rank_labels, row_with_each
 from cohortveil.cohort.codes import Packed, rank_values
 from cohortveil.folder.accounts import Accounts
 from cohortveil.grouping.dates import fit_dates
@@ -50,6 +50,11 @@ class Rewrite(Record):
     @property
     def text(self) -> pl.Series:
         return self.coded.text
+
+    @property
+    def shown(self) -> Ints:
+        """A number for each row, the same for rows with the same text."""
+        return self.coded.by_row(rank_labels(self.texts))
 
     @property
     def values(self) -> Floats | None:

@@ -25,12 +25,10 @@ def say_first_success(found: Assessment, uncovered: Collection[str], knows: int)
         how = ", by an estimate" * last.estimate
         return f"Nor can someone who knows any {say_facts(last.facts, more=True)} from the file{how}."
     can = f"can, for {say_people(first.at_risk, found, first.estimate)}"
-    if not first.facts:
+    if not first.facts or (first.facts <= knows and not uncovered):
         return f"Someone who uses the links between her rows {can}."
     if first.facts > knows:
         return f"Someone who knows {say_facts(first.facts, more=not knows)} {can}."
-    if not uncovered:
-        return f"Someone who uses the links between her rows {can}."
     one = "If it is" if first.facts == 1 else "If one is"
     return (
         f"{one} in a column that the rule does not cover, they {can}. Those are {quoted(uncovered, _MOST_UNCOVERED)}."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cohortveil.cohort import Column, Floats, Ints, Table, combine, rank_labels
+from cohortveil.cohort import Column, Floats, Ints, Table, combine
 from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rule, to_points, written_classes
 from cohortveil.grouping.blocks import find_blocks, promise_of
 from cohortveil.grouping.bundles import Bundle, bundle_facts
@@ -153,7 +153,7 @@ def _weigh_quasi(table: Table, column: Column, found: Recoding, classes: Groups)
         kept = 1 - lost * (column.rows / table.rows)  # A part's losses are shares of the whole table's.
     else:
         rewrite = found.columns[column.name]
-        shown = (rewrite.coded.by_row(rank_labels(rewrite.texts)) + 1) * classes.kept
+        shown = (rewrite.shown + 1) * classes.kept
         kept = mutual_information(column.codes, shown) / max(entropy(column.codes), _LEAST_BITS)
     return float(table.plan.column(column.name).weight * kept)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cohortveil.cohort import Table, rank_labels
+from cohortveil.cohort import Table
 from cohortveil.grouping import Recoding, written_classes
 from cohortveil.methods.base import Method, Options, Randomness, with_least_k
 from cohortveil.risk.context import measure_context
@@ -26,7 +26,7 @@ def within_overall_risk(method: Method[Any]) -> Method[Any]:
         def passes(found: Recoding) -> bool:
             rows = np.flatnonzero(found.groups.kept)
             labels = (found.columns[name] for name in table.plan.roles.facts)
-            facts = [each.coded.by_row(rank_labels(each.texts))[rows] for each in labels]
+            facts = [each.shown[rows] for each in labels]
             units = Units.of(written_classes(table, found).labels[rows], table.person[rows])
             crowds = units.find_crowds([units.own(codes) for codes in facts], table.plan.knows)
             return measure_context(context, crowds, table.plan.knows).overall_risk <= limit + 1e-12

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cohortveil.cohort import Column, Floats, Ints, Table, combine, rank_labels
+from cohortveil.cohort import Column, Floats, Ints, Table, combine
 from cohortveil.grouping import Recoding
 from cohortveil.runtime import parallel_map
 
@@ -27,7 +27,7 @@ def measure_columns(whole: Table, sample: Ints, recoding: Recoding) -> dict[str,
 
     def measure(column: Column) -> tuple[float, float]:
         rewrite, shown = recoding.columns[column.name], np.zeros(whole.rows, np.int64)
-        shown[sample] = (rewrite.coded.by_row(rank_labels(rewrite.texts)) + 1) * recoding.groups.kept
+        shown[sample] = (rewrite.shown + 1) * recoding.groups.kept
         return entropy(column.codes), mutual_information(column.codes, shown)
 
     columns = [column for column in (*whole.quasi, *whole.facts) if column.name in recoding.columns]
