@@ -10,7 +10,7 @@ import polars as pl
 
 from cohortveil.check import sensitive
 from cohortveil.check.results import Check, at_least, at_most
-from cohortveil.folder.layout import ANCESTORS
+from cohortveil.folder.layout import ANCESTORS, file_of
 from cohortveil.runtime import RuleNotMet
 from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.storage.blocks import Read, whole
@@ -72,7 +72,7 @@ def _distances(name: str, cells: pl.DataFrame, counts: pl.DataFrame, plan: Table
     if (distance := plan.t_distance(name)) != "hierarchical":
         return sensitive.ordered_distance(counts) if distance == "ordered" else sensitive.equal_distance(counts)
     try:
-        ancestors = json.loads(whole(read(ANCESTORS)))[name]
+        ancestors = json.loads(whole(read(file_of(plan.name, ANCESTORS))))[name]
         return sensitive.hierarchical_distance(sensitive.by_value(cells, ColumnSpec()), ancestors)
     except (ValueError, KeyError, TypeError, StopIteration, pl.exceptions.PolarsError):
         raise RuleNotMet("is damaged.", where=ANCESTORS) from None
@@ -129,6 +129,7 @@ def _say_disclosing(found: Figures, name: str) -> str:
 
 
 def check_suppression(lost: int, people: int, plan: TablePlan, unit: str) -> Iterator[Check]:
+    nothing = "No patient" if plan.whole_patients or plan.dates else "No row"
     if (limit := plan.privacy.max_suppression) < 1:
-        words = f"At most {100 * limit:g}% of {unit} were suppressed." if limit else "No row was suppressed."
+        words = f"At most {100 * limit:g}% of {unit} were suppressed." if limit else f"{nothing} was suppressed."
         yield at_most("max_suppression", limit, lost / people, words)

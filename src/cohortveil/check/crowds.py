@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
-from typing import NamedTuple
+from itertools import combinations_with_replacement, pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cohortveil.check import sensitive
 from cohortveil.check.results import Check, at_least, at_most
 from cohortveil.check.rows import number_classes
-from cohortveil.folder.layout import BROADENED
+from cohortveil.folder.layout import BROADENED, file_of
 from cohortveil.runtime import RuleNotMet, announce, parallel_map
 from cohortveil.spec import TablePlan
 from cohortveil.storage.blocks import Read, whole
@@ -36,11 +36,46 @@ class Crowds(NamedTuple):
     """Who those are, by their place in `sizes`."""
 
 
-class _Secret(NamedTuple):
+class Held(NamedTuple):
+    """One column, as the units have it: rows, or whole patients."""
+
+    codes: Numbers
+    ends: Numbers | None = None
+    """Where each unit's codes start, and where the last one's end. None where each has one."""
+
+    @classmethod
+    def of(cls, codes: Numbers, unit: Numbers | None, units: int) -> "Held":
+        """A unit has a code once, however many of its rows do. Each open cell may be a value of its own."""
+        if unit is None:
+            return cls(codes)
+        order = np.lexsort((codes, unit))
+        codes, unit = codes[order], unit[order]
+        new = (np.diff(unit, prepend=-1) != 0) | (np.diff(codes, prepend=_OPEN) != 0) | (codes == _OPEN)
+        return cls(codes[new], np.searchsorted(unit[new], np.arange(units + 1)))
+
+    def spread(self, units: Numbers | slice) -> tuple[Numbers | slice, Numbers]:
+        """The codes of these units, and for each, which of them it is of."""
+        if self.ends is None:
+            return slice(None), self.codes[units]
+        starts, counts = self.ends[:-1][units], np.diff(self.ends)[units]
+        of = np.repeat(np.arange(len(counts)), counts)
+        return of, self.codes[np.arange(len(of)) + (starts - np.cumsum(counts) + counts)[of]]
+
+    def take(self, units: Numbers) -> "Held":
+        of, codes = self.spread(units)
+        return Held(codes, None if isinstance(of, slice) else np.searchsorted(of, np.arange(len(units) + 1)))
+
+
+class Secret(NamedTuple):
     name: str
-    values: Numbers
+    values: Held
     """`_OPEN` for a cell that was broadened or withheld, which may stand for a value of its own."""
     discloses: NDArray[np.bool_]
+    """For each value."""
+
+
+Facts = Mapping[tuple[str, ...], Held]
+"""By the columns that each is made of."""
 
 
 def measure(
@@ -51,25 +86,38 @@ def measure(
     read: Read,
     spellings: Mapping[str, pl.Series] | None = None,
 ) -> Crowds:
-    """Classes are independent, so they are measured in parts that fit the processor's cache.
+    """Of rows that are each seen alone.
 
     Where these are only some of a file's classes, `spellings` has every text of each sensitive column in all of it.
     """
-    groups, people = _number(classes), _number(person)
-    facts = {name: _number(number_classes(file, [name])).astype(np.int32) for name in plan.roles.facts}
+    facts = {names: Held(number(number_classes(file, names)).astype(np.int32)) for names in list_facts(plan)}
     watched = plan.roles.sensitive if plan.roles.facts else ()
-    secrets = [_read_secret(file, name, plan, read, (spellings or {}).get(name)) for name in watched]
+    secrets = [read_secret(file, name, plan, read, (spellings or {}).get(name)) for name in watched]
+    return measure_units(number(classes), number(person), facts, secrets, plan.knows)
+
+
+def list_facts(plan: TablePlan) -> list[tuple[str, ...]]:
+    """Each column, and each set of columns that the plan declares to be one fact."""
+    together = {name: {name} for name in plan.roles.facts}
+    for name in (name for name in plan.roles.facts if plan.column(name).goes_with in together):
+        joined = together[name] | together[plan.column(name).goes_with or name]
+        together |= dict.fromkeys(joined, joined)
+    return list(dict.fromkeys([*((name,) for name in together), *(tuple(sorted(own)) for own in together.values())]))
+
+
+def measure_units(groups: Numbers, people: Numbers, facts: Facts, secrets: Sequence[Secret], knows: int) -> Crowds:
+    """Classes are independent, so they are measured in parts that fit the processor's cache."""
     order = np.lexsort((people, groups))
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     parts = np.split(order, starts[np.flatnonzero(np.diff(starts // _ROWS_A_PART)) + 1])
-
     done = iter(range(len(parts)))
 
-    def of_part(rows: Numbers) -> tuple[Numbers, NDArray[np.bool_], list[int]]:
+    def of_part(units: Numbers) -> tuple[Numbers, NDArray[np.bool_], list[int]]:
         announce("Checking the crowds", next(done), len(parts))
-        own = {name: _close_up(labels[rows]) for name, labels in facts.items()}
-        hidden = [each._replace(values=each.values[rows], discloses=each.discloses[rows]) for each in secrets]
-        return _measure_rows(_close_up(groups[rows]), _close_up(people[rows]), own, hidden, plan.knows)
+        taken = ((names, held.take(units)) for names, held in facts.items())
+        own = {names: held._replace(codes=_close_up(held.codes)) for names, held in taken if len(held.codes)}
+        hidden = [each._replace(values=each.values.take(units)) for each in secrets]
+        return _measure_part(_close_up(groups[units]), _close_up(people[units]), own, hidden, knows)
 
     found = parallel_map(of_part, parts)
     sizes = np.full(people.max() + 1, len(people))
@@ -78,7 +126,7 @@ def measure(
     return Crowds(sizes, min((l for each in found for l in each[2]), default=None), len(exposed), exposed)
 
 
-def _number(cells: pl.Series) -> Numbers:
+def number(cells: pl.Series) -> Numbers:
     return cells.rank("dense").cast(pl.Int64).to_numpy() - 1
 
 
@@ -89,42 +137,58 @@ def _close_up(keys: np.ndarray) -> Numbers:
     return (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
 
 
-def _count_different(crowd: Numbers, values: Numbers, crowds: int) -> Numbers:
+def _count_pairs(crowd: Numbers, values: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    """Each crowd and value that go together, and how often."""
     width = int(values.max(initial=0)) + 1
     pairs = np.sort(crowd * width + values)
-    return np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // width, minlength=crowds)
+    starts = np.flatnonzero(np.diff(pairs, prepend=-1))
+    return *np.divmod(pairs[starts], width), np.diff(starts, append=len(pairs))
 
 
-def _measure_rows(
-    groups: Numbers, person: Numbers, facts: dict[str, Numbers], secrets: Sequence[_Secret], knows: int
+def _measure_part(
+    groups: Numbers, person: Numbers, facts: Facts, secrets: Sequence[Secret], knows: int
 ) -> tuple[Numbers, NDArray[np.bool_], list[int]]:
-    """Each row's smallest crowd, whether one of its crowds is homogeneous, and each set of columns' l."""
-    least, homogeneous, diversity = np.full(len(groups), len(groups)), np.zeros(len(groups), bool), []
-    again = np.flatnonzero(np.bincount(person)[person] > 1)
-    known = [(each, np.flatnonzero(each.values >= 0), np.flatnonzero(each.values == _OPEN)) for each in secrets]
-    varying = [name for name, labels in facts.items() if labels.any()]
-    for names in (names for count in range(knows + 1) for names in combinations(varying, count)):
-        crowd = groups
-        for name in names:
-            crowd = crowd * (facts[name].max() + 1) + facts[name]
-            crowd = _close_up(crowd) if crowd.max() > len(crowd) else crowd
-        rows = np.bincount(crowd)
-        people = rows - np.bincount(crowd[again], minlength=len(rows))
-        people += _count_different(crowd[again], person[again], len(rows))
-        np.minimum(least, people[crowd], out=least)
-        for secret, exact, open_ in (each for each in known if each[0].name not in names):
-            values = _count_different(crowd[exact], secret.values[exact], len(rows))
-            values += np.bincount(crowd[open_], minlength=len(rows))
+    """Each unit's smallest crowd, whether one of its crowds is homogeneous, and each set of columns' l."""
+    least, homogeneous, diversity = np.full(len(groups), len(groups)), np.zeros(len(groups), bool), list[int]()
+    again, every = np.flatnonzero(np.bincount(person)[person] > 1), np.arange(len(groups))
+    varying = [names for names, held in facts.items() if held.ends is not None or held.codes.any()]
+    for chosen in (each for count in range(knows + 1) for each in combinations_with_replacement(varying, count)):
+        if any(one == other and facts[one].ends is None for one, other in pairwise(chosen)):
+            continue
+        crowd, units = groups, cast("Numbers | slice", slice(None))
+        for names in chosen:
+            of, codes = facts[names].spread(units)
+            units = units if isinstance(of, slice) else every[units][of]
+            crowd = crowd[of] * (facts[names].codes.max() + 1) + codes
+            crowd = _close_up(crowd) if crowd.max(initial=0) > len(crowd) else crowd
+        people = np.bincount(crowd)
+        people -= np.bincount(crowd[again], minlength=len(people))  # Only rows that are seen alone share a person.
+        people += np.bincount(_count_pairs(crowd[again], person[again])[0], minlength=len(people))
+        np.minimum.at(least, every[units], people[crowd])
+        for secret in (each for each in secrets if not any(each.name in names for names in chosen)):
+            values, shared = _measure_secret(secret, crowd, units, len(people))
             diversity += [int(values[values > 0].min())] if values.any() else []
-            if (values == 1).any():
-                homogeneous |= ((values == 1) & (np.bincount(crowd, secret.discloses) > 0))[crowd]
+            homogeneous[every[units][shared[crowd]]] = True
     return least, homogeneous, diversity
 
 
-def _read_secret(file: Cells, name: str, plan: TablePlan, read: Read, spellings: pl.Series | None) -> _Secret:
+def _measure_secret(
+    secret: Secret, crowd: Numbers, units: Numbers | slice, crowds: int
+) -> tuple[Numbers, NDArray[np.bool_]]:
+    """For each crowd: the values that it leaves possible, and whether all who have any share a disclosing one."""
+    of, values = secret.values.spread(units)
+    whose, told = np.arange(len(crowd))[of], np.zeros(len(crowd), bool)
+    told[whose[values != _BLANK]] = True
+    where, value, holders = _count_pairs(crowd[whose[values >= 0]], values[values >= 0])
+    shared = np.zeros(crowds, bool)
+    shared[where[secret.discloses[value] & (holders == np.bincount(crowd[told], minlength=crowds)[where])]] = True
+    return np.bincount(np.append(where, crowd[whose[values == _OPEN]]), minlength=crowds), shared
+
+
+def read_secret(file: Cells, name: str, plan: TablePlan, read: Read, spellings: pl.Series | None = None) -> Secret:
     settings, cells = plan.column(name), file[name]
     try:
-        broad = json.loads(whole(read(BROADENED)))[name] if name in plan.roles.facts else []
+        broad = json.loads(whole(read(file_of(plan.name, BROADENED))))[name] if name in plan.roles.facts else []
         broad = pl.Series(broad, dtype=pl.String).implode()
     except (ValueError, KeyError, TypeError):
         raise RuleNotMet("is damaged.", where=BROADENED) from None
@@ -136,18 +200,21 @@ def _read_secret(file: Cells, name: str, plan: TablePlan, read: Read, spellings:
     discloses = value.is_not_null() if listed is None else sensitive.among(value, listed, settings).fill_null(False)
     at = cells.set(open_, "").replace_strict(texts, pl.int_range(len(texts), eager=True)).to_numpy()
     numbers = (value.rank("dense").cast(pl.Int64) - 1).fill_null(_BLANK).to_numpy()
-    return _Secret(name, np.where(open_, _OPEN, numbers[at]), discloses.to_numpy()[at])
+    telling = np.isin(np.arange(len(numbers)), numbers[discloses.to_numpy()])
+    return Secret(name, Held(np.where(open_, _OPEN, numbers[at])), telling)
 
 
 def check(found: Crowds, plan: TablePlan, unit: str) -> Iterator[Check]:
     privacy, facts = plan.privacy, say_facts(plan.knows)
-    if plan.roles.facts:
+    if plan.has_facts:
         words = f"At least {privacy.k or 1:,} {unit} share each row's class and any {facts} of it: its crowd."
+        if plan.whole_patients:
+            words = f"At least {privacy.k or 1:,} {unit} share each patient's class and any {facts} of hers: her crowd."
         yield at_least("knows", privacy.k or 1, int(found.sizes.min()), words)
-    if plan.roles.facts and privacy.l is not None and privacy.l_kind == "distinct":
+    if plan.has_facts and privacy.l is not None and privacy.l_kind == "distinct":
         words = f"In each sensitive column, every crowd leaves at least {privacy.l:g} different values possible."
         yield at_least("l in crowds", privacy.l, found.l, words)
-    if plan.roles.facts and privacy.no_homogeneity:
+    if plan.has_facts and privacy.no_homogeneity:
         words = "No crowd shares one disclosing sensitive value throughout."
         yield at_most("no_homogeneity in crowds", 0, found.homogeneous, words)
     if privacy.max_overall_risk and (context := plan.context):

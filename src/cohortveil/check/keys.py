@@ -4,15 +4,14 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from cohortveil.check.joins import Side
 from cohortveil.check.results import Check
 from cohortveil.spec import FIRST
 
 
-def check(sides: Mapping[str, Side], people: Mapping[str, pl.DataFrame]) -> Iterator[Check]:
-    """`people` has each table's rows by `person` and `released_row`. Without private/, it is empty."""
-    shown = {name: side.cells[side.person] for name, side in sides.items()}
-    strays = len(set(pl.concat(shown.values()).unique()) - (set(shown[FIRST].unique()) - {""}))
+def check(shown: Mapping[str, pl.Series], people: Mapping[str, pl.DataFrame]) -> Iterator[Check]:
+    """`shown` has each table's pseudonyms, and `people` its rows by `person` and `released_row`, given private/."""
+    every = pl.concat(shown.values()).unique()
+    strays = int((~every.is_in(shown[FIRST].implode()) | (every == "")).sum())
     yield Check("joins", 0, strays, not strays, "Every row of a linked table joins a person of data.csv.")
     if not people:
         return
@@ -24,4 +23,4 @@ def check(sides: Mapping[str, Side], people: Mapping[str, pl.DataFrame]) -> Iter
     yield Check("pseudonyms", 0, mixed, not mixed, "Each person has one pseudonym, her own, in every table.")
     lost = pl.concat(rows.filter(pl.col("released_row").is_null()).select("person") for rows in people.values())
     partly = lost.join(pairs, on="person", how="semi")["person"].n_unique()
-    yield Check("whole_people", 0, partly, not partly, "A person who lost a row in one table has none in any.")
+    yield Check("whole_people", 0, partly, not partly, "A person who was suppressed in one table has no row in any.")

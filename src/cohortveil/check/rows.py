@@ -6,7 +6,7 @@ import polars as pl
 
 from cohortveil.folder.layout import DATA, file_of
 from cohortveil.runtime import RuleNotMet
-from cohortveil.spec import TablePlan, released_columns
+from cohortveil.spec import FIRST, TablePlan, released_columns
 from cohortveil.storage.cells import Cells
 
 OTHER_ROWS = "The file's rows are not the ones that were released."
@@ -15,7 +15,7 @@ OTHER_ROWS = "The file's rows are not the ones that were released."
 def require_layout(columns: Sequence[str], rows: int, plan: TablePlan, added: Sequence[str] = ()) -> None:
     if sorted(columns) != sorted([*released_columns(plan), *added]):
         raise RuleNotMet("The file's columns are not the ones that the spec releases.", where=_place(plan))
-    if not rows:
+    if not rows and plan.name == FIRST:
         raise RuleNotMet("The file has no rows.", where=_place(plan))
 
 

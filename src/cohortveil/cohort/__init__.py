@@ -5,6 +5,7 @@ from cohortveil.cohort.codes import Bools, Floats, Ints, combine, pack, rank_lab
 from cohortveil.cohort.cohort import Cohort
 from cohortveil.cohort.column import SECONDS_A_DAY, Column
 from cohortveil.cohort.hierarchy import Hierarchy
-from cohortveil.cohort.kinds import name_words, read_column, spaced_name
+from cohortveil.cohort.kinds import read_column
+from cohortveil.cohort.names import name_words, spaced_name
 from cohortveil.cohort.origin import Origin, Variable
 from cohortveil.cohort.table import Table

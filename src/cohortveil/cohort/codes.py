@@ -34,7 +34,7 @@ def rank_values(values: Floats) -> tuple[Ints, Floats, Ints]:
 
 def row_with_each(codes: Ints, count: int | None = None) -> Ints:
     """For each code, the last row that has it; 0 for a code that none has."""
-    rows = np.zeros(count or int(codes.max()) + 1, np.int64)
+    rows = np.zeros(count or int(codes.max(initial=0)) + bool(len(codes)), np.int64)
     rows[codes] = np.arange(len(codes))
     return rows
 

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from cohortveil.cohort.codes import Ints, rank_labels, row_with_each
+from cohortveil.cohort.codes import Bools, Ints, rank_labels
+from cohortveil.cohort.links import Link, find_links, order_tables
 from cohortveil.cohort.table import Table
 from cohortveil.runtime import Record, RuleNotMet
 from cohortveil.spec import FIRST, Plan, about_table
@@ -18,6 +19,8 @@ class Cohort(Record):
     tables: Mapping[str, Table]
     """Every person has a row in the first."""
     joined_task: Task | None = None
+    links: tuple[Link, ...] = ()
+    """Found only where rows may be removed."""
 
     @property
     def first(self) -> Table:
@@ -26,6 +29,10 @@ class Cohort(Record):
     @property
     def plan(self) -> Plan:
         return Plan({name: table.plan for name, table in self.tables.items()}, self.joined_task)
+
+    @property
+    def task(self) -> Task | None:
+        return self.joined_task or self.first.plan.task
 
     @property
     def people(self) -> int:
@@ -37,9 +44,9 @@ class Cohort(Record):
         return {name: self._number_people(table) for name, table in self.tables.items()}
 
     def _number_people(self, table: Table) -> Ints:
-        if table is self.first:
+        if table is self.first or not table.rows:
             return table.person
-        return rank_labels(table.person_names(), self.first.person_names().gather(row_with_each(self.first.person)))
+        return rank_labels(table.names_of_people(), self.first.names_of_people())[table.person]
 
     def rows_with(self, name: str, rows: Ints) -> dict[str, Ints]:
         """These rows of one table, and in each other table the rows of their people."""
@@ -57,7 +64,29 @@ class Cohort(Record):
     def take(self, rows: Mapping[str, Ints]) -> Self:
         """These rows of each table, in their order there."""
         tables = self.tables.items()
-        return replace(self, tables={n: t if len(rows[n]) == t.rows else t.take(rows[n]) for n, t in tables})
+        links = tuple(link.take(rows) for link in self.links)
+        return replace(
+            self, tables={n: t if len(rows[n]) == t.rows else t.take(rows[n]) for n, t in tables}, links=links
+        )
+
+    def with_links(self) -> Self:
+        return replace(self, links=find_links(self.tables, self.owners))
+
+    def every_row(self) -> dict[str, Bools]:
+        return {name: np.ones(table.rows, bool) for name, table in self.tables.items()}
+
+    def without_orphans(self, kept: Mapping[str, Bools]) -> dict[str, Bools]:
+        """Those of these rows whose parents are among them, and whose patient still has a row in the first table."""
+        present = np.bincount(self.first.person[kept[FIRST]], minlength=self.people) > 0
+        found = {name: kept[name] & present[owners] for name, owners in self.owners.items()}
+        for name in order_tables(self.tables, self.links):
+            for link in (link for link in self.links if link.owned and link.table == name):
+                found[name] &= np.append(found[link.parent], [True, True])[link.rows]
+        return found
+
+    def count_rows(self, name: str, kept: Bools | slice = slice(None)) -> Ints:
+        """For each person, in one table."""
+        return np.bincount(self.owners[name][kept], minlength=self.people)
 
     def with_rule_of(self, plan: Plan) -> Self:
         """The same tables as they were read, under another rule and method."""

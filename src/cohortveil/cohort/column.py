@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort.codes import Bools, Floats, Ints, Packed, pack, unpack
+from cohortveil.cohort.codes import Bools, Floats, Ints, Packed, pack, rank_values, unpack
 from cohortveil.runtime import Record, memory
 from cohortveil.spec import Kind
 
@@ -118,6 +118,11 @@ class Column(Record):
     def take(self, rows: Ints) -> "Column":
         """These rows as a column of their own."""
         return replace(self, packed=self.packed[rows], whole=None)
+
+    def with_values(self, numbers: Floats) -> "Column":
+        """A column of numbers or dates like this one, whose rows have these values."""
+        codes, values, _ = rank_values(numbers)
+        return replace(self, packed=codes, labels=self.write(values), values=values, whole=None)
 
     def part(self, rows: Ints) -> "Column":
         """These rows, still measured against the whole."""

@@ -9,8 +9,10 @@ import polars as pl
 from cohortveil.cohort.codes import rank_values
 from cohortveil.cohort.column import SECONDS_A_DAY, Column, write_dates
 from cohortveil.cohort.origin import Origin
+from cohortveil.cohort.partial_dates import read_spans
 from cohortveil.runtime import BadInput
 from cohortveil.spec import ColumnSpec
+from cohortveil.spec.time import is_birth
 
 LOOKS_LIKE_DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
@@ -34,7 +36,6 @@ _DIGIT_DATES = (
 )
 NO_DATE = r"^(0[-/.0 :]*|9{2,4}[-/.]?99[-/.]?9{2,4}(\.0)?)$"
 """What databases write where there is no date."""
-_BIRTH = re.compile(r"(?i)dob|birth|born|naiss|geb|nasc|nacim")
 _LONGEST_LIFE, _PLANNED_YEARS = 110, 10
 EXCEL = "excel"
 _SERIAL_1970, _LAST_DAY = 25_569, 2_958_465
@@ -45,6 +46,11 @@ def read_dates(cells: pl.Series, settings: ColumnSpec, origin: Origin) -> Column
     """`cells` are trimmed, and null where blank. The labels are in ISO 8601, whatever was read."""
     # A time is the one on the clock where it was taken, so that a patient's day never moves.
     local = cells.str.replace(_ZONE, "${1}") if cells.str.contains("[:T]").any() else cells
+    middles = None
+    if settings.is_dated and settings.format != EXCEL:  # A partial date stands for the middle of its month or year.
+        spans = read_spans(local)
+        middles = (spans["first"] + spans["days"] // 2) * SECONDS_A_DAY
+        local = local.set(middles.is_not_null(), None)
     if settings.format == EXCEL:
         seconds, used = _from_serials(local, origin), [EXCEL]
     elif settings.format:
@@ -53,6 +59,7 @@ def read_dates(cells: pl.Series, settings: ColumnSpec, origin: Origin) -> Column
             seconds = _in_century(seconds, cells.name, settings, origin)
     else:
         seconds, used = _guess(local, origin)
+    seconds = seconds if middles is None else seconds.fill_null(middles)
     origin.refuse_any(
         cells.is_not_null() & seconds.is_null(),
         "not a date in the column's format, or its year has two digits.",
@@ -89,7 +96,7 @@ def _in_century(seconds: pl.Series, name: str, settings: ColumnSpec, origin: Ori
     years = last - (last - moments.dt.year()) % 100
     moments = moments.dt.offset_by((years - moments.dt.year()).cast(pl.String) + "y")
     ago = today.year - years
-    if _BIRTH.search(name) or ago.is_between(60, 100 - _PLANNED_YEARS, closed="left").any():
+    if is_birth(name) or ago.is_between(60, 100 - _PLANNED_YEARS, closed="left").any():
         unsure = ago <= _LONGEST_LIFE - 100  # A child, or someone over a hundred.
     else:
         unsure = (ago >= 100 - _PLANNED_YEARS) | (moments.dt.date() > today)  # Long ago, or planned.

@@ -9,6 +9,8 @@ import polars as pl
 from cohortveil.cohort.codes import Floats, Ints, rank_labels
 from cohortveil.cohort.column import Column
 from cohortveil.cohort.dates import EXCEL, LOOKS_LIKE_DATE, NO_DATE, are_digit_dates, read_dates
+from cohortveil.cohort.missing import blank_placeholders
+from cohortveil.cohort.names import name_words, spaced_name
 from cohortveil.cohort.numbers import parse_plain, read_numbers, respell
 from cohortveil.cohort.origin import Origin
 from cohortveil.cohort.quantities import (
@@ -77,6 +79,7 @@ def read_spellings(
     if kind == "date":
         marks = tuple(measured.filter(measured.str.contains(NO_DATE)).unique().sort())
         column = read_dates(_blank_out(measured, list(marks)), settings, origin)
+        column = blank_placeholders(column, counts, settings) if settings.is_dated else column
         guessed = {"missing": (*settings.missing, *marks)} if marks else {}
         return replace(column, guessed={**column.guessed, **guessed}), note
     if kind == "ordinal":
@@ -98,15 +101,6 @@ def as_category(cells: pl.Series, sort: bool = True) -> Column:
     labels = cells.unique()
     labels = labels.filter(labels != "")
     return _encode(cells, "category", labels.sort() if sort else labels)
-
-
-def name_words(name: str) -> list[str]:
-    """`zipCode_3` is zip and code."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-
-
-def spaced_name(name: str) -> str:
-    return " ".join(name_words(name))
 
 
 def named_as_codes(name: str) -> bool:

@@ -1,6 +1,6 @@
 """A table read against its plan: every column has a role, and those that matter have a type."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
@@ -69,7 +69,7 @@ class Table(Record):
 
     @cached_property
     def people(self) -> int:
-        return int(self.person.max()) + 1
+        return int(self.person.max(initial=-1)) + 1
 
     @property
     def unit(self) -> str:
@@ -90,9 +90,13 @@ class Table(Record):
 
     def person_names(self) -> pl.Series:
         """Whose each row is, in one of the input's spellings; with no person column, the row's number from 1."""
+        return self.names_of_people().gather(self.person)
+
+    def names_of_people(self) -> pl.Series:
+        """The same for each person."""
         if (name := self.plan.roles.person) is None:
             return pl.int_range(1, self.rows + 1, eager=True)
-        return self.cells[name].str.strip_chars().gather(row_with_each(self.person)[self.person])
+        return self.cells.coded(name).take(row_with_each(self.person)).text.alias(name).str.strip_chars()
 
     def take(self, rows: Ints) -> "Table":
         """These rows as a table of their own."""
@@ -102,11 +106,14 @@ class Table(Record):
         """These rows, with each column still measured against the whole."""
         return self._with(rows, Column.part)
 
+    def with_typed(self, columns: Sequence[Column]) -> "Table":
+        """With these in place of the typed columns of the same names."""
+        typed = self.typed | {column.name: column for column in columns}
+        roles: dict[str, Any] = {role: tuple(typed[old.name] for old in getattr(self, role)) for role in TYPED_ROLES}
+        return replace(self, **roles)
+
     def _with(self, rows: Ints, cut: Callable[[Column, Ints], Column]) -> "Table":
-        typed = {name: cut(column, rows) for name, column in self.typed.items()}
-        roles: dict[str, Any] = {
-            role: tuple(typed[column.name] for column in getattr(self, role)) for role in TYPED_ROLES
-        }
+        table = self.with_typed([cut(column, rows) for column in self.typed.values()])
         origin, person = self.origin.take(rows), combine([self.person[rows]])
         cells, taken = self.cells.take(rows), rows if self.taken is None else self.taken[rows]
-        return replace(self, cells=cells, origin=origin, person=person, taken=taken, **roles)
+        return replace(table, cells=cells, origin=origin, person=person, taken=taken)

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from cohortveil.cohort.column import Column
-from cohortveil.cohort.kinds import spaced_name
 from cohortveil.cohort.missing import BODY_SIZE, find_placeholder
+from cohortveil.cohort.names import spaced_name
 from cohortveil.cohort.origin import Origin
 from cohortveil.cohort.quantities import AMOUNT, UNIT
 from cohortveil.runtime import BadInput

@@ -42,6 +42,8 @@ CONSENTED = "private/consent.csv"
 SCORES = "private/scores.csv"
 SCORING = "private/scoring.json"
 
+_OF_A_TABLE = (PEOPLE, CODES, HIERARCHIES, ANCESTORS, BROADENED)
+
 
 def file_of(table: str, file: str) -> str:
     """Where a table has the file that a release of it alone would call `file`."""
@@ -50,4 +52,4 @@ def file_of(table: str, file: str) -> str:
         return file
     if path.stem == PurePosixPath(DATA).stem:
         return str(path.with_stem(table))
-    return str(path.with_stem(f"{path.stem}-{table}")) if file.startswith((PEOPLE, CODES, HIERARCHIES)) else file
+    return str(path.with_stem(f"{path.stem}-{table}")) if file.startswith(_OF_A_TABLE) else file

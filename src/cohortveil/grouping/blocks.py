@@ -1,92 +1,245 @@
-"""The blocks of rows that share a label of each fact, for all the classes of a table."""
+"""The blocks of entries that share a label of each fact, for all the classes of a table or a cohort."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from cohortveil.cohort import Ints, Table
-from cohortveil.cohort.codes import Packed
+from cohortveil.cohort.codes import Bools, Ints, Packed, combine, row_with_each
+from cohortveil.cohort.column import Column
+from cohortveil.cohort.table import Table
 from cohortveil.grouping.bundles import Bundle
 from cohortveil.grouping.partition import Groups
 from cohortveil.grouping.rule import disclosing
-from cohortveil.grouping.specialize import MOST_ROWS_OF_A_PERSON, Facts, Promise, Watched, specialize
-from cohortveil.runtime import announce, parallel_map
+from cohortveil.grouping.specialize import (
+    ANYWHERE,
+    BY_NODE,
+    IN_STEPS,
+    MOST_ROWS_OF_A_PERSON,
+    Batch,
+    Promise,
+    Trees,
+    Watched,
+    specialize,
+)
+from cohortveil.runtime.progress import announce
+from cohortveil.runtime.result import Record
+from cohortveil.runtime.threads import parallel_map
+from cohortveil.spec.plan import TablePlan
 
-_CELLS_A_BATCH = 300_000
-_MOST_VALUES = 32
+_ENTRIES_A_BATCH = 300_000
+_MOST_VALUES, _MOST_OF_A_PATIENT = 32, 256
 
 
-def promise_of(table: Table) -> Promise:
-    privacy = table.plan.privacy
+class Secret(NamedTuple):
+    """A sensitive column that every crowd must be diverse in."""
+
+    column: Column
+    discloses: Bools
+    unit: Ints | None = None
+    """The unit of each of its rows; None where the units are the rows."""
+
+
+class Holders(Record):
+    """The units that hold the facts: rows, or whole patients."""
+
+    promise: Promise
+    classes: Groups
+    person: Ints
+    secrets: Sequence[Secret] = ()
+
+    @classmethod
+    def of_rows(cls, table: Table, classes: Groups) -> Self:
+        promise = promise_of(table.plan)
+        return cls(promise, classes, table.person, list_secrets(table) if promise.asks_diversity else ())
+
+
+class Entries(Record):
+    """One fact, as the units hold it."""
+
+    leaf: Packed
+    layers: Sequence[Ints]
+    """Each leaf's node in each layer, from the broadest."""
+    unit: Ints | None = None
+    """The unit of each entry; None where every unit has one, in their order."""
+    cut: int = BY_NODE
+    weight: float = 1.0
+    columns: tuple[Column, ...] = ()
+    within: Packed | None = None
+    """Blocks that it starts from, which must be safe."""
+    ties: Ints | None = None
+    """Of entries with one leaf, the lowest here stay behind first. By default chance decides."""
+    smallest: int = 0
+
+    @classmethod
+    def of(cls, bundle: Bundle, unit: Ints | None = None) -> Self:
+        return cls(
+            bundle.leaf, bundle.layers, unit, ANYWHERE if bundle.ordered else BY_NODE, bundle.weight, bundle.columns
+        )
+
+    @classmethod
+    def fixed(cls, labels: Packed, unit: Ints | None = None) -> Self:
+        """A fact that has its labels already. The others are split around it."""
+        return cls(np.zeros(len(labels), np.uint8), [np.zeros(1, np.int64)], unit, within=labels)
+
+
+class Blocks(NamedTuple):
+    block: Packed
+    """Each entry's, from 1; 0 where its unit is suppressed. No block spans two classes."""
+    leaf: Packed
+    """Each entry's, which a cut in steps may have lowered."""
+
+
+class _ByUnit(NamedTuple):
+    """Entries in the order in which their units are worked on."""
+
+    order: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, place: Ints, unit: Ints | None, units: Ints) -> "_ByUnit":
+        if unit is None:
+            return cls(units, np.arange(len(units) + 1))
+        order = np.flatnonzero(place[unit] >= 0)
+        order = order[np.argsort(place[unit[order]], kind="stable")]
+        return cls(order, np.searchsorted(place[unit[order]], np.arange(len(units) + 1)))
+
+    def between(self, low: int, high: int) -> tuple[Ints, Ints]:
+        """Those of these units, and the unit of each, from 0."""
+        ends = self.ends[low : high + 1]
+        return self.order[ends[0] : ends[-1]], np.repeat(np.arange(high - low), np.diff(ends))
+
+
+def promise_of(plan: TablePlan) -> Promise:
+    privacy = plan.privacy
     l = int(privacy.l or 1) if privacy.l_kind == "distinct" else 1
-    return Promise(privacy.k or 1, table.plan.knows, l, int(privacy.no_homogeneity))
+    return Promise(privacy.k or 1, plan.knows, l, int(privacy.no_homogeneity))
 
 
-def find_blocks(table: Table, bundles: Sequence[Bundle], classes: Groups, rng: np.random.Generator) -> list[Packed]:
-    """For each bundle, each row's block, from 1; 0 for a suppressed row. No block spans two classes.
+def list_secrets(table: Table, unit: Ints | None = None) -> list[Secret]:
+    return [Secret(column, disclosing(table, column), unit) for column in table.sensitive]
 
-    Every class must meet the rule. Classes are independent, so batches of them run side by side.
+
+def find_blocks(holders: Holders, facts: Sequence[Entries], rng: np.random.Generator) -> list[Blocks]:
+    """For each fact, the weightiest first. Every class must meet the rule.
+
+    Classes are independent, so batches of them run side by side.
     """
-    promise = promise_of(table)
-    watched, (nodes, offsets) = _watch(table, bundles, promise), _stack(bundles)
-    ordered = np.array([bundle.ordered for bundle in bundles], np.int64)
-    weights = np.array([bundle.weight for bundle in bundles])
-    batch_of = classes.starts[:-1] * len(bundles) // _CELLS_A_BATCH
+    classes, (trees, offsets) = holders.classes, _stack(facts)
+    units = classes.order[np.lexsort((holders.person[classes.order], classes.labels[classes.order]))]
+    place = np.full(len(classes.labels), -1)
+    place[units] = np.arange(len(units))
+    shared = {id(fact.unit): fact.unit for fact in facts}  # The facts of one table have the same units.
+    by_unit = {key: _ByUnit.of(place, unit, units) for key, unit in shared.items()}
+    watched, values = _watch(holders, facts, place, units)
+    batch_of = sum(by_unit[id(fact.unit)].ends[classes.starts[:-1]] for fact in facts) // _ENTRIES_A_BATCH
     edges = np.append(np.flatnonzero(np.diff(batch_of, prepend=-1)), classes.count)
-    found, seeds = np.zeros((len(bundles), table.rows), np.int32), rng.integers(2**63, size=len(edges))
+    found = [Blocks(np.zeros(len(f.leaf), np.int32), f.leaf.copy() if f.cut == IN_STEPS else f.leaf) for f in facts]
+    seeds = rng.integers(2**63, size=len(edges))
 
-    def run(batch: int) -> None:
-        starts = classes.starts[edges[batch] : edges[batch + 1] + 1]
-        announce("Choosing the facts' labels", int(starts[0]), int(classes.starts[-1]))
-        own = np.random.default_rng(seeds[batch])
-        rows = own.permutation(classes.order[starts[0] : starts[-1]])
-        rows = rows[np.lexsort((table.person[rows], classes.labels[rows]))]
-        group = classes.labels[rows] - edges[batch]
-        leaves = np.array([bundle.leaf[rows] for bundle in bundles], np.int32)
-        order = np.array([_sort(leaf, group, own) for leaf in leaves], np.int32)
-        first, block = _first_rows(group, table.person[rows]), np.zeros((len(rows), len(bundles)), np.int32)
-        facts = Facts(leaves + offsets[:, None], nodes, ordered, weights, order, first, block)
-        specialize(promise, facts, watched._replace(values=watched.values.take(rows, axis=1)), starts - starts[0])
-        for fact, blocks in enumerate(block.T):  # A block is named by the place of one of its rows.
-            placed = blocks[facts.order[fact]]
-            begins = np.flatnonzero(np.diff(placed, prepend=-1) | np.diff(group, prepend=-1))
-            found[fact, rows[facts.order[fact]]] = np.repeat(starts[0] + begins + 1, np.diff(begins, append=len(rows)))
+    def run(at: int) -> None:
+        low, high = classes.starts[edges[at]], classes.starts[edges[at + 1]]
+        announce("Choosing the facts' labels", int(low), len(units))
+        group, own = classes.labels[units[low:high]] - edges[at], np.random.default_rng(seeds[at])
+        between = {key: each.between(low, high) for key, each in by_unit.items()}
+        entries = [between[id(fact.unit)] for fact in facts]
+        if not any(len(rows) for rows, _ in entries):
+            return
+        batch, starts, number = _lay_out(facts, offsets, entries, group, holders.person[units[low:high]], own)
+        held, whose = values.between(low, high)
+        ends = np.searchsorted(whose, np.arange(high - low + 1))
+        specialize(
+            holders.promise, trees, batch, watched._replace(values=watched.values[held], value_ends=ends), starts
+        )
+        begins = np.diff(batch.block[batch.order], prepend=-1) | np.diff(group[batch.unit[batch.order]], prepend=-1)
+        block = np.empty(len(number), np.int32)
+        block[batch.order] = np.maximum.accumulate((begins != 0) * np.arange(len(number)))
+        first = 0
+        for fact, offset, (rows, _), into in zip(facts, offsets, entries, found, strict=True):
+            mine = number[first : first + len(rows)]  # A block is named by the place of one of its entries.
+            into.block[rows] = block[mine] - first + by_unit[id(fact.unit)].ends[low] + 1
+            first += len(rows)
+            if fact.cut == IN_STEPS:
+                into.leaf[rows] = batch.leaf[mine] - offset
 
     parallel_map(run, range(len(edges) - 1))
-    return list(found)
+    return found
 
 
-def _sort(leaf: np.ndarray, group: Ints, rng: np.random.Generator) -> Ints:
+def _lay_out(
+    facts: Sequence[Entries],
+    offsets: Ints,
+    entries: Sequence[tuple[Ints, Ints]],
+    group: Ints,
+    person: Ints,
+    rng: np.random.Generator,
+) -> tuple[Batch, Ints, Ints]:
+    """The batch, where each class's roots start, and its number for each of the entries, fact after fact."""
+    orders, roots, first = [], [], 0
+    for at, (fact, (rows, unit)) in enumerate(zip(facts, entries, strict=True)):
+        root = group[unit] if fact.within is None else combine([group[unit], fact.within[rows]])
+        order = _sort(root, fact.leaf[rows], None if fact.ties is None else fact.ties[rows], rng)
+        begins = np.flatnonzero(np.diff(root[order], prepend=-1))
+        fields = at, begins + first, np.append(begins[1:], len(rows))[: len(begins)] + first
+        universal = fact.unit is None and fact.within is None
+        roots.append(np.column_stack(np.broadcast_arrays(*fields, universal, group[unit[order[begins]]])))
+        orders.append(order + first)
+        first += len(rows)
+    unit = np.concatenate([unit for _, unit in entries])
+    leaf = np.concatenate([f.leaf[rows] + offset for f, offset, (rows, _) in zip(facts, offsets, entries, strict=True)])
+    by_unit, listed = Groups(unit).order, np.concatenate(roots)
+    number, listed = row_with_each(by_unit), listed[np.argsort(listed[:, -1], kind="stable")]
+    batch = Batch(
+        leaf=leaf[by_unit].astype(np.int32),
+        unit=unit[by_unit].astype(np.int32),
+        ends=np.searchsorted(unit[by_unit], np.arange(len(group) + 1)),
+        first=_first_units(group, person),
+        order=number[np.concatenate(orders)].astype(np.int32),
+        roots=np.ascontiguousarray(listed[:, :-1]),
+        block=np.zeros(len(unit), np.int32),
+    )
+    return batch, np.append(np.flatnonzero(np.diff(listed[:, -1], prepend=-1)), len(listed)), number
+
+
+def _sort(root: Ints, leaf: Packed, ties: Ints | None, rng: np.random.Generator) -> Ints:
     """Ties are broken afresh for each fact. Were the same rows always to give up their value, they could be told."""
     order = rng.permutation(len(leaf))
-    keys = (group[order] * (int(leaf.max()) + 1) + leaf[order]) * len(leaf) + np.arange(len(leaf))
-    return order[np.sort(keys) % len(leaf)]
+    order = order if ties is None else order[np.argsort(ties[order], kind="stable")]
+    keys = (root[order] * (int(leaf.max(initial=0)) + 1) + leaf[order]) * len(leaf) + np.arange(len(leaf))
+    return order[np.sort(keys) % max(len(leaf), 1)]
 
 
-def _first_rows(group: Ints, person: Ints) -> np.ndarray:
+def _first_units(group: Ints, person: Ints) -> np.ndarray:
     places = np.arange(len(person))
     first = np.maximum.accumulate(places * ((np.diff(person, prepend=-1) | np.diff(group, prepend=-1)) != 0))
     return np.where(places - first < MOST_ROWS_OF_A_PERSON, first, -1).astype(np.int32)
 
 
-def _stack(bundles: Sequence[Bundle]) -> tuple[np.ndarray, np.ndarray]:
+def _stack(facts: Sequence[Entries]) -> tuple[Trees, Ints]:
     """All the trees side by side, made equally deep from the top; and where each one's leaves start."""
-    depth = max(len(bundle.layers) for bundle in bundles)
-    padded = [
-        np.pad(np.array(bundle.layers, np.int32), ((depth - len(bundle.layers), 0), (0, 0))) for bundle in bundles
-    ]
-    return np.hstack(padded), np.cumsum([0, *(tree.shape[1] for tree in padded[:-1])], dtype=np.int32)
+    depth = max(len(fact.layers) for fact in facts)
+    padded = [np.pad(np.array(fact.layers, np.int32), ((depth - len(fact.layers), 0), (0, 0))) for fact in facts]
+    trees = Trees(
+        np.hstack(padded),
+        np.array([fact.cut for fact in facts], np.int64),
+        np.array([fact.weight for fact in facts], np.float64),
+        np.array([fact.smallest for fact in facts], np.int64),
+    )
+    return trees, np.cumsum([0, *(tree.shape[1] for tree in padded[:-1])])
 
 
-def _watch(table: Table, bundles: Sequence[Bundle], promise: Promise) -> Watched:
+def _watch(holders: Holders, facts: Sequence[Entries], place: Ints, units: Ints) -> tuple[Watched, _ByUnit]:
     """Of many values, several are counted as one. That can only understate a crowd's diversity."""
-    columns = table.sensitive if promise.asks_diversity else ()
-    width = min(max((len(column.values) for column in columns), default=1), max(_MOST_VALUES, 4 * promise.l))
-    values, discloses = np.zeros((len(columns), table.rows), np.int32), np.zeros((len(columns), width), np.int32)
-    for at, column in enumerate(columns):
-        value = np.argsort(np.argsort(-column.counts, kind="stable")) % width
-        known = ~np.isnan(column.values)
-        values[at] = np.where(known, value, -1)[column.packed]
-        discloses[at, value[known & disclosing(table, column)]] = 1
-    facts = {column.name: at for at, bundle in enumerate(bundles) for column in bundle.columns}
-    return Watched(values, discloses, np.array([facts.get(column.name, -1) for column in columns], np.int64))
+    secrets, nothing = holders.secrets, np.zeros(0, np.int64)
+    most = _MOST_VALUES if all(each.unit is None for each in secrets) else _MOST_OF_A_PATIENT
+    width = 1 + min(max((len(each.column.values) for each in secrets), default=1), max(most, 4 * holders.promise.l))
+    discloses, pairs = np.zeros((len(secrets), width), np.int32), [nothing]
+    for at, (column, telling, unit) in enumerate(secrets):
+        value = 1 + np.argsort(np.argsort(-column.counts, kind="stable")) % (width - 1)
+        discloses[at, value[telling & ~np.isnan(column.values)]] = 1
+        rows = np.flatnonzero(column.codes != column.blank)
+        start = (rows if unit is None else unit[rows]) * discloses.size + at * width
+        pairs += [start, start + value[column.packed[rows]]]
+    unit, values = np.divmod(np.unique(np.concatenate(pairs)), max(discloses.size, 1))
+    own = [next((at for at, fact in enumerate(facts) if each.column in fact.columns), -1) for each in secrets]
+    return Watched(values.astype(np.int32), nothing, discloses, np.array(own, np.int64)), _ByUnit.of(place, unit, units)

@@ -36,7 +36,11 @@ def bundle_facts(table: Table, alone: Collection[str] = ()) -> list[Bundle]:
     """The weightiest come first. The columns named `alone` join no other, so none may follow from another."""
     if table.bundled is not None:
         return [_plant(table, [table.typed[name] for name in names]) for names in table.bundled]
-    (follows, hints), names = _find_related(table.facts, table), table.plan.roles.facts
+    if not (table.facts and table.rows):
+        return []
+    (follows, hints), names = _find_related(table.facts, table), [column.name for column in table.facts]
+    for at, name in enumerate(names):
+        follows[at] |= [other == table.plan.column(name).goes_with for other in names]
     free = np.array([name not in alone for name in names])
     for one, other in np.argwhere((follows | follows.T) & ~free[:, None] & ~np.eye(len(names), dtype=bool)):
         raise table.plan.refuse(
@@ -99,11 +103,16 @@ def _join(related: np.ndarray) -> Ints:
 
 
 def _plant(table: Table, columns: Sequence[Column]) -> Bundle:
-    """The layers of all the columns, with those of the fewest nodes on top."""
+    """The layers of all the columns, with those of the fewest nodes on top. A result comes below its test."""
     item = columns[0].codes if len(columns) == 1 else combine(column.codes for column in columns)
     rows = row_with_each(item)
-    layers = [(nodes[column.packed[rows]], cut) for column in columns for nodes, cut in _list_layers(table, column)]
-    layers.sort(key=lambda layer: len(np.unique(layer[0])))
+    leading = {table.plan.column(column.name).goes_with for column in columns}
+    ranked = [
+        (column.name not in leading, nodes[column.packed[rows]], cut and column.name not in leading)
+        for column in columns
+        for nodes, cut in _list_layers(table, column)
+    ]
+    layers = [layer[1:] for layer in sorted(ranked, key=lambda layer: (layer[0], len(np.unique(layer[1]))))]
     finest, ordered = layers[-1]
     nested: list[Ints] = []
     for nodes, cut in layers:

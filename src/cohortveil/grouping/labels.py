@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cohortveil.cohort import Column, Table
-from cohortveil.cohort.codes import Packed
+from cohortveil.cohort.codes import Packed, pack
 from cohortveil.grouping.bundles import Bundle
 from cohortveil.grouping.contradictions import count_broken_relations
 from cohortveil.grouping.partition import Groups
@@ -35,15 +35,26 @@ def label_facts(
 
     def write(names: Sequence[str], values: Values) -> Mapping[str, Rewrite]:
         def one(name: str) -> Rewrite:
-            return _label(table, table.typed[name], Groups.of(of_column[name] - 1), Writing(values))
+            blocks = Groups.of(of_column[name] - 1)
+            return _without_mixed(table, name, blocks, _label(table, table.typed[name], blocks, Writing(values)))
 
         return dict(zip(names, parallel_map(one, names, table.rows), strict=True))
 
-    found = replace(recoding, columns={**recoding.columns, **write(table.plan.roles.facts, values)})
+    found = replace(recoding, columns={**recoding.columns, **write(list(of_column), values)})
     if not (dates := [column.name for column in table.facts if column.kind == "date"]):
         return found
     broken = {name for each in count_broken_relations(table, found) for name in (each.first, each.second)}
     return replace(found, columns={**found.columns, **write([name for name in dates if name in broken], "range")})
+
+
+def _without_mixed(table: Table, name: str, blocks: Groups, found: Rewrite) -> Rewrite:
+    """The results of several tests have no mean or range."""
+    if not (other := table.plan.column(name).goes_with) or not table.typed[name].ordered:
+        return found
+    mixed, texts = blocks.mixed(table.typed[other].codes)[blocks.of_row], len(found.texts)
+    at = np.where(mixed, texts, found.coded.by_row(np.arange(texts)))
+    change = f'{found.change} It is {ANY} too where "{other}" is not exact.'
+    return Rewrite(found.texts.extend_constant(ANY, 1), change, at=pack(at), true=found.true)
 
 
 def _label(table: Table, column: Column, blocks: Groups, writing: Writing) -> Rewrite:

@@ -42,6 +42,8 @@ class Rewrite(Record):
     """Each row's text, where there is not one for each row."""
     true: bool = False
     """Whether every text is true of its row."""
+    told: Ints | None = None
+    """What each row's text tells, where that is less than it shows: a shifted date tells its days since the anchor."""
 
     @property
     def coded(self) -> Coded:
@@ -53,15 +55,16 @@ class Rewrite(Record):
 
     @property
     def shown(self) -> Ints:
-        """A number for each row, the same for rows with the same text."""
-        return self.coded.by_row(rank_labels(self.texts))
+        """A number for each row, the same for rows that tell the same."""
+        return self.coded.by_row(rank_labels(self.texts)) if self.told is None else self.told
 
     @property
     def values(self) -> Floats | None:
         return None if self.meanings is None else self.coded.by_row(self.meanings)
 
     def take(self, rows: Ints) -> "Rewrite":
-        return replace(self, at=rows if self.at is None else self.at[rows])
+        told = None if self.told is None else self.told[rows]
+        return replace(self, at=rows if self.at is None else self.at[rows], told=told)
 
 
 class Recoding(Record):

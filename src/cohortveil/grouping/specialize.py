@@ -1,10 +1,12 @@
-"""Splits a class's rows into blocks for each fact, from the top down, so that every crowd keeps to the rule.
+"""Splits each fact of a class into blocks, from the top down, so that every crowd keeps to the rule.
 
-A block is the rows that will share one label of a fact. Each fact starts as one block, which is safe because the class
-is. A part of a block is split off only if, among the rows of each set of `knows - 1` other blocks (a *cell*), both the
-part and the rest are empty or pass. Rows that stand in the way of that stay behind. So the promise holds at every step.
+A *unit* is what is seen together: a row, or a whole patient. It has *entries* of each fact, and a block is the entries
+that will share one label. The blocks that a class starts with are safe. A part of a block is split off only if, among
+the units that hold each set of `knows - 1` other blocks (a *cell*), those with the part and those with the rest are
+none or pass. A patient may have both, and then those who do must pass too. Entries that stand in the way stay behind.
+So the promise holds at every step.
 
-With two facts or more, a small block narrows what every other fact may tell of its rows. So all facts are split in
+With two facts or more, a small block narrows what every other fact may tell of its units. So all facts are split in
 step, into ever smaller blocks.
 """
 
@@ -13,20 +15,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortveil.cohort import Floats, Ints
+from cohortveil.cohort.codes import Floats, Ints
 from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
 
 Codes = NDArray[np.int32]
 
 MOST_ROWS_OF_A_PERSON = 32
 """Her further rows in a class need a crowd too, but add nobody to one. That bounds the work."""
+BY_NODE, ANYWHERE, IN_STEPS = range(3)
+"""How a fact's last layer is cut. In steps, an entry that stays behind takes the leaf below the cut, so that the
+blocks stay in order."""
+
 # As numpy's numbers: numba would compile a helper anew for each plain constant that it is given.
-_NOWHERE, _REST, _PART, _IN, _OUT = np.array([-1, 0, 1, 1, -1])
-# A cell's counts. For each sensitive column follow: its values present, those that disclose, its rows by value.
-_ROWS, _PEOPLE, _IN_USE, _FIRST_WATCHED = range(4)
-_PRESENT, _DISCLOSING, _FIRST_VALUE = range(3)
-_FACT, _START, _END = range(3)
-_BLOCKS, _SPLIT_FACTS, _STAMP, _CELLS = range(4)
+_NOWHERE, _REST, _PART, _BOTH, _IN, _OUT = np.array([-1, 0, 1, 2, 1, -1])
+# A cell's counts. For each sensitive column follow: its units with any value, and those with each.
+_UNITS, _PEOPLE, _IN_USE, _FIRST_WATCHED = range(4)
+_FACT, _START, _END, _UNIVERSAL = range(4)
+_BLOCKS, _STAMP, _CELLS, _FEWER = range(4)
 _SHRINK = 0.8
 
 
@@ -45,56 +50,71 @@ class Watched(NamedTuple):
     """The sensitive columns whose diversity every crowd must have."""
 
     values: Codes
-    """For each column and row; -1 for a blank."""
+    """Unit after unit, its places in `discloses`, counted through all the columns."""
+    value_ends: Ints
     discloses: Codes
-    """For each column and value."""
+    """For each column and value. A column's value 0 is held by every unit that has another."""
     fact: Ints
     """Which fact each column is, or -1. A crowd that is found by a column is not asked to be diverse in it."""
 
 
-class Facts(NamedTuple):
-    """Whole classes, one after another, with each person's rows together."""
+class Trees(NamedTuple):
+    nodes: Codes
+    """For each layer, from the broadest, and each leaf of any fact. The leaves under a node are next to each other."""
+    cut: Ints
+    weight: Floats
+    smallest: Ints
+    """For each fact, the fewest entries of a block that may be cut in its last layer."""
+
+
+class Batch(NamedTuple):
+    """Whole classes, with each person's units together. The entries come unit after unit."""
 
     leaf: Codes
-    """For each fact and row, its place among the leaves of all the facts' trees."""
-    nodes: Codes
-    """For each layer, from the broadest, and each leaf. The leaves under one node are next to each other."""
-    ordered: Ints
-    """Whether a fact's last layer may be cut anywhere, as numbers may."""
-    weight: Floats
-    """The weightiest fact comes first."""
-    order: Codes
-    """For each fact, the rows by class and leaf. It is reordered by block."""
+    unit: Codes
+    ends: Ints
+    """Where each unit's entries start, and where the last one's end."""
     first: Codes
-    """For each row, its person's first row in the class; or -1 if it is one too many."""
+    """For each unit, its person's first in the class; or -1 if it is one too many."""
+    order: Codes
+    """The entries of each root, by leaf. It is reordered by block."""
+    roots: Ints
+    """The blocks to start with, class after class: their fact, their places in `order`, and whether all hold them."""
     block: Codes
-    """For each row and fact. This is the result; blocks are numbered within their class."""
+    """For each entry. This is the result; blocks are numbered within their class."""
 
 
 class _Work(NamedTuple):
-    """Flat, as numba would copy an inner tuple at each use. It starts with the fields of the three above."""
+    """Flat, as numba would copy an inner tuple at each use. It starts with the fields of the four above."""
 
     k: int
     knows: int
     l: int
     no_homogeneity: int
     values: Codes
+    value_ends: Ints
     discloses: Codes
     fact: Ints
-    leaf: Codes
     nodes: Codes
-    ordered: Ints
+    cut: Ints
     weight: Floats
-    order: Codes
+    smallest: Ints
+    leaf: Codes
+    unit: Codes
+    ends: Ints
     first: Codes
+    order: Codes
+    roots: Ints
     block: Codes
     counts: Codes
     """By side and cell."""
+    held: Codes
+    """For each unit, its entries on each side."""
+    in_part: NDArray[np.int8]
     blocks: Ints
     tried: Floats
     """For each block, the size from which its splits have been tried."""
-    split_facts: Ints
-    side: NDArray[np.int8]
+    listed: Ints
     cells: Ints
     marks: Ints
     spare: Codes
@@ -102,26 +122,28 @@ class _Work(NamedTuple):
     state: Ints
 
 
-def specialize(promise: Promise, facts: Facts, watched: Watched, starts: Ints) -> None:
-    """Fills `facts.block`. `starts` has where each class starts, and where the last one ends."""
-    count, rows = facts.leaf.shape
-    slots = _FIRST_WATCHED + len(watched.fact) * (_FIRST_VALUE + watched.discloses.shape[1])
-    blocks = count * (int(np.diff(starts).max()) // promise.k + 1)
+def specialize(promise: Promise, trees: Trees, batch: Batch, watched: Watched, starts: Ints) -> None:
+    """Fills `batch.block`. `starts` has where each class's roots start, and where the last one's end."""
+    slots, roots = _FIRST_WATCHED + watched.discloses.size, int(np.diff(starts).max())
+    entries = np.add.reduceat(batch.roots[:, _END] - batch.roots[:, _START], starts[:-1])
+    blocks = roots + int(entries.max()) // promise.k
     if promise.knows > 1:  # Where there is no room for another block, the labels stay as they are.
-        blocks = min(blocks, max(int((2**24 / slots) ** (1 / (promise.knows - 1))), 2 * count))
+        blocks = min(blocks, max(int((2**24 / slots) ** (1 / (promise.knows - 1))), 2 * roots))
     cells = (blocks + 1) ** (promise.knows - 1)
     work = _Work(
         **promise._asdict(),
         **watched._asdict(),
-        **facts._asdict(),
-        counts=np.zeros((2, cells, slots), np.int32),
-        blocks=np.zeros((blocks, 3), np.int64),
+        **trees._asdict(),
+        **batch._asdict(),
+        counts=np.zeros((3, cells, slots), np.int32),
+        held=np.zeros((len(batch.first), 2), np.int32),
+        in_part=np.zeros(len(batch.leaf), np.int8),
+        blocks=np.zeros((blocks, 4), np.int64),
         tried=np.zeros(blocks),
-        split_facts=np.zeros(count, np.int64),
-        side=np.full(rows, _NOWHERE, np.int8),
-        cells=np.zeros((count + 1) ** (promise.knows - 1), np.int64),
+        listed=np.zeros(blocks, np.int64),
+        cells=np.zeros((min(int(np.diff(batch.ends).max()), blocks) + 1) ** (promise.knows - 1), np.int64),
         marks=np.zeros(cells, np.int64),
-        spare=np.zeros(rows, np.int32),
+        spare=np.zeros(len(batch.leaf), np.int32),
         used=np.zeros(cells, np.int64),
         state=np.zeros(4, np.int64),
     )
@@ -132,11 +154,13 @@ def specialize(promise: Promise, facts: Facts, watched: Watched, starts: Ints) -
 def _specialize(work: _Work, starts: Ints) -> int:
     work = by_reference(work)
     for group in range(len(starts) - 1):
-        start, end = starts[group], starts[group + 1]
-        work.state[_BLOCKS], work.state[_SPLIT_FACTS] = 0, 0
-        for fact in range(len(work.split_facts)):
-            _add_block(work, fact, start, end)
-        least = (end - start) / 2 * work.weight[0] if work.knows > 1 else 0.0
+        work.state[_BLOCKS], least = 0, 0.0
+        for root in range(starts[group], starts[group + 1]):
+            fact, start, end = work.roots[root, _FACT], work.roots[root, _START], work.roots[root, _END]
+            for at in range(start, end):
+                work.block[work.order[at]] = work.state[_BLOCKS]
+            work.blocks[_add_block(work, fact, start, end), _UNIVERSAL] = work.roots[root, _UNIVERSAL]
+            least = max(least, (end - start) / 2 * work.weight[fact] * (work.knows > 1))
         while least >= 0:
             block = 0
             while block < work.state[_BLOCKS]:
@@ -147,213 +171,244 @@ def _specialize(work: _Work, starts: Ints) -> int:
 
 
 @inlined
-def _add_block(work: _Work, fact: int, start: int, end: int) -> None:
+def _add_block(work: _Work, fact: int, start: int, end: int) -> int:
     block = work.state[_BLOCKS]
     work.state[_BLOCKS] += 1
     work.blocks[block, _FACT], work.blocks[block, _START], work.blocks[block, _END] = fact, start, end
-    work.tried[block] = np.inf
-    for at in range(start, end):
-        work.block[work.order[fact, at], fact] = block
+    work.blocks[block, _UNIVERSAL], work.tried[block] = 0, np.inf
+    return int(block)
 
 
 @inlined
-def _node(work: _Work, fact: int, layer: int, at: int) -> int:
-    return int(work.nodes[layer, work.leaf[fact, work.order[fact, at]]])
+def _node(work: _Work, layer: int, at: int) -> int:
+    return int(work.nodes[layer, work.leaf[work.order[at]]])
 
 
 @helper
 def _split(work: _Work, block: int, least: float) -> bool:
-    """Splits off what it can, where both sides have at least so many rows. Returns whether it did."""
+    """Splits off what it can, where both sides have at least so many entries. Returns whether the block changed."""
     fact, start, end = work.blocks[block, _FACT], work.blocks[block, _START], work.blocks[block, _END]
     last, layer, tried = len(work.nodes) - 1, 0, work.tried[block]
     if end - start < 2 * max(work.k, least) or tried <= least:
         return False
-    while layer <= last and _node(work, fact, layer, start) == _node(work, fact, layer, end - 1):
+    while layer <= last and _node(work, layer, start) == _node(work, layer, end - 1):
         layer += 1
     work.tried[block] = least
-    if layer > last:
+    if layer > last or (layer == last and end - start < work.smallest[fact]):
         return False
-    before, counted = work.state[_BLOCKS], False
-    # The commonest label goes last, so that it gives the rows which the rare ones need to hide among.
-    first, stop = _largest_part(work, fact, layer, start, end)
-    at = end if layer == last and work.ordered[fact] else start
+    before, counted, cut = work.state[_BLOCKS], False, work.cut[fact] * (layer == last)
+    # The commonest label goes last, so that it gives the entries which the rare ones need to hide among.
+    first, stop = _largest_part(work, cut, layer, start, end)
+    at = end if cut else start
     while at <= end and work.state[_BLOCKS] < len(work.tried):
-        low, high = (first, stop) if at == end else (at, _end_of_run(work, fact, layer, at, end))
+        low, high = (first, stop) if at == end else (at, _end_of_run(work, layer, at, end))
         size = high - low
-        wanted = size >= work.k and least <= min(size, end - start - size) < tried
-        if wanted and (at == end or low != first):
-            _count(work, fact, start, start if counted else end, _REST, _IN)
+        if size >= work.k and least <= min(size, end - start - size) < tried and (at == end or low != first):
+            _put(work, block, start, start if counted else end, _NOWHERE, _REST)
             counted = True
-            _split_off(work, fact, low, high, start)
+            _split_off(work, block, low, high)
         at = end + 1 if at == end else high
-    _clear(work, fact, start, end, _REST)
+    _clear(work, start, end if counted else start, _REST)
     work.state[_CELLS] = 0
-    if work.state[_BLOCKS] == before:
+    lowered = cut == IN_STEPS and (counted or stop - first < work.k)
+    for place in range(first, stop if lowered else first):
+        if work.block[work.order[place]] == block:
+            work.leaf[work.order[place]] = work.leaf[work.order[first - 1]]
+    if work.state[_BLOCKS] == before and not lowered:
         return False
     _regroup(work, block, before)
     return True
 
 
 @inlined
-def _end_of_run(work: _Work, fact: int, layer: int, at: int, end: int) -> int:
-    node = _node(work, fact, layer, at)
-    while at < end and _node(work, fact, layer, at) == node:
+def _end_of_run(work: _Work, layer: int, at: int, end: int) -> int:
+    node = _node(work, layer, at)
+    while at < end and _node(work, layer, at) == node:
         at += 1
     return at
 
 
 @helper
-def _largest_part(work: _Work, fact: int, layer: int, start: int, end: int) -> tuple[int, int]:
-    """The rows of the commonest node; or of numbers, the larger side of the most even cut."""
-    low, high, cut, at = start, start, start, start
+def _largest_part(work: _Work, cut: int, layer: int, start: int, end: int) -> tuple[int, int]:
+    """The entries of the commonest node; or a side of the most even cut: the larger one, or in steps the upper."""
+    low, high, middle, at = start, start, start, start
     while at < end:
-        stop = _end_of_run(work, fact, layer, at, end)
+        stop = _end_of_run(work, layer, at, end)
         if stop - at > high - low:
             low, high = at, stop
-        if abs(2 * at - start - end) < abs(2 * cut - start - end):
-            cut = at
+        if abs(2 * at - start - end) < abs(2 * middle - start - end):
+            middle = at
         at = stop
-    if layer == len(work.nodes) - 1 and work.ordered[fact]:
-        return (start, cut) if 2 * cut > start + end else (cut, end)
+    if cut:
+        return (start, middle) if cut == ANYWHERE and 2 * middle > start + end else (middle, end)
     return low, high
 
 
 @helper
-def _split_off(work: _Work, fact: int, low: int, high: int, start: int) -> None:
-    """Makes a block of as many of these rows as can leave the rest."""
-    _count(work, fact, low, high, _REST, _OUT)
-    _count(work, fact, low, high, _PART, _IN)
-    left, changed = high - low, True
-    while changed and _may_fail(work, fact):
+def _split_off(work: _Work, block: int, low: int, high: int) -> None:
+    """Makes a block of as many of these entries as can leave the rest."""
+    _put(work, block, low, high, _REST, _PART)
+    changed = True
+    while changed and _may_fail(work, block):
         changed = False
         for step in range(high - low):  # Of numbers, those next to the rest stay with it first.
-            at = high - 1 - step if low == start else low + step
-            if work.side[work.order[fact, at]] == _PART and _is_in_the_way(work, fact, work.order[fact, at]):
-                _count(work, fact, at, at + 1, _PART, _OUT)
-                _count(work, fact, at, at + 1, _REST, _IN)
-                left, changed = left - 1, True
-    if left and work.counts[_REST, 0, _ROWS]:
-        for at in range(low, high):
-            if work.side[work.order[fact, at]] == _PART:
-                work.block[work.order[fact, at], fact] = work.state[_BLOCKS]
-        _add_block(work, fact, start, start)
-    _clear(work, fact, low, high, _PART)
+            entry = work.order[high - 1 - step if low == work.blocks[block, _START] else low + step]
+            unit = work.unit[entry]
+            if not (work.in_part[entry] and _is_in_the_way(work, block, unit)):
+                continue
+            changed = True
+            # A patient with entries on both sides would show a new pair of facts, so hers stay together.
+            for own in range(work.ends[unit], work.ends[unit + 1]):
+                if work.in_part[own] and (own == entry or work.knows > 1):
+                    _move(work, block, own, _PART, _REST)
+    if work.counts[_PART, 0, _UNITS] and work.counts[_REST, 0, _UNITS]:
+        _name_part(work, block, low, high)
+    _clear(work, low, high, _PART)
+
+
+@helper
+def _name_part(work: _Work, block: int, low: int, high: int) -> None:
+    """The new block is one more cell for those of its units that are in the rest too."""
+    new = _add_block(work, work.blocks[block, _FACT], low, low)
+    for at in range(low, high):
+        entry = work.order[at]
+        if work.in_part[entry]:
+            counted = work.knows > 1 and work.held[work.unit[entry], _REST] > 0
+            if counted:
+                _count(work, block, work.unit[entry], _REST, _OUT)
+            work.block[entry] = new
+            if counted:
+                _count(work, block, work.unit[entry], _REST, _IN)
 
 
 @helper
 def _regroup(work: _Work, block: int, first_new: int) -> None:
-    """Puts the rows of each new block together, and then those that stayed, all in their order."""
-    fact, start, end = work.blocks[block, _FACT], work.blocks[block, _START], work.blocks[block, _END]
+    """Puts the entries of each new block together, and then those that stayed, all in their order."""
+    start, end = work.blocks[block, _START], work.blocks[block, _END]
     kept, stayed, current = start, 0, -1
     for at in range(start, end):
-        row = work.order[fact, at]
-        new = work.block[row, fact]
+        entry = work.order[at]
+        new = work.block[entry]
         if new < first_new:
-            work.spare[stayed], stayed = row, stayed + 1
+            work.spare[stayed], stayed = entry, stayed + 1
             continue
         if new != current:
             work.blocks[new, _START], current = kept, new
-        work.order[fact, kept], kept = row, kept + 1
+        work.order[kept], kept = entry, kept + 1
         work.blocks[new, _END] = kept
     for at in range(stayed):
-        work.order[fact, kept + at] = work.spare[at]
-    work.blocks[block, _START], work.tried[block] = kept, np.inf
-    for at in range(work.state[_SPLIT_FACTS]):
-        if work.split_facts[at] == fact:
-            return
-    work.split_facts[work.state[_SPLIT_FACTS]] = fact
-    work.state[_SPLIT_FACTS] += 1
+        work.order[kept + at] = work.spare[at]
+    work.blocks[block, _START], work.blocks[block, _UNIVERSAL], work.tried[block] = kept, 0, np.inf
 
 
 @inlined
-def _list_cells(work: _Work, fact: int, row: int) -> int:
-    """Puts the row's cells in `cells`, and returns how many. A cell's digits are its blocks, counted from 1."""
+def _list_cells(work: _Work, block: int, unit: int) -> int:
+    """Puts the unit's cells in `cells`, and returns how many. A cell's digits are its blocks, counted from 1.
+
+    Those of fewer than `knows - 1` blocks come first, and `_FEWER` says how many they are.
+    """
     count = 1
-    for at in range(work.state[_SPLIT_FACTS] if work.knows > 1 else 0):
-        if work.split_facts[at] != fact:
-            work.cells[count] = work.block[row, work.split_facts[at]] + 1
+    work.state[_STAMP] += 1
+    for entry in range(work.ends[unit], work.ends[unit + 1] if work.knows > 1 else 0):
+        other = work.block[entry]
+        if other != block and not work.blocks[other, _UNIVERSAL] and work.listed[other] != work.state[_STAMP]:
+            work.cells[count], work.listed[other] = other + 1, work.state[_STAMP]
             count += 1
     singles = count
     for one in range(1, singles if work.knows > 2 else 0):
-        for other in range(1, one):
-            work.cells[count] = work.cells[one] * (len(work.tried) + 1) + work.cells[other]
+        for two in range(1, one):
+            low, high = min(work.cells[one], work.cells[two]), max(work.cells[one], work.cells[two])
+            work.cells[count] = high * (len(work.tried) + 1) + low
             count += 1
+    work.state[_FEWER] = singles if work.knows > 2 else work.knows - 1
     return count
 
 
 @helper
-def _count(work: _Work, fact: int, low: int, high: int, side: int, step: int) -> None:
-    """Adds the rows at these places to a side, or with a step of -1 takes them from it."""
+def _put(work: _Work, block: int, low: int, high: int, source: int, side: int) -> None:
+    """Moves the entries at these places from one side, or from nowhere, to another."""
     for place in range(low, high):
-        row = work.order[fact, place]
-        first, other, stamp = work.first[row], work.first[row], work.state[_STAMP] + 1
-        work.side[row], work.state[_STAMP] = _NOWHERE, stamp
-        # She is counted already in the cells where another of her rows is on this side.
-        while 0 <= other < len(work.side) and work.first[other] == first:
-            if work.side[other] == side:
-                for at in range(_list_cells(work, fact, other)):
-                    work.marks[work.cells[at]] = stamp
-            other += 1
-        for at in range(_list_cells(work, fact, row)):
-            cell = work.cells[at]
-            if not work.counts[_REST, cell, _IN_USE]:
-                work.counts[_REST, cell, _IN_USE], work.used[work.state[_CELLS]] = 1, cell
-                work.state[_CELLS] += 1
-            work.counts[side, cell, _ROWS] += step
-            work.counts[side, cell, _PEOPLE] += step * (first >= 0 and work.marks[cell] != stamp)
-            for column in range(len(work.fact)):
-                _count_value(work, side, cell, column, work.values[column, row], step)
-        work.side[row] = side if step > 0 else _NOWHERE
+        _move(work, block, work.order[place], source, side)
 
 
 @helper
-def _clear(work: _Work, fact: int, low: int, high: int, side: int) -> None:
-    """Empties a side, whose rows are all at these places."""
+def _move(work: _Work, block: int, entry: int, source: int, side: int) -> None:
+    unit = work.unit[entry]
+    work.in_part[entry], both = side == _PART, work.held[unit, _REST] > 0 and work.held[unit, _PART] > 0
+    if source != _NOWHERE:
+        work.held[unit, source] -= 1
+        if not work.held[unit, source]:
+            _count(work, block, unit, source, _OUT)
+    work.held[unit, side] += 1
+    if work.held[unit, side] == 1:
+        _count(work, block, unit, side, _IN)
+    if work.knows > 1 and both != (work.held[unit, _REST] > 0 and work.held[unit, _PART] > 0):
+        _count(work, block, unit, _BOTH, _OUT if both else _IN)
+
+
+@helper
+def _count(work: _Work, block: int, unit: int, side: int, step: int) -> None:
+    """Adds a unit to a side, or with a step of -1 takes it from there."""
+    first, other, stamp = work.first[unit], work.first[unit], work.state[_STAMP] + 1
+    # Her person is counted already in the cells where another of her units is on this side.
+    while side != _BOTH and 0 <= other < len(work.first) and work.first[other] == first:
+        if other != unit and work.held[other, side]:
+            for at in range(_list_cells(work, block, other)):
+                work.marks[work.cells[at]] = stamp
+        other += 1
+    count = _list_cells(work, block, unit)
+    for at in range(work.state[_FEWER] if side == _BOTH else count):
+        cell = work.cells[at]
+        if not work.counts[_REST, cell, _IN_USE]:
+            work.counts[_REST, cell, _IN_USE], work.used[work.state[_CELLS]] = 1, cell
+            work.state[_CELLS] += 1
+        work.counts[side, cell, _UNITS] += step
+        work.counts[side, cell, _PEOPLE] += step * (first >= 0 and work.marks[cell] != stamp)
+        for value in range(work.value_ends[unit], work.value_ends[unit + 1]):
+            work.counts[side, cell, _FIRST_WATCHED + work.values[value]] += step
+
+
+@helper
+def _clear(work: _Work, low: int, high: int, side: int) -> None:
+    """Empties a side, whose entries are all at these places. Nobody is then on both."""
     for place in range(low, high):
-        if work.side[work.order[fact, place]] == side:
-            work.side[work.order[fact, place]] = _NOWHERE
+        work.in_part[work.order[place]], work.held[work.unit[work.order[place]], side] = 0, 0
     for at in range(work.state[_CELLS]):
         for slot in range(work.counts.shape[2]):
-            work.counts[side, work.used[at], slot] = 0
-
-
-@inlined
-def _count_value(work: _Work, side: int, cell: int, column: int, value: int, step: int) -> None:
-    if value >= 0:
-        slot = _FIRST_WATCHED + column * (_FIRST_VALUE + work.discloses.shape[1])
-        work.counts[side, cell, slot + _FIRST_VALUE + value] += step
-        if work.counts[side, cell, slot + _FIRST_VALUE + value] == (step > 0):
-            work.counts[side, cell, slot + _PRESENT] += step
-            work.counts[side, cell, slot + _DISCLOSING] += step * work.discloses[column, value]
+            work.counts[side, work.used[at], slot], work.counts[_BOTH, work.used[at], slot] = 0, 0
 
 
 @helper
-def _is_in_the_way(work: _Work, fact: int, row: int) -> bool:
-    """Whether one of this row's cells fails."""
-    for at in range(_list_cells(work, fact, row)):  # noqa: SIM110 (numba has no `any`)
-        if _fails(work, fact, work.cells[at]):
+def _is_in_the_way(work: _Work, block: int, unit: int) -> bool:
+    """Whether one of this unit's cells fails on a side that her staying behind would change."""
+    in_rest = work.held[unit, _REST] > 0
+    for at in range(_list_cells(work, block, unit)):
+        cell = work.cells[at]
+        if _fails(work, block, _PART, cell) or _fails(work, block, _BOTH if in_rest else _REST, cell):
             return True
     return False
 
 
 @helper
-def _may_fail(work: _Work, fact: int) -> bool:
-    for at in range(work.state[_CELLS]):  # noqa: SIM110
-        if _fails(work, fact, work.used[at]):
-            return True
+def _may_fail(work: _Work, block: int) -> bool:
+    for at in range(work.state[_CELLS]):
+        for side in range(3):
+            if _fails(work, block, side, work.used[at]):
+                return True
     return False
 
 
 @inlined
-def _fails(work: _Work, fact: int, cell: int) -> bool:
-    fails = False
-    for side in range(2):
-        fails |= work.counts[side, cell, _ROWS] > 0 and work.counts[side, cell, _PEOPLE] < work.k
-        for column in range(len(work.fact)):
-            slot = _FIRST_WATCHED + column * (_FIRST_VALUE + work.discloses.shape[1])
-            present, disclosing = work.counts[side, cell, slot + _PRESENT], work.counts[side, cell, slot + _DISCLOSING]
-            if 0 < present < work.l or (work.no_homogeneity and present == disclosing == 1):
-                fails |= not _is_found_by(work, work.fact[column], fact, cell)
+def _fails(work: _Work, block: int, side: int, cell: int) -> bool:
+    fails = work.counts[side, cell, _UNITS] > 0 and work.counts[side, cell, _PEOPLE] < work.k
+    for column in range(len(work.fact)):
+        slot, present, shared = _FIRST_WATCHED + column * work.discloses.shape[1], 0, 0
+        holders = work.counts[side, cell, slot]
+        for value in range(1, work.discloses.shape[1] if holders else 0):
+            present += work.counts[side, cell, slot + value] > 0
+            shared += work.discloses[column, value] * (work.counts[side, cell, slot + value] == holders)
+        if 0 < present < work.l or (work.no_homogeneity and shared):
+            fails |= not _is_found_by(work, work.fact[column], work.blocks[block, _FACT], cell)
     return fails
 
 

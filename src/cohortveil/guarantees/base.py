@@ -177,4 +177,7 @@ def _list_tool_limits(plan: TablePlan, linked: Sequence[Histories]) -> Iterator[
     if "mask" in actions:
         yield "What a mask leaves showing is as telling as any kept column."
     if "shift" in actions:
-        yield "Intervals between shifted dates are true and can identify. One known date undoes a person's whole shift."
+        yield (
+            f"A shifted date shows its period to within {plan.privacy.max_shift_days:,} days, and one known date "
+            "undoes a patient's whole shift."
+        )

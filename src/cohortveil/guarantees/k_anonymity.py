@@ -7,6 +7,7 @@ from math import ceil
 from cohortveil.check.results import Check
 from cohortveil.guarantees.attackers import say_curve, say_first_success, say_people
 from cohortveil.guarantees.base import Guarantee, Judged, WrittenTable, say_rows
+from cohortveil.guarantees.patients import say_known
 from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import quoted
@@ -58,15 +59,22 @@ class KAnonymity(Guarantee):
     def describe_attacker(self, plan: TablePlan) -> Mapping[str, str]:
         if not plan.knows:
             return super().describe_attacker(plan)
+        facts = say_known(plan) if plan.whole_patients else f"any {say_facts(plan.knows)} from one of her rows"
         return {
             **super().describe_attacker(plan),
-            "They know": f"That a patient is in the data, her quasi-identifiers, and any {say_facts(plan.knows)} from "
-            "one of her rows, as a neighbour or an employer might.",
+            "They know": f"That a patient is in the data, her quasi-identifiers, and {facts}, as a neighbour or an "
+            "employer might.",
             "They lack": "Further facts, the columns that the rule does not cover, any other release about her, the "
             "evidence and the steward's private files.",
         }
 
     def list_limits(self, plan: TablePlan, after: Assessment) -> Iterator[str]:
+        if plan.privacy.t is not None and (
+            ranked := [n for n in plan.roles.sensitive if plan.t_distance(n) == "ordered"]
+        ):
+            yield f"t takes near values of {quoted(ranked)} to be alike. For codes that is wrong: make them categories."
+        if plan.whole_patients:  # The rest is said of all the tables together.
+            return
         if not plan.join_keys:  # What kept columns and shared values give away is said of the joined rows.
             outside = "k says nothing of kept columns, or of someone who knows a sensitive one. "
             yield outside * bool(after.exposed_by and not plan.knows) + say_curve(after)
@@ -88,10 +96,6 @@ class KAnonymity(Guarantee):
                     f"One person holds up to {ceil(10 * after.largest_share) * 10}% of the rows of some class, so her "
                     "row is easier to guess than k suggests, and she may supply much of the class's diversity."
                 )
-        if plan.privacy.t is not None and (
-            ranked := [n for n in plan.roles.sensitive if plan.t_distance(n) == "ordered"]
-        ):
-            yield f"t takes near values of {quoted(ranked)} to be alike. For codes that is wrong: make them categories."
         if after.homogeneous and not plan.join_keys and not plan.knows:
             yield (
                 f"For {say_rows(after.homogeneous, after)}, the whole class shares a sensitive value, which is then "
@@ -100,6 +104,11 @@ class KAnonymity(Guarantee):
 
     def describe_threshold(self, plan: TablePlan, after: Assessment) -> str:
         k = plan.privacy.k or 1
+        if plan.whole_patients:
+            return (
+                f"The threshold is k = {k:,}: at least {k:,} {after.unit} must share each patient's quasi-identifiers "
+                f"and {say_known(plan)}."
+            )
         facts = f" and any {say_facts(plan.knows)} of it" * bool(plan.knows)
         return (
             f"The threshold is k = {k:,}: each row must look like those of at least {k:,} {after.unit}, so "

@@ -1,15 +1,17 @@
 """Reads a written release back, and holds it against its plan and its guarantee."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
 from cohortveil.check import classes, consent, copies, crowds, histories, joins, keys, population, sensitive
-from cohortveil.check.classes import Figures
+from cohortveil.check.classes import Figures, merge_figures
 from cohortveil.check.crowds import Crowds
+from cohortveil.check.patients import Patients
 from cohortveil.check.read import parse
-from cohortveil.check.results import Check, Histories, JoinedRisk, at_least
+from cohortveil.check.results import Check, Histories, JoinedRisk, at_least, at_most
 from cohortveil.check.rows import find_people, number_classes, require_layout, size_classes, unit_of
 from cohortveil.folder.layout import DATA, file_of
 from cohortveil.guarantees.base import Guarantee, WrittenTable
@@ -41,6 +43,8 @@ class Measured(Record):
     """Every table's, and those across them."""
     linked: tuple[Histories, ...]
     joined: JoinedRisk | None = None
+    patients: Patients | None = None
+    """Where the promise is on whole patients."""
 
 
 def measure(read: Read, plan: Plan, guarantee: Guarantee, people_of: Callable[[str], pl.DataFrame] | None) -> Measured:
@@ -49,21 +53,52 @@ def measure(read: Read, plan: Plan, guarantee: Guarantee, people_of: Callable[[s
     `people_of` gives a table's rows by `person` and `released_row` (null if suppressed). Without it, rows are counted.
     """
     people = {name: people_of(name) for name in plan.tables} if people_of else {}
-    tables = {name: _measure_table(read, own, guarantee, people.get(name)) for name, own in plan.tables.items()}
+    files = {name: _Files.of(read, own, guarantee) for name, own in plan.tables.items()}
+    if plan.whole_patients:
+        if (
+            plan.has_joins
+            or plan.first.dated_facts
+            or files[FIRST].whole[plan.first.roles.person or ""].is_duplicated().any()
+        ):
+            return _measure_patients(read, plan, guarantee, files, people)
+        plan = plan.with_first(
+            plan.first.model_copy(update={"whole_patients": False})
+        )  # Each is seen whole in her row.
+    tables = {
+        name: _measure_table(read, own, guarantee, files[name], people.get(name)) for name, own in plan.tables.items()
+    }
     found = Measured(tables, tuple(check for table in tables.values() for check in table.checks), tables[FIRST].linked)
     return _add_joins(found, plan, people) if plan.has_joins else found
 
 
-def _measure_table(read: Read, stated: TablePlan, guarantee: Guarantee, people: pl.DataFrame | None) -> MeasuredTable:
-    plan, names = guarantee.plan_written(stated), guarantee.list_files(stated)
-    shared = [parse(read(name), name) for name in names]
-    file, roles, added = guarantee.rejoin(shared), plan.roles, [*filter(None, [guarantee.group_column])]
-    require_layout(file.columns, file.height, plan, added)
-    require_room(_BYTES_A_ROW * file.height, names[0], f"Checking {file.height:,} rows")
+class _Files(NamedTuple):
+    shared: dict[str, Cells]
+    whole: Cells
+
+    @classmethod
+    def of(cls, read: Read, plan: TablePlan, guarantee: Guarantee) -> "_Files":
+        shared = {name: parse(read(name), name) for name in guarantee.list_files(plan)}
+        file = guarantee.rejoin(list(shared.values()))
+        require_layout(file.columns, file.height, plan, [*filter(None, [guarantee.group_column])])
+        require_room(_BYTES_A_ROW * file.height, next(iter(shared)), f"Checking {file.height:,} rows")
+        return cls(shared, file)
+
+    @property
+    def data(self) -> Cells:
+        return next(iter(self.shared.values()))
+
+    def check_copies(self, read: Read, plan: TablePlan) -> list[Check]:
+        return [check for pair in self.shared.items() for check in copies.check(read, plan.output, *pair)]
+
+
+def _measure_table(
+    read: Read, stated: TablePlan, guarantee: Guarantee, files: _Files, people: pl.DataFrame | None
+) -> MeasuredTable:
+    plan, file, roles = guarantee.plan_written(stated), files.whole, stated.roles
     whose = None if guarantee.synthetic else people
     person = pl.int_range(file.height, eager=True) if whose is None else find_people(whose, file.height, plan)
     labels = number_classes(file, roles.quasi)
-    groups = number_classes(file, added) if added else labels
+    groups = number_classes(file, [guarantee.group_column]) if guarantee.group_column else labels
     counts = {name: sensitive.count_cells(groups, file[name]) for name in roles.sensitive}
     found = classes.measure(size_classes(labels, person), counts, plan, read)
     links = histories.list_linking_columns(plan, whose is not None)
@@ -77,14 +112,58 @@ def _measure_table(read: Read, stated: TablePlan, guarantee: Guarantee, people: 
         checks += histories.check_facts(stated, file)
     checks += guarantee.check(WrittenTable(file, stated, found, people, read))
     if whose is not None:
-        lost = whose.filter(pl.col("released_row").is_null())["person"].n_unique()
         checks += population.check(read, plan, labels, person)
-        checks += classes.check_suppression(lost, whose["person"].n_unique() if lost else 1, plan, unit)
-    checks += consent.check(read, plan, whose)
+    checks += _check_people(read, plan, whose)
     if plan.join_keys:
         checks = [replace(check, statement=f"{plan.name}.csv: {check.statement}") for check in checks]
-    checks += [check for pair in zip(names, shared, strict=True) for check in copies.check(read, plan.output, *pair)]
-    return MeasuredTable(shared[0], file, found, linked, tuple(checks), labels, person.rank("dense"), found_crowds)
+    checks += files.check_copies(read, plan)
+    return MeasuredTable(files.data, file, found, linked, tuple(checks), labels, person.rank("dense"), found_crowds)
+
+
+def _check_people(read: Read, plan: TablePlan, people: pl.DataFrame | None) -> Iterator[Check]:
+    if people is not None:
+        lost = people.filter(pl.col("released_row").is_null())["person"].n_unique()
+        yield from classes.check_suppression(
+            lost, people["person"].n_unique() if lost else 1, plan, unit_of(plan, True)
+        )
+    yield from consent.check(read, plan, people)
+
+
+def _measure_patients(
+    read: Read, plan: Plan, guarantee: Guarantee, files: Mapping[str, _Files], people: Mapping[str, pl.DataFrame]
+) -> Measured:
+    """Every table has the patients' figures. A sensitive value counts once for each patient who has it."""
+    seen, first = Patients({name: each.whole for name, each in files.items()}, plan), plan.first
+    sizes = size_classes(pl.Series(seen.classes), pl.int_range(len(seen.classes), eager=True))
+    every, unit = [classes.measure(sizes, {}, first, read)], unit_of(first, True)
+    checks = list(classes.check_sizes(every[0], first, unit))
+    checks += crowds.check(found := seen.measure_crowds(read), first, unit)
+    for name, own in plan.tables.items():
+        file, counts = files[name].whole, {}
+        for column in own.roles.sensitive if file.height else ():
+            pairs = pl.DataFrame({"who": seen.owners[name], "cell": file[column]}).unique()
+            counts[column] = sensitive.count_cells(pl.Series(seen.classes).gather(pairs["who"]), pairs["cell"])
+        if counts:
+            every.append(classes.measure(sizes, counts, guarantee.plan_written(own), read))
+            stated = guarantee.check(WrittenTable(file, own, every[-1], people.get(name), read))
+            checks += (replace(check, statement=own.qualify(check.statement, "{}.csv: {}")) for check in stated)
+        if name in people:
+            find_people(people[name], file.height, own)
+    if first.links_people:
+        checks += keys.check({name: seen.names.gather(own) for name, own in seen.owners.items()}, people)
+    elif FIRST in people:
+        twice = int(people[FIRST]["person"].is_duplicated().sum())
+        checks.append(at_most(histories.UNLINKED, 0, twice, "Each row is a patient of its own."))
+    checks += _check_people(read, first, people.get(FIRST))
+    checks += (check for name, own in plan.tables.items() for check in files[name].check_copies(read, own))
+    figures = merge_figures(every)._replace(rows=files[FIRST].whole.height)
+    tables = {
+        name: MeasuredTable(
+            seen.files[name], seen.files[name], figures, (), (), pl.Series(seen.classes[own]), pl.Series(own), found
+        )
+        for name, own in seen.owners.items()
+    }
+    return Measured(tables, tuple(checks), (), patients=seen)
 
 
 def _add_joins(found: Measured, plan: Plan, people: Mapping[str, pl.DataFrame]) -> Measured:
@@ -94,7 +173,7 @@ def _add_joins(found: Measured, plan: Plan, people: Mapping[str, pl.DataFrame]) 
             raise RuleNotMet("has no person column to join by.", where=file_of(name, DATA))
         sides[name] = joins.Side(data, own, number_classes(data, own.roles.quasi))
     joined, privacy = joins.measure(sides), plan.first.privacy
-    checks = [*found.checks, *keys.check(sides, people)]
+    checks = [*found.checks, *keys.check({name: side.cells[side.person] for name, side in sides.items()}, people)]
     if privacy.k and not privacy.allow_linked_rows:
         words = f"At least {privacy.k:,} people share each history across the tables."
         checks.insert(0, at_least(histories.LINKED, privacy.k, joined.k, words))

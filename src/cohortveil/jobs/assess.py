@@ -8,7 +8,7 @@ from cohortveil.cohort import Cohort, Ints, bands_of, rank_labels
 from cohortveil.reading.cohort import read_cohort
 from cohortveil.reading.table import read_table
 from cohortveil.releases.reassessing import group_column, in_a_release, is_like_a_release, read_as_released
-from cohortveil.risk.assess import assess_table
+from cohortveil.risk.assess import assess_patients, assess_table
 from cohortveil.risk.joined import add_joined_risk
 from cohortveil.risk.known import with_known
 from cohortveil.risk.population import measure_population
@@ -56,7 +56,8 @@ def _assess(cohort: Cohort, hiding: Ints | None = None) -> Assessment:
     bands = [bands_of(table, column) for column in table.quasi]
     if hiding is not None:  # The sensitive values are then no row's own.
         shown[0] = shown[0]._replace(cells=table.cells.drop(*table.plan.roles.sensitive))
-    found = with_known(assess_table(table, bands, hiding), shown, bands)
+    found = assess_patients(cohort, bands) if table.plan.whole_patients else assess_table(table, bands, hiding)
+    found = with_known(found, shown, bands)
     if (population := table.plan.population) is None:
         return found
     return replace(found, population=measure_population(table, population, read_weights(table, population)))

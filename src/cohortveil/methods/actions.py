@@ -6,14 +6,14 @@ from dataclasses import field
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort import SECONDS_A_DAY, Bools, Column, Table, read_column
+from cohortveil.cohort import Bools, Column, Table, read_column
 from cohortveil.cohort.intervals import pool_ends
 from cohortveil.cohort.kinds import as_category
 from cohortveil.cohort.people import refuse_rounded, respell_ids
-from cohortveil.cohort.validation import check_quasi
 from cohortveil.folder.layout import CODES, KEY
 from cohortveil.grouping import Recoding, Rewrite
 from cohortveil.methods.keys import Key
+from cohortveil.methods.time.spelling import say_moved
 from cohortveil.runtime import Record
 from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.text.mask import SMALL_GROUP
@@ -72,8 +72,8 @@ def prepare_actions(table: Table, keys: Keys) -> Actions:
             codes.append(pairs.unique(maintain_order=True).insert_column(0, pl.lit(name).alias("column")))
         elif settings.action == "mask":
             actions.rewrites[name] = mask_column(table, name, plan)
-        elif settings.action == "shift":
-            actions.rewrites[name] = _shift(table, name, keys.kept)
+        elif settings.is_dated and name in plan.roles.keep:  # Its cells were moved before the table came here.
+            actions.rewrites[name] = Rewrite(table.cells[name], f"{say_moved(plan)} Intervals are exact.")
         elif settings.pools_ends and name in plan.roles.keep:
             column = _read(table, name, settings)
             text = pool_ends(column, settings, column.labels).gather(column.codes)
@@ -108,18 +108,6 @@ def mask_column(table: Table, name: str, plan: TablePlan) -> Rewrite:
     column = _labels(table, name)
     text = pl.Series([label and masked(label) for label in column.labels]).gather(column.codes)
     return Rewrite(text, f"Masked, but for its first {first} and last {last} characters.")
-
-
-def _shift(table: Table, name: str, key: Key) -> Rewrite:
-    """Each person has one shift, never zero, for all her dates. The same key gives the same shift again."""
-    column, reach = _read(table, name, table.plan.column(name)), table.plan.privacy.max_shift_days
-    check_quasi(column, table.plan.column(name), table.origin)  # A date that stands for "never" cannot be shifted.
-    people = as_category(table.person_names().cast(pl.String), sort=False)
-    days = key.draw_shifts(people.labels, reach)[people.codes]
-    change = (
-        f"Shifted by up to {reach:,} days, alike for all of one person's shifted dates, so their intervals are true."
-    )
-    return Rewrite(column.write(column.numbers + days * (SECONDS_A_DAY if column.timed else 1)), change)
 
 
 def _pool(table: Table, name: str, released: Bools) -> Rewrite:

@@ -1,28 +1,61 @@
 """Refuses settings that this table and method would leave without effect."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from cohortveil.cohort import Table
+from cohortveil.cohort import Cohort, Table
+from cohortveil.methods import method_of
 from cohortveil.methods.base import ClassOptions, Method, Options
+from cohortveil.methods.planning import options_of
+from cohortveil.runtime import RuleNotMet, quoted
+from cohortveil.spec import FIRST
 
 
-def require_something_to_act_on(table: Table, method: Method[Any], options: Options) -> None:
-    """A setting with nothing to act on would hold emptily or be ignored, and either is false assurance."""
+def require_something_in_cohort(cohort: Cohort) -> None:
+    tables = list(cohort.tables.values())
+    for table in tables:
+        others = tables if cohort.plan.whole_patients else ()
+        require_something_to_act_on(
+            table, method_of(table.plan), options_of(table.plan), others, cohort.plan.time_action
+        )
+    if cohort.plan.whole_patients:
+        _require_whole(cohort)
+
+
+def _require_whole(cohort: Cohort) -> None:
+    plan = cohort.first.plan
+    if plan.privacy.max_population_risk:
+        raise plan.refuse(
+            "privacy.max_population_risk", "is measured on rows, and not on whole patients.", "Use max_overall_risk."
+        )
+    globbed = [table.plan.qualify(name) for table in cohort.tables.values() for name in table.kept_by_glob]
+    if globbed and plan.links_people and not plan.privacy.allow_linked_rows:
+        raise RuleNotMet(
+            f"Nothing was released: a pattern keeps {quoted(globbed)} as written, in all of a patient's linked rows.",
+            remedy="Put them under facts, or keep each by name. allow_linked_rows = true accepts them as they are.",
+        )
+
+
+def require_something_to_act_on(
+    table: Table, method: Method[Any], options: Options, cohort: Sequence[Table] = (), time_action: str | None = None
+) -> None:
+    """A setting with nothing to act on would hold emptily or be ignored, and either is false assurance.
+
+    A rule on whole patients may act on any table of their `cohort`.
+    """
     plan, privacy = table.plan, table.plan.privacy
-    sensitive = "a sensitive column"
+    sensitive, secrets = "a sensitive column", [column for each in cohort or [table] for column in each.sensitive]
     needs = {
-        f"privacy.{key}": (sensitive, bool(table.sensitive))
-        for key in ("l", "t", "no_homogeneity")
-        if key in privacy.rules
+        f"privacy.{key}": (sensitive, bool(secrets)) for key in ("l", "t", "no_homogeneity") if key in privacy.rules
     }
     if privacy.e is not None:
-        needs["privacy.e"] = (f"{sensitive} of numbers", any(column.kind == "number" for column in table.sensitive))
+        needs["privacy.e"] = (f"{sensitive} of numbers", any(column.kind == "number" for column in secrets))
     if privacy.knows:
-        needs["privacy.knows"] = ("a column under facts", bool(table.facts))
+        needs["privacy.knows"] = ("a column under facts", plan.has_facts)
     if privacy.nu is not None:
         needs["privacy.nu"] = ("a [task]", plan.task is not None)
-    if privacy.key_file:
-        keyed = any(column.action in ("pseudonymize", "shift") for column in plan.columns.values())
+    if privacy.key_file and plan.name == FIRST:
+        keyed = time_action == "shift" or any(column.action == "pseudonymize" for column in plan.columns.values())
         needs["privacy.key_file"] = ("a column to pseudonymize or shift", keyed)
     if isinstance(options, ClassOptions) and options.permute:
         truthful = any(plan.column(name).truthful for name in plan.roles.sensitive)

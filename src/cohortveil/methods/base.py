@@ -93,6 +93,10 @@ class Method(Generic[O]):
     """Refuses columns that it may not release. The plan has the roles as the steward wrote them."""
     upgrade: Callable[[dict[str, Any]], dict[str, Any]] = lambda options: options
     """Adds to a stored release's options those that did not exist when it was made."""
+    writing: Callable[[O], Writing] = lambda options: Writing()
+    """How it writes a class's values, and so the facts'."""
+    regroups: Callable[[O], bool] = lambda options: False
+    """Whether it can write any classes, and not only those that it found."""
     description: str = ""
     """What it did, for the privacy officer."""
     offer: tuple[str, str] | None = None
@@ -102,7 +106,7 @@ class Method(Generic[O]):
 
     def unmet(self, plan: Sections) -> list[str]:
         """The keys of the spec's rule that it cannot enforce."""
-        return [key for key in (*plan.privacy.rules, *["facts"] * bool(plan.roles.facts)) if key not in self.meets]
+        return [key for key in (*plan.privacy.rules, *["facts"] * bool(plan.knows)) if key not in self.meets]
 
     def accept(self, plan: TablePlan) -> O:
         """The method's options, if it can enforce the spec's whole rule. No rule is ever dropped in silence."""

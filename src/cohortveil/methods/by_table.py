@@ -11,14 +11,13 @@ from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rewrite, written_c
 from cohortveil.grouping.rule import suppression_budget
 from cohortveil.methods import method_of
 from cohortveil.methods.actions import Actions, Keys, prepare_actions
-from cohortveil.methods.applicability import require_something_to_act_on
 from cohortveil.methods.base import ClassOptions, Method, Options, Randomness
-from cohortveil.methods.keys import Key
 from cohortveil.methods.overall_limit import within_overall_risk
 from cohortveil.methods.planning import options_of
 from cohortveil.methods.population_limit import run_within_population_risk
+from cohortveil.methods.remaining import Remaining
 from cohortveil.runtime import Record, RuleNotMet
-from cohortveil.spec import FIRST, about_table, with_privacy
+from cohortveil.spec import about_table, with_privacy
 
 _ROUNDS_OF_SUPPRESSION = 4
 
@@ -32,16 +31,17 @@ class Part(Record):
     actions: Actions
 
 
-def prepare_parts(cohort: Cohort, randomness: Randomness) -> dict[str, Part]:
-    """The first table's method draws the people. Whatever would stop the work stops it here, before any search."""
-    methods = {name: (method_of(table.plan), options_of(table.plan)) for name, table in cohort.tables.items()}
-    for name, table in cohort.tables.items():
-        require_something_to_act_on(table, *methods[name])
-    (method, options), keys = methods[FIRST], Keys(Key.of(cohort.first.plan), Key.new())
-    samples = cohort.rows_with(FIRST, method.choose(cohort.first, options, randomness))
+def prepare_parts(whole: Cohort, left: Remaining, keys: Keys) -> dict[str, Part]:
     return {
-        name: Part(cohort.tables[name], samples[name], table, *methods[name], prepare_actions(table, keys))
-        for name, table in cohort.take(samples).tables.items()
+        name: Part(
+            whole.tables[name],
+            left.rows[name],
+            table,
+            method_of(table.plan),
+            options_of(table.plan),
+            prepare_actions(table, keys),
+        )
+        for name, table in left.list_tables().items()
     }
 
 
@@ -58,12 +58,13 @@ def recode_parts(parts: Mapping[str, Part], randomness: Randomness) -> dict[str,
             left = ~gone[cohort.owners[name]]
             if name not in found or (found[name].groups.kept != left).any():
                 with about_table(part.table.plan):
-                    found[name] = _run_on(part, left, max(allowed - int(gone.sum()), 0), randomness)
+                    found[name] = run_on(part, left, max(allowed - int(gone.sum()), 0), randomness)
                 gone[cohort.owners[name][~found[name].groups.kept]] = True
-    return {name: _finish(part, found[name], randomness) for name, part in parts.items()}
+    return found
 
 
-def _finish(part: Part, recoding: Recoding, randomness: Randomness) -> Recoding:
+def finish_part(part: Part, recoding: Recoding, randomness: Randomness) -> Recoding:
+    """With the columns that have an action, and any shuffling."""
     rewrites = part.actions.finish(recoding)
     if isinstance(part.options, ClassOptions) and part.options.permute:
         rewrites |= _permute(part.table, recoding, randomness)
@@ -79,7 +80,7 @@ def _permute(table: Table, recoding: Recoding, randomness: Randomness) -> dict[s
     return {column.name: Rewrite(column.labels, change, at=column.packed[source]) for column in table.sensitive}
 
 
-def _run_on(part: Part, left: Bools, allowed: int, randomness: Randomness) -> Recoding:
+def run_on(part: Part, left: Bools, allowed: int, randomness: Randomness) -> Recoding:
     """The method sees the rows that are `left`, and may suppress so many people. The others count as suppressed."""
     if not left.any():
         raise RuleNotMet("Everyone in this table was suppressed in another.", remedy="Lower max_suppression.")

@@ -30,7 +30,7 @@ from cohortveil.grouping.restore import restore_classes
 from cohortveil.grouping.rule import suppression_budget
 from cohortveil.grouping.tally import OFF
 from cohortveil.grouping.writing import Categories, Writing
-from cohortveil.methods.base import FACT_RULES, GroupingOptions, Randomness, grouping_method
+from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method
 from cohortveil.methods.facts import with_facts
 from cohortveil.runtime import Record, RuleNotMet, announce
 from cohortveil.spec import Number
@@ -220,16 +220,15 @@ def _bound_subgroups(
     return groups
 
 
-_OF_CLASSES = grouping_method(
-    "cluster",
-    cluster,
-    ClusterOptions,
-    quick=True,
-    upgrade=lambda options: {"categories": "mode"} | options,
-    offer=("Group similar patients (usual choice)", "Each group shares one set of typical values."),
-)
-CLUSTER = replace(
-    _OF_CLASSES,
-    run=with_facts(_OF_CLASSES.run, lambda options: options.writing, lambda options: not options.max_subgroup_loss),
-    meets=FACT_RULES,
+CLUSTER = with_facts(
+    grouping_method(
+        "cluster",
+        cluster,
+        ClusterOptions,
+        quick=True,
+        upgrade=lambda options: {"categories": "mode"} | options,
+        writing=lambda options: options.writing,
+        regroups=lambda options: not options.max_subgroup_loss,
+        offer=("Group similar patients (usual choice)", "Each group shares one set of typical values."),
+    )
 )

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort import Ints
+from cohortveil.cohort import Floats, Ints
 from cohortveil.folder.layout import KEY
 from cohortveil.runtime import BadInput, Record
 from cohortveil.spec import TablePlan, beside_spec
@@ -54,9 +54,15 @@ class Key(Record):
         return pl.Series([_PREFIX + digest.hex()[:_HEX_DIGITS] for digest in self._digests("pseudonym", ids)])
 
     def draw_shifts(self, ids: pl.Series, reach: int) -> Ints:
-        """For each id, 1 to `reach` days either way."""
-        draws = np.array([int.from_bytes(digest[:7]) for digest in self._digests("shift", ids)]) % (2 * reach) - reach
-        return draws + (draws >= 0)
+        """For each id, 1 to `reach` days. They owe nothing to the two-sided shifts that the same key once gave."""
+        return self.draw_numbers("shift forward", ids) % reach + 1
+
+    def draw_fractions(self, ids: pl.Series) -> Floats:
+        """For each id, where in its month or year a partial date is put."""
+        return self.draw_numbers("partial date", ids) / 2**56
+
+    def draw_numbers(self, purpose: str, ids: pl.Series) -> Ints:
+        return np.array([int.from_bytes(digest[:7]) for digest in self._digests(purpose, ids)], np.int64)
 
     def _digests(self, purpose: str, ids: pl.Series) -> list[bytes]:
         names = person_keys(ids) if self.ignores_spelling else ids

@@ -17,8 +17,7 @@ from cohortveil.grouping.points import categories
 from cohortveil.grouping.recode import labelled
 from cohortveil.grouping.rule import suppression_budget
 from cohortveil.grouping.tally import OFF
-from cohortveil.grouping.writing import Writing
-from cohortveil.methods.base import FACT_RULES, ClassOptions, Method, Randomness
+from cohortveil.methods.base import ClassOptions, Method, Randomness
 from cohortveil.methods.facts import with_facts
 from cohortveil.runtime import Record, RuleNotMet, announce
 from cohortveil.spec.fields import Count
@@ -281,12 +280,13 @@ def _steps_by_worth(found: _Search, top: Ints) -> list[tuple[int, int]]:
     return sorted(worth, key=worth.__getitem__, reverse=True)
 
 
-LATTICE = Method(
-    "lattice",
-    with_facts(lattice, lambda options: Writing(), regroups=lambda options: False),
-    LatticeOptions,
-    meets=FACT_RULES,
-    quick=True,
-    description="Each quasi-identifier was made broader, alike for everyone, until the rule was met.",
-    offer=("Broader labels throughout", "Each column moves up its hierarchy as a whole. No value is false."),
+LATTICE = with_facts(
+    Method(
+        "lattice",
+        lattice,
+        LatticeOptions,
+        quick=True,
+        description="Each quasi-identifier was made broader, alike for everyone, until the rule was met.",
+        offer=("Broader labels throughout", "Each column moves up its hierarchy as a whole. No value is false."),
+    )
 )

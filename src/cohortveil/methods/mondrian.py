@@ -13,8 +13,7 @@ from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
 from cohortveil.grouping.points import Codes
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.tally import SEEN, Tally, add, clear, fill, holds, passes
-from cohortveil.grouping.writing import Writing
-from cohortveil.methods.base import FACT_RULES, ClassOptions, Method, Randomness, within_average_risk
+from cohortveil.methods.base import ClassOptions, Method, Randomness, within_average_risk
 from cohortveil.methods.facts import with_facts
 from cohortveil.runtime import announce
 
@@ -258,12 +257,14 @@ def _split(cuts: _Cuts, chosen: int, start: int, cut: int, end: int) -> None:
             cuts.order[column, at] = cuts.spare[at]
 
 
-MONDRIAN = Method(
-    "mondrian",
-    with_facts(within_average_risk(mondrian), lambda options: Writing(), regroups=lambda options: True),
-    ClassOptions,
-    meets=FACT_RULES,
-    quick=True,
-    description="The table was cut into ever smaller groups for as long as each met the rule.",
-    offer=("True ranges", "Values become ranges, narrow where patients are many. No value is false."),
+MONDRIAN = with_facts(
+    Method(
+        "mondrian",
+        within_average_risk(mondrian),
+        ClassOptions,
+        regroups=lambda options: True,
+        quick=True,
+        description="The table was cut into ever smaller groups for as long as each met the rule.",
+        offer=("True ranges", "Values become ranges, narrow where patients are many. No value is false."),
+    )
 )

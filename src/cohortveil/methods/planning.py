@@ -13,7 +13,12 @@ _ACROSS_TABLES = {
 """The keys of [privacy] that may stand with linked tables, as far as the method meets them."""
 _IN_FIRST_TABLE = {"l", "l_kind", "c", "t", "t_distance", "e", "no_homogeneity"}
 """Those that also may, if no other table has a quasi-identifier or a sensitive column."""
+_OF_PATIENTS = {*_IN_FIRST_TABLE, "knows", "max_overall_risk"}
+"""Those that may in any case, once whole patients are protected."""
 _ONE_TABLE = "Remove it, or join the tables into one and release that."
+_WITH_FACTS = (
+    "List under facts what someone could know in part. Whole patients are then protected, under this rule too."
+)
 
 
 def plan_release(spec: Spec) -> Plan:
@@ -30,7 +35,7 @@ def accept_plan(plan: Plan) -> Plan:
 def options_of(plan: TablePlan) -> Options:
     """No method is run on a linked table that has no quasi-identifier."""
     method = method_of(plan)
-    return method.accept(plan) if plan.name == FIRST or plan.roles.quasi else Options()
+    return method.accept(plan) if plan.name == FIRST or (plan.roles.quasi and not plan.whole_patients) else Options()
 
 
 def require_linkable(spec: Spec, plan: Plan) -> None:
@@ -44,16 +49,17 @@ def require_linkable(spec: Spec, plan: Plan) -> None:
             'Give it action = "pseudonymize" or action = "code".',
         )
     spread = any(table.roles.quasi or table.roles.sensitive for table in spec.tables.values())
-    allowed = _ACROSS_TABLES if spread else _ACROSS_TABLES | _IN_FIRST_TABLE
+    allowed = _ACROSS_TABLES | (_OF_PATIENTS if plan.whole_patients else set() if spread else _IN_FIRST_TABLE)
     unmet = [f"privacy.{key}" for key in spec.privacy.model_dump(exclude_defaults=True) if key not in allowed]
     unmet += ["consent.partial"] if spec.consent and spec.consent.partial != "drop-person" else []
-    unmet += ["roles.facts"] * bool(spec.roles.facts)
-    unmet += [f"tables.{name}.roles.facts" for name, table in spec.tables.items() if table.roles.facts]
     for key in [*unmet, *(["consent.study"] if spec.consent and spec.consent.study else [])]:
-        raise spec.refuse(key, "cannot be enforced across linked tables.", _ONE_TABLE)
+        remedy = _WITH_FACTS if key.removeprefix("privacy.") in _OF_PATIENTS else _ONE_TABLE
+        raise spec.refuse(key, "cannot be enforced across linked tables.", remedy)
     for own in plan.tables.values():
         _require_method(own)
     _require_one_action(plan)
+    for name in (name for name, table in spec.tables.items() if table.method and plan.whole_patients):
+        raise spec.refuse(f"tables.{name}.method", "whole patients are grouped once, by [method].", "Remove this.")
     for name in (name for name, table in spec.tables.items() if table.method and not table.roles.quasi):
         raise spec.refuse(f"tables.{name}.method", "needs a quasi-identifier.", "Give it one, or remove this.")
 

@@ -16,6 +16,7 @@ from cohortveil.runtime import BadInput, quoted
 from cohortveil.spec import role_of
 from cohortveil.spec.fields import Count, Texts
 from cohortveil.spec.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS, VOUCHED
+from cohortveil.spec.time import TIME_ACTIONS
 from cohortveil.text.notation import MONTH_NAME, natural_key
 from cohortveil.vocabulary.identifiers import DATES, KINDS, OTHER_NUMBERS, PLACES, looks_like
 from cohortveil.vocabulary.safe_harbor import filled_cells, recognize_cut, refuse_unknown_columns
@@ -93,10 +94,10 @@ def safe_harbor(table: Table, options: SafeHarborOptions, randomness: Randomness
 
 def _refuse_derived_codes(table: Table) -> None:
     for name, settings in table.plan.columns.items():
-        if settings.action in ("pseudonymize", "mask", "shift"):
+        if settings.action in ("pseudonymize", "mask", *TIME_ACTIONS):
             raise table.plan.refuse(
                 f"columns.{name}.action",
-                "Safe Harbor allows nothing derived from an identifier: no keyed hash, masked number or shifted date.",
+                "Safe Harbor allows nothing derived from an identifier: no keyed hash, masked number or moved date.",
                 'Use action = "code" for a random code, or remove the action.',
             )
 

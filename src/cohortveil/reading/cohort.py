@@ -9,11 +9,13 @@ import polars as pl
 from cohortveil.cohort import Cohort, Table
 from cohortveil.cohort.people import read_people, respell_ids
 from cohortveil.reading.consent import Consented, apply_consent
+from cohortveil.reading.dates import settle_dates
 from cohortveil.reading.table import read_table
 from cohortveil.runtime import BadInput, RuleNotMet, suggest
 from cohortveil.sources.source import Source
 from cohortveil.sources.text import Text
 from cohortveil.spec import FIRST, Plan, TablePlan, about_table, released_columns, resolve_roles
+from cohortveil.spec.plan import is_seen_whole
 
 
 def read_cohort(source: Source, plan: Plan) -> tuple[Cohort, Consented]:
@@ -27,12 +29,18 @@ def read_cohort(source: Source, plan: Plan) -> tuple[Cohort, Consented]:
             texts[own.name] = _match_people(text, own, first)
             released |= {*released_columns(own.model_copy(update={"roles": roles}))} - {roles.person}
     consent = apply_consent(_spell_people_alike(first), plan.first, frozenset(released - {first.plan.roles.person}))
-    tables = {FIRST: consent.table}
+    tables = {FIRST: consent.table if plan.has_joins else _settle_unit(consent.table)}
     for name, text in texts.items():
         with about_table(plan.tables[name]):
             tables[name] = _read_linked(text, plan.tables[name], consent.table)
     _require_target(plan, [column for table in tables.values() for column in table.cells.columns])
-    return Cohort(_spell_keys_alike(tables), plan.joined_task), consent
+    return settle_dates(Cohort(_spell_keys_alike(tables), plan.joined_task)), consent
+
+
+def _settle_unit(table: Table) -> Table:
+    """Where everyone has one row, to protect the rows' facts is to protect the patients'."""
+    whole = is_seen_whole(table.plan) and bool(table.plan.dated_facts or table.people < table.rows)
+    return replace(table, plan=table.plan.model_copy(update={"whole_patients": whole}))
 
 
 def _spell_people_alike(table: Table) -> Table:

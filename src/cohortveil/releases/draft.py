@@ -15,9 +15,12 @@ from cohortveil.guarantees.base import Guarantee
 from cohortveil.guarantees.measure import Measured, measure
 from cohortveil.methods import guarantee_of, method_of
 from cohortveil.methods.base import Randomness
-from cohortveil.methods.by_table import Part, prepare_parts, recode_parts
+from cohortveil.methods.by_table import Part
 from cohortveil.methods.planning import accept_plan, plan_release
 from cohortveil.methods.population_limit import write_weights
+from cohortveil.methods.recoding import recode_cohort
+from cohortveil.methods.remaining import Remaining
+from cohortveil.methods.time.moving import Moved
 from cohortveil.reading.cohort import read_cohort
 from cohortveil.reading.consent import Consented
 from cohortveil.releases.share import require_formats_fit, spell_out, write_shared
@@ -62,6 +65,8 @@ class Draft(Record):
     files: dict[str, Content]
     seed: int | None
     consent: Consented
+    left: Remaining
+    moved: Moved
 
     @property
     def first(self) -> TableDraft:
@@ -98,16 +103,24 @@ def _draft_cohort(cohort: Cohort, consent: Consented, seed: int | None) -> Draft
     """Under epsilon the seed is not used: undoing the shuffle would show whose each row is, and who is missing."""
     seed, notes = (None, (_UNSEEDED,)) if cohort.first.plan.privacy.epsilon and seed is not None else (seed, ())
     randomness = Randomness.of(seed)
-    parts = prepare_parts(cohort, randomness)
-    for part in parts.values():
-        require_formats_fit(part.table)
-    recodings = recode_parts(parts, randomness)
+    for table in cohort.tables.values():
+        require_formats_fit(table)
+    found = recode_cohort(cohort, randomness)
+    parts, recodings = found.parts, dict(found.recodings)
     recodings[FIRST] = replace(recodings[FIRST], notes=(*recodings[FIRST].notes, *notes))
     announce("Writing the release")
     tables = {name: _lay_out(part, recodings[name], randomness) for name, part in parts.items()}
     files = {name: content for table in tables.values() for name, content in table.files.items()}
     plan = Plan({name: table.plan for name, table in tables.items()}, cohort.joined_task)
-    return Draft(tables, plan.with_first(consent.recorded(plan.first)), files | consent.files(), seed, consent)
+    return Draft(
+        tables,
+        plan.with_first(consent.recorded(plan.first)),
+        files | consent.files(),
+        seed,
+        consent,
+        found.left,
+        found.moved,
+    )
 
 
 def _lay_out(part: Part, recoding: Recoding, randomness: Randomness) -> TableDraft:

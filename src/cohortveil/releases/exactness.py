@@ -35,7 +35,7 @@ class Exactness(NamedTuple):
 def measure_exactness(draft: TableDraft) -> dict[str, Exactness]:
     """For a release with facts: its quasi-identifiers and those."""
     found = {}
-    for column in (*draft.table.quasi, *draft.table.facts) if draft.table.facts else ():
+    for column in (*draft.table.quasi, *draft.table.facts) if draft.table.plan.has_facts and draft.table.rows else ():
         rewrite = draft.recoding.columns[column.name]
         rows = np.bincount(draft.rows if rewrite.at is None else rewrite.at[draft.rows], minlength=len(rewrite.texts))
         found[column.name] = Exactness.of(column, rewrite.texts, rows, rewrite.true)

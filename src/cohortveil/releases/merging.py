@@ -8,6 +8,7 @@ from cohortveil.check.results import JoinedRisk
 from cohortveil.cohort import Cohort, Table
 from cohortveil.guarantees.joins import list_joined_limits, state_joined
 from cohortveil.guarantees.measure import Measured
+from cohortveil.guarantees.patients import list_whole_limits, state_whole
 from cohortveil.releases.draft import Draft
 from cohortveil.releases.results import Summary
 from cohortveil.risk.joined import add_joined_risk, measure_joins
@@ -34,6 +35,13 @@ def merge_summaries(draft: Draft, found: Mapping[str, tuple[Summary, Table]], me
         kept_by_glob=tuple(plan.qualify(name) for plan, own in each for name in own.kept_by_glob),
         notes=tuple(plan.qualify(note, "{}: {}") for plan, own in each for note in own.notes),
     )
+    if measured.patients:
+        verdict = replace(
+            merged.guarantee, limits=(*list_whole_limits(draft.plan, first.after), *merged.guarantee.limits)
+        )
+        if draft.guarantee.protects(draft.plan.first):
+            verdict = replace(verdict, statement=state_whole(draft.plan, first.after))
+        return replace(merged, guarantee=verdict)
     if not measured.joined:
         return merged
     released = Cohort({name: table for name, (_, table) in found.items()})

@@ -35,6 +35,10 @@ def read_released(written: Cells, plan: TablePlan, original: Table, rows: Ints |
 
 def show_release(measured: Measured, plan: Plan) -> list[Shown]:
     """The files that hold the rows. Linked ones say themselves whose each row is."""
+    if seen := measured.patients:
+        tables = ((name, own) for name, own in seen.owners.items() if len(own))
+        return [Shown(seen.told[name], plan.tables[name], seen.classes[own], own, {}) for name, own in tables]
+    plan = plan.with_first(plan.first.model_copy(update={"whole_patients": False}))
     people = {name: table.person for name, table in measured.tables.items()}
     if plan.has_joins:
         people = {name: table.data[plan.tables[name].roles.person or ""] for name, table in measured.tables.items()}

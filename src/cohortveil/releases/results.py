@@ -42,6 +42,29 @@ class Contradiction(Result):
     rows: int
 
 
+class TableRows(Result):
+    """What became of one table's rows. `removed` counts, by reason, those that went before or beside suppression."""
+
+    name: str
+    input_rows: int
+    rows: int
+    people: int
+    removed: dict[str, int]
+    joined_with: dict[str, str]
+    """The tables that its rows belong to, each with the column that says to which row."""
+
+
+class Timing(Result):
+    """What became of the dates. `start` and `end` are the span within which they were shifted."""
+
+    action: str
+    start: str | None
+    end: str | None
+    blanked: int
+    singled_out: int | None
+    """Where dates are kept: the patients with an interval that nobody else in their class has."""
+
+
 class Summary(Result):
     """A release's figures: evidence/summary.json."""
 
@@ -69,4 +92,9 @@ class Summary(Result):
     """Whether the register found an earlier release together with which an attack works."""
     information_kept: float | None = None
     overall_risk: float | None = None
+    tables: tuple[TableRows, ...] = ()
+    removed_rows: int = 0
+    removed_people: int = 0
+    """Those who were truncated, wait or are withheld. They do not count as suppressed."""
+    time: Timing | None = None
     version: int = SUMMARY_VERSION

@@ -48,7 +48,9 @@ def write_shared(table: Table, recoding: Recoding, rows: Ints) -> tuple[dict[str
         frame = written.frame()
         files |= {copy_of(name, kind): to_copy(frame, kind, guarantee.plan_written(plan)) for kind in output.formats}
     if hidden := plan.roles.sensitive_facts:
-        files[BROADENED] = json.dumps({name: _list_broadened(table, name, recoding) for name in hidden}).encode()
+        files[file_of(plan.name, BROADENED)] = json.dumps(
+            {name: _list_broadened(table, name, recoding) for name in hidden}
+        ).encode()
     return files | write_ancestors(table, (column.take(rows) for column in table.sensitive)), formulas
 
 
@@ -103,4 +105,4 @@ def write_ancestors(table: Table, released: Iterable[Column]) -> dict[str, bytes
         hierarchy, codes = table.hierarchies[column.name], np.flatnonzero(column.counts)
         labels = zip(*(level.gather(hierarchy.leaf[codes]) for level in hierarchy.labels[1:]), strict=True)
         found[column.name] = dict(zip(column.labels.gather(codes), labels, strict=True))
-    return {ANCESTORS: json.dumps(found, indent=1).encode()} if found else {}
+    return {file_of(table.plan.name, ANCESTORS): json.dumps(found, indent=1).encode()} if found else {}

@@ -17,10 +17,11 @@ from cohortveil.releases.damage import with_damage
 from cohortveil.releases.draft import Draft, TableDraft
 from cohortveil.releases.merging import merge_summaries
 from cohortveil.releases.released_table import read_released, show_release
+from cohortveil.releases.removals import with_removals
 from cohortveil.releases.results import Contradiction, Summary
 from cohortveil.releases.summary import Findings, require_holding, sum_up
 from cohortveil.releases.value_labels import list_value_labels
-from cohortveil.risk.assess import assess_table
+from cohortveil.risk.assess import assess_patients, assess_table
 from cohortveil.risk.known import with_known
 from cohortveil.risk.population import measure_population
 from cohortveil.risk.results import Assessment
@@ -51,8 +52,11 @@ def summarize(draft: Draft, read: Read | None = None) -> tuple[Summary, Measured
         require_holding((measured := draft.measure(read)).checks)
         return measured
 
-    found = {name: _summarize(draft, name, read or draft.files.__getitem__, check) for name in draft.tables}
-    summary = merge_summaries(draft, found, check())
+    found: dict[str, tuple[Summary, Table]] = {}
+    for name in draft.tables:
+        patients = found[FIRST][0] if found and draft.plan.whole_patients else None
+        found[name] = _summarize(draft, name, read or draft.files.__getitem__, check, patients)
+    summary = with_removals(merge_summaries(draft, found, check()), draft)
     return _add_consent(with_damage(summary), draft), check()
 
 
@@ -68,8 +72,10 @@ def _add_consent(summary: Summary, draft: Draft) -> Summary:
     )
 
 
-def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measured]) -> tuple[Summary, Table]:
-    """One table's summary, and the table as its reader sees it."""
+def _summarize(
+    release: Draft, name: str, read: Read, check: Callable[[], Measured], patients: Summary | None
+) -> tuple[Summary, Table]:
+    """One table's summary, and the table as its reader sees it. The risk of whole `patients` is measured once."""
     draft, guarantee = release.tables[name], release.guarantee
     whole, table, recoding = draft.whole, draft.table, draft.recoding
     # The bands of a column that Safe Harbor cut would name the very dates and ZIP codes that it removed.
@@ -77,11 +83,14 @@ def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measur
     bands = [bands_of(whole, column) for column in whole.quasi if column.name not in cut]
 
     def assess_before() -> Assessment:
-        found, cohort = assess_table(whole, bands), Cohort({n: each.whole for n, each in release.tables.items()})
+        if patients:
+            return patients.before
+        cohort = Cohort({n: each.whole for n, each in release.tables.items()})
+        found = assess_patients(cohort, bands) if release.plan.whole_patients else assess_table(whole, bands)
         return with_known(found, show_cohort(cohort), bands) if name == FIRST else found
 
     (measured, released, after), before, (losses, utility, fairness, falsified) = run_together(
-        lambda: _after(release, name, check(), bands),
+        lambda: (check().tables[name], table, patients.after) if patients else _after(release, name, check(), bands),
         assess_before,
         lambda: _costs(draft, bands),
         rows=whole.rows,
@@ -101,10 +110,10 @@ def _summarize(release: Draft, name: str, read: Read, check: Callable[[], Measur
         utility=utility,
         fairness=fairness,
         falsified=falsified,
-        bits={} if guarantee.synthetic else measure_columns(whole, draft.sample, recoding),
+        bits={} if guarantee.synthetic else measure_columns(whole, draft.sample, recoding, table),
         homogeneous=measured.crowds.homogeneous if measured.crowds else 0,
         contradictions=tuple(Contradiction(*each) for each in broken),
-        suppressed_rows=0 if guarantee.synthetic else table.rows - after.rows,
+        suppressed_rows=0 if guarantee.synthetic else table.rows - len(draft.rows),
         suppressed_people=0 if guarantee.synthetic else table.people_among(~recoding.groups.kept),
         sha256=sha256(read(file_of(name, DATA))),
         seeded=release.seed is not None,
@@ -124,7 +133,12 @@ def _after(release: Draft, name: str, every: Measured, bands: list[Bands]) -> tu
     groups = rank_labels(measured.whole[guarantee.group_column]) if guarantee.group_column else None
     origin = draft.rows if draft.table is draft.whole else draft.sample[draft.rows]
     bands = [column.take(origin, released) for column in bands]
-    found = assess_table(released, bands, groups)
+    if every.patients:
+        others = ((n, own) for n, own in release.tables.items() if n != FIRST and own.table.rows)
+        tables = {n: read_released(every.tables[n].whole, own.plan, own.table, own.rows) for n, own in others}
+        found = assess_patients(Cohort({FIRST: released, **tables}), bands)
+    else:
+        found = assess_table(released, bands, groups)
     found = with_known(found, show_release(every, release.plan), bands) if name == FIRST else found
     return measured, released, found if guarantee.counts_apply else replace(found, context=None, overall_risk=None)
 
@@ -135,7 +149,7 @@ def _costs(
     table, recoding = draft.table, draft.recoding
     if guarantee_of(draft.plan).synthetic:
         return [], synthetic_measures(table, recoding), (), {}
-    if not table.quasi:
+    if not (table.quasi and table.rows):
         return [], Utility((), None, None, 1.0, None, None), (), {}
     sampled = bands if table is draft.whole else [column.take(draft.sample, table) for column in bands]
     costs = costs_of(table, recoding, sampled)

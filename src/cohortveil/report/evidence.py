@@ -74,10 +74,11 @@ def write_evidence(
 def _describe(draft: Draft, summary: Summary) -> list[Described]:
     """The summary lists the columns table after table."""
     joined = {table.name: table for table in summary.after.joined.tables} if summary.after.joined else {}
+    counted = {table.name: table for table in summary.tables}
     changes, found = iter(summary.columns), []
     for name, part in draft.tables.items():
         columns = [replace(next(changes), name=column) for column in part.table.cells.columns]
-        rows, links = (joined[name].rows, joined[name].joined_with) if joined else (summary.after.rows, {})
+        rows, links = counted[name].rows if name != FIRST else summary.after.rows, (joined or counted)[name].joined_with
         labels = list_value_labels(part, draft.plan.first.privacy.k)
         found.append(Described(name, part.plan, columns, rows, links, labels, measure_exactness(part)))
     return found

@@ -5,16 +5,19 @@ Classes are measured part by part. Parts give whole numbers and extremes, so no 
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from math import fsum
 from typing import NamedTuple
 
 import numpy as np
 
-from cohortveil.cohort import Bands, Column, Ints, Table, combine, row_with_each
+from cohortveil.cohort import Bands, Bools, Cohort, Column, Ints, Table, combine, row_with_each
 from cohortveil.grouping import Groups
+from cohortveil.grouping.diversity import list_values
 from cohortveil.risk.disclosure import Leaks, leaks_of, measure_disclosure
 from cohortveil.risk.kept import SingledOut, count_singled_out
 from cohortveil.risk.results import Assessment, Subgroup
+from cohortveil.risk.shown import class_patients, show_cohort
 from cohortveil.risk.vulnerable import at_risk_of_linkage
 from cohortveil.spec import THRESHOLDS
 
@@ -54,12 +57,30 @@ def assess_table(table: Table, bands: Sequence[Bands], hiding: Ints | None = Non
     )
 
 
+def assess_patients(cohort: Cohort, bands: Sequence[Bands]) -> Assessment:
+    """By the patients' classes and their sensitive values in all the tables. Rows are those of the first."""
+    table, patients = cohort.first, Groups(class_patients(show_cohort(cohort)))
+    groups, secrets = Groups(patients.labels[table.person]), list(list_values(cohort))
+    found = [
+        (leaks_of(each.table, each.column, Groups.of(patients.labels[each.person]))[0], each.mark_shared(patients))
+        for each in secrets
+    ]
+    exposure = _expose(found, Classes(groups, patients.sizes, _most_rows(table, groups)), bands, groups)
+    named = tuple(replace(each.column, name=each.table.plan.qualify(each.column.name)) for each in secrets)
+    alone = count_singled_out(table, groups, table.sensitive)
+    return make_assessment(replace(table, sensitive=named), [exposure], bands, alone)
+
+
 def measure_exposure(
     table: Table, sensitive: Sequence[Column], classes: Classes, bands: Sequence[Bands], hiding: Groups | None = None
 ) -> Exposure:
     """`sensitive` and `bands` are over the rows of these classes. Of the table, no row is read."""
-    groups, hiding = classes.groups, hiding or classes.groups
-    found = [leaks_of(table, column, hiding) for column in sensitive]
+    hiding = hiding or classes.groups
+    return _expose([leaks_of(table, column, hiding) for column in sensitive], classes, bands, hiding)
+
+
+def _expose(found: Sequence[tuple[Leaks, Bools]], classes: Classes, bands: Sequence[Bands], hiding: Groups) -> Exposure:
+    groups = classes.groups
     homogeneous = np.any([np.zeros(hiding.count, bool), *(flags for _, flags in found)], axis=0)
     above = np.sum(list(at_risk_of_linkage(1 / classes.people).values()), axis=0)
     state = (2 * above)[groups.labels] + homogeneous[hiding.labels]

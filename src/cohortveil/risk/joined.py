@@ -95,5 +95,6 @@ def add_joined_risk(first: Assessment, cohort: Cohort) -> Assessment:
     """The first table's assessment, with the risk of any joins and the other tables' notes."""
     others = [table for table in cohort.tables.values() if table is not cohort.first]
     notes = [table.plan.qualify(note, "{}: {}") for table in others for note in (*table.notes, *table.caveats)]
-    joined = measure_joins(cohort, joins.measure(sides_of(cohort.tables))) if others else None
+    apart = others and not cohort.plan.whole_patients
+    joined = measure_joins(cohort, joins.measure(sides_of(cohort.tables))) if apart else None
     return replace(first, joined=joined, notes=(*first.notes, *notes))

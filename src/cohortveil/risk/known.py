@@ -12,7 +12,7 @@ from cohortveil.cohort.bands import Bands
 from cohortveil.risk.context import measure_context
 from cohortveil.risk.crowds import Fact, Items, Units
 from cohortveil.risk.results import Assessment
-from cohortveil.risk.shown import Facts, Shown, list_facts
+from cohortveil.risk.shown import Facts, Shown, list_covered, list_facts
 from cohortveil.spec.privacy import MOST_FACTS
 from cohortveil.text.mask import SMALL_GROUP
 
@@ -47,7 +47,7 @@ def with_known(found: Assessment, tables: Sequence[Shown], bands: Sequence[Bands
     k, (units, facts) = plan.privacy.k or SMALL_GROUP, list_facts(tables)
     curve, exposed = find_curve(units, facts, k)
     if plan.context:
-        covered = [facts[name]() for name in plan.roles.facts if name in facts]
+        covered = [facts[name]() for name in list_covered(tables) if name in facts]
         context = measure_context(plan.context, units.find_crowds(covered, plan.knows), plan.knows)
         found = replace(found, context=context, overall_risk=context.overall_risk)
     del units, facts  # Of millions of rows, they take as much memory as the subgroups will.

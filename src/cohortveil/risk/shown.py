@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from cohortveil.check.patients import ROWS
 from cohortveil.cohort import Cohort, Column, Ints, combine, rank_labels
 from cohortveil.cohort.codes import Packed
 from cohortveil.risk.crowds import Fact, Units
@@ -15,7 +16,6 @@ from cohortveil.spec.plan import LINKING_ACTIONS
 from cohortveil.spec.roles import list_knowable
 from cohortveil.storage.cells import Cells
 
-ROWS = "(number of rows)"
 Facts = Mapping[str, Callable[[], Fact]]
 """By name. Each is read when it is called, so that a large table is never in memory whole."""
 
@@ -35,14 +35,18 @@ class Shown(NamedTuple):
 
 
 def show_cohort(cohort: Cohort) -> list[Shown]:
-    return [Shown(t.cells, t.plan, t.classes, cohort.owners[name], t.typed) for name, t in cohort.tables.items()]
+    return [
+        Shown(t.cells, t.plan, t.classes, cohort.owners[name], t.typed) for name, t in cohort.tables.items() if t.rows
+    ]
 
 
 def links_rows(table: Shown) -> bool:
     """Whether a released key shows which rows are one person's."""
     keys = [name for name in table.plan.released_identifiers if table.plan.column(name).action in LINKING_ACTIONS]
     repeats = (len(np.unique(table.codes(name))) < table.cells.height for name in keys if name in table.cells.columns)
-    return bool(table.plan.join_keys) or (table.person.max() + 1 < len(table.person) and any(repeats))
+    return bool(table.plan.join_keys or table.plan.whole_patients) or (
+        table.person.max() + 1 < len(table.person) and any(repeats)
+    )
 
 
 def list_facts(tables: Sequence[Shown]) -> tuple[Units, Facts]:
@@ -51,13 +55,23 @@ def list_facts(tables: Sequence[Shown]) -> tuple[Units, Facts]:
         units = Units.of(first.classes, first.person)
         return units, {name: partial(_read, units, first, name, None) for name in _list_columns(first)}
     people = int(first.person.max()) + 1
-    histories = (_name_histories(table, people) for table in tables if table.plan.roles.quasi)
-    units, facts = Units.of(combine(histories), np.arange(people)), dict[str, Callable[[], Fact]]()
+    units, facts = Units.of(class_patients(tables), np.arange(people)), dict[str, Callable[[], Fact]]()
     for table in tables:
         facts |= {table.plan.qualify(n): partial(_read, units, table, n, table.person) for n in _list_columns(table)}
         doublings = np.ceil(np.log2(np.maximum(np.bincount(table.person, minlength=people), 0.5))).astype(np.int64)
         facts[table.plan.qualify(ROWS)] = partial(units.own, doublings + 1)
     return units, facts
+
+
+def class_patients(tables: Sequence[Shown]) -> Ints:
+    """Each person's class: the set of her rows' quasi-identifiers."""
+    people = int(tables[0].person.max()) + 1
+    return combine(name_histories(table.person, table.classes, people) for table in tables if table.plan.roles.quasi)
+
+
+def list_covered(tables: Sequence[Shown]) -> list[str]:
+    """The facts that the rule is about."""
+    return [t.plan.qualify(name) for t in tables for name in (*t.plan.roles.facts, *[ROWS] * t.plan.whole_patients)]
 
 
 def _list_columns(table: Shown) -> list[str]:
@@ -68,9 +82,9 @@ def _read(units: Units, table: Shown, name: str, of: Ints | None) -> Fact:
     return units.own(table.codes(name), of)
 
 
-def _name_histories(table: Shown, people: int) -> Ints:
+def name_histories(person: Ints, classes: Ints, people: int) -> Ints:
     """A number for each person, the same for those whose rows are in the same set of classes."""
-    rows = pl.DataFrame({"person": table.person, "class": table.classes}).unique().sort("class")
+    rows = pl.DataFrame({"person": person, "class": classes}).unique().sort("class")
     sets = rows.group_by("person").agg(pl.col("class").cast(pl.String).str.join(" "))
     found = np.zeros(people, np.int64)
     found[sets["person"].to_numpy()] = rank_labels(sets["class"]) + 1

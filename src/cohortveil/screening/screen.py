@@ -11,11 +11,12 @@ from cohortveil.screening.globs import refuse_identifiers_kept_by_glob
 from cohortveil.screening.twins import Exposure, Twin, find_twins, note_twins, refuse_twins
 from cohortveil.spec import FIRST
 from cohortveil.spec.plan import LINKING_ACTIONS
+from cohortveil.spec.time import TIME_ACTIONS
 from cohortveil.text.notation import fold_label
 
 _FEW_PEOPLE = 50
 _SPARED = 1000.0
-_DISGUISES = (*LINKING_ACTIONS, "shift")
+_DISGUISES = (*LINKING_ACTIONS, *TIME_ACTIONS)
 
 
 def screen(cohort: Cohort) -> list[Twin]:
@@ -68,14 +69,14 @@ def _refuse_what_a_join_undoes(cohort: Cohort) -> None:
     for careful, careless in permutations(cohort.tables.values(), 2):
         roles = careful.plan.roles
         changed = {fold_label(n) for n, column in careful.plan.columns.items() if column.acts}
-        hidden = {*map(fold_label, (*roles.quasi, *roles.identifier))}
+        hidden = {*map(fold_label, (*roles.quasi, *roles.facts, *roles.identifier))}
         hidden |= {fold_label(n) for n, column in careful.plan.columns.items() if column.pools_ends}
         # One true value beside its disguise undoes a shift or a pseudonym, and a class or a pool lets some through.
         disguised = {fold_label(n): c.action for n, c in careful.plan.columns.items() if c.action in _DISGUISES}
         shown = careless.plan.roles
         for column in (*shown.keep, *shown.sensitive, *shown.quasi):
             own, key = careless.plan.column(column), fold_label(column)
-            as_written = not (own.action or own.pools_ends or column in shown.quasi)
+            as_written = not (own.action or own.pools_ends or column in (*shown.quasi, *shown.facts))
             exposed = as_written and key in changed | (hidden if column in careless.kept_by_glob else set())
             if exposed or disguised.get(key, own.action) != own.action:
                 raise careless.plan.refuse(

@@ -14,6 +14,7 @@ from cohortveil.runtime import Record
 from cohortveil.screening import copying, dependence
 from cohortveil.screening.sample import Sampled, draw_rows, match_rows
 from cohortveil.spec import TablePlan
+from cohortveil.spec.time import TIME_ACTIONS
 from cohortveil.text.identity import person_keys
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.vocabulary.direct import direct_identifier
@@ -24,7 +25,9 @@ _MOST_PEOPLE, _FEWEST_PEOPLE, _WORK = 1000, 200, 10**9
 _MANY_CLASSES, _MANY_VALUES = 40, 24
 _MOST_NAMED = 8
 _GIVES_A_FACT = "gives back the fact"
-_HIDDEN_AS = {"pseudonymize": "pseudonymized", "code": "coded", "mask": "masked", "shift": "shifted", "pool": "pooled"}
+_HIDDEN_AS = {"pseudonymize": "pseudonymized", "code": "coded", "mask": "masked", "pool": "pooled"} | dict.fromkeys(
+    TIME_ACTIONS, "moved"
+)
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,13 @@ class Exposure(Record):
         changed = {
             name: _HIDDEN_AS.get(column.action or "pool", "dropped")
             for name, column in plan.columns.items()
-            if column.acts or (column.pools_ends and name in roles.keep)
+            if (column.acts and name not in roles.quasi) or (column.pools_ends and name in roles.keep)
         }
         withheld = dict.fromkeys(filter(None, (*roles.identifier, roles.person)), "dropped") | changed
         shown = [
             name
             for name in dict.fromkeys((*roles.keep, *roles.sensitive, *roles.facts))
-            if not (plan.column(name).contains or plan.column(name).action == "shift" or name in noised)
+            if not (plan.column(name).contains or plan.column(name).is_dated or name in noised)
         ]
         shown += [name for name in withheld if withheld[name] == "masked" and name not in roles.keep]
         if guarantee.cuts_identifiers:  # It cuts every date and ZIP code, copies too.
@@ -176,16 +179,15 @@ def _compare(exposure: Exposure, rows: Ints, other: Exposure, theirs: Ints) -> I
             yield Twin(copy.name, original.name, f"holds the values of the {other.withheld[original.name]} column")
     for original, twin in _find_functions(quasi, shown, (*roles.sensitive, *roles.facts), log_odds):
         yield Twin(twin.name, original.name, "gives back the quasi-identifier")
-    if exposure is other and roles.facts:
-        yield from _find_unprotected_facts(shown, roles.facts, log_odds)
+    facts = [name for name in other.table.plan.roles.facts if name in other.shown]
+    if facts and (others := [column for column in shown if column.name not in roles.facts]):
+        yield from _find_unprotected_facts(_read(other.table, facts, theirs), others, log_odds)
     for original, twin, date in dependence.find_in_step_by_date(quasi, shown, log_odds):
         yield Twin(twin.name, original.name, f'with "{date.name}" gives back the quasi-identifier')
 
 
-def _find_unprotected_facts(shown: list[Sampled], names: Sequence[str], log_odds: float) -> Iterator[Twin]:
+def _find_unprotected_facts(facts: list[Sampled], others: list[Sampled], log_odds: float) -> Iterator[Twin]:
     """A column outside the rule that is a fact under another name would show what that withholds."""
-    facts = [column for column in shown if column.name in names]
-    others = [column for column in shown if column not in facts]
     back = {(fact, other) for other, fact in dependence.find_functions(others, facts, log_odds)}
     pairs = chain(
         (pair for pair in dependence.find_functions(facts, others, log_odds) if pair in back),

@@ -8,12 +8,13 @@ import polars as pl
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from cohortveil.check.patients import ROWS
 from cohortveil.check.results import Known
 from cohortveil.cohort import Bands, row_with_each
 from cohortveil.risk.context import measure_context
 from cohortveil.risk.known import find_curve
 from cohortveil.risk.results import ContextRisk
-from cohortveil.risk.shown import ROWS, Shown, list_facts
+from cohortveil.risk.shown import Shown, list_facts
 from cohortveil.spark.outline import PERSON, banded
 from cohortveil.spark.session import Job
 from cohortveil.spark.source import ROW

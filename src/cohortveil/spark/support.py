@@ -19,7 +19,7 @@ Supported = Mapping[str, Collection[str] | None]
 _ROLES = ("identifier", "person", "quasi", "facts", "sensitive", "keep")
 _COLUMNS = (
     *("type", "order", "format", "last_year", "decimal", "missing", "bounds", "precision", "values", "disclosing"),
-    *("truthful", "weight", "hierarchy", "widths", "top", "bottom", "contains"),
+    *("truthful", "weight", "hierarchy", "widths", "top", "bottom", "contains", "goes_with"),
 )
 _ACTIONS = ("drop", "pseudonymize")
 _INPUT = (
@@ -48,7 +48,7 @@ METHODS = (CLUSTER, MONDRIAN, LATTICE)
 def plan_supported(spec: Spec, supported: Supported) -> TablePlan:
     for key in _list_unsupported(spec, supported):
         raise refuse(spec, key)
-    return Plan.of(spec).first
+    return Plan.of(spec).first.model_copy(update={"whole_patients": False})  # Its checker refuses linked rows.
 
 
 def _list_unsupported(spec: Spec, supported: Supported) -> Iterator[str]:

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from cohortveil.spec.fields import Count, Name, Number, Texts
 from cohortveil.spec.settings import Settings
+from cohortveil.spec.time import TIME_ACTIONS
 
 Kind = Literal["number", "category", "ordinal", "date"]
 BUILT_IN_HIERARCHIES: dict[str, Kind] = {"age": "number", "zip": "category", "icd9": "category", "icd10": "category"}
@@ -58,7 +59,9 @@ class ColumnSpec(Settings):
     widths: tuple[Annotated[Number, Field(gt=0, le=1e100)], ...] | None = None
     top: Limit | None = None
     bottom: Limit | None = None
-    action: Literal["drop", "pseudonymize", "code", "mask", "pool", "shift"] | None = None
+    action: Literal["drop", "pseudonymize", "code", "mask", "pool", "days", "shift"] | None = None
+    goes_with: Name | None = None
+    """Another fact of its table, with which it makes one fact, as a result does with its test."""
     show_first: int = Field(default=0, strict=True, ge=0)
     show_last: int = Field(default=0, strict=True, ge=0)
     pool_below: Count | None = None
@@ -83,7 +86,9 @@ class ColumnSpec(Settings):
             for width, wider in pairwise(self.widths or ())
         ):
             raise ValueError("each of the widths should be a multiple of the one before")
-        if (self.widths or self.pools_ends) and (self.hierarchy not in (None, "age") or self.action):
+        if (self.widths or self.pools_ends) and (
+            self.hierarchy not in (None, "age") or self.action not in (None, "shift")
+        ):
             raise ValueError("widths, top and bottom do not go with an action or another hierarchy")
         if self.top is not None and self.bottom is not None and self.top < self.bottom:  # type: ignore[operator]
             raise ValueError("top should not be below bottom")
@@ -104,6 +109,11 @@ class ColumnSpec(Settings):
         return self.action not in (None, "drop")
 
     @property
+    def is_dated(self) -> bool:
+        """Whether an action takes its dates off the calendar."""
+        return self.action in TIME_ACTIONS
+
+    @property
     def is_cut(self) -> bool:
         """Whether it holds what Safe Harbor cuts short. Any other method refuses such a column."""
         return self.contains in ("zip", "date", "age")
@@ -115,7 +125,7 @@ class ColumnSpec(Settings):
             "last_year": "date",
             "decimal": "number",
             "hierarchy": BUILT_IN_HIERARCHIES.get(self.hierarchy or ""),
-            "action": "date" if self.action == "shift" else None,
+            "action": "date" if self.is_dated else None,
             "top": "date" if isinstance(self.top, datetime.date) else "number",
             "bottom": "date" if isinstance(self.bottom, datetime.date) else "number",
         }

@@ -12,6 +12,7 @@ from cohortveil.spec.privacy import Privacy
 from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, locate, spec_path, with_path
 from cohortveil.spec.spec import LinkedTable, Spec
 from cohortveil.spec.task import Task
+from cohortveil.spec.time import is_birth
 
 LINKING_ACTIONS = ("pseudonymize", "code")
 _OWN_SECTIONS = ("roles", "columns", "input", "method")
@@ -26,6 +27,26 @@ class TablePlan(Sections):
     drop_unmatched: bool = False
     join_keys: tuple[str, ...] = ()
     """The columns by which it joins the cohort's other tables, the person first. With no other table there is none."""
+    whole_patients: bool = False
+    """Whether the promise on facts is about all that a patient has, in every table, and not about one row."""
+
+    @property
+    def has_facts(self) -> bool:
+        return self.whole_patients or bool(self.roles.facts)
+
+    @property
+    def dates(self) -> tuple[str, ...]:
+        """The columns that are released as days, or shifted."""
+        return tuple(name for name, column in self.columns.items() if column.is_dated)
+
+    @property
+    def dated_facts(self) -> tuple[str, ...]:
+        return tuple(name for name in self.roles.facts if self.column(name).is_dated)
+
+    @property
+    def links_people(self) -> bool:
+        """Whether the release shows which rows are one person's."""
+        return self.column(self.roles.person or "").action in LINKING_ACTIONS
 
     def within(self, key: str) -> tuple[str, ...]:
         return ("tables", self.name) if self.file and key.startswith(_OWN_SECTIONS) else ()
@@ -53,6 +74,7 @@ class Plan:
     @classmethod
     def of(cls, spec: Spec) -> Self:
         first = with_path(TablePlan.model_construct(**_sections(spec)), spec_path(spec))
+        first = first.model_copy(update={"whole_patients": spec.has_facts if spec.tables else is_seen_whole(first)})
         tables = [first, *(_plan_linked(first, name, table) for name, table in spec.tables.items())]
         if len(tables) == 1:
             return cls({FIRST: first})
@@ -66,6 +88,29 @@ class Plan:
     def has_joins(self) -> bool:
         return bool(self.first.join_keys)
 
+    @property
+    def whole_patients(self) -> bool:
+        return self.first.whole_patients
+
+    @property
+    def time_action(self) -> str | None:
+        """The one that all its dates have."""
+        return next((own.column(name).action for own in self.tables.values() for name in own.dates), None)
+
+    @property
+    def anchor(self) -> tuple[str, str] | None:
+        """The table and the column that [time] names. A column of the first table needs no table's name."""
+        if (named := self.first.time.anchor) is None:
+            return None
+        table, _, column = named.partition(".")
+        return (table, column) if column and table in self.tables else (FIRST, named)
+
+    def list_anchoring(self) -> list[tuple[str, str]]:
+        """The tables and columns whose earliest date is a patient's anchor: the one that is named, or her events."""
+        facts = [(own.name, name) for own in self.tables.values() for name in own.dated_facts]
+        dates = facts or [(own.name, name) for own in self.tables.values() for name in own.dates]
+        return [self.anchor] if self.anchor else [each for each in dates if not is_birth(each[1])] or dates
+
     def with_first(self, first: TablePlan) -> Self:
         return replace(self, tables={**self.tables, FIRST: first})
 
@@ -74,7 +119,7 @@ class Plan:
             raise self.first.refuse(
                 "tables",
                 f"{job} takes one table, and would say nothing of what joining them gives away.",
-                "Linked tables work with assess, release, verify and compare. Otherwise, join them into one first.",
+                "Join them into one first.",
             )
         return self.first
 
@@ -85,7 +130,7 @@ class Plan:
                 file=str(beside_spec(table, table.file).resolve()),
                 roles=table.roles,
                 columns=table.columns,
-                method=table.method if table.roles.quasi else None,
+                method=table.method if table.roles.quasi and not table.whole_patients else None,
                 input=table.input,
                 drop_unmatched=table.drop_unmatched,
             )
@@ -93,6 +138,11 @@ class Plan:
             if table.file
         }
         return self.first.to_spec().model_copy(update={"tables": linked, "task": self.joined_task or self.first.task})
+
+
+def is_seen_whole(plan: TablePlan) -> bool:
+    """Whether the facts of a single table are protected patient by patient. Days need her other dates for that."""
+    return bool(plan.dated_facts or (plan.roles.facts and plan.links_people and not plan.privacy.allow_linked_rows))
 
 
 def _sections(given: Sections) -> dict[str, Any]:
@@ -132,7 +182,9 @@ def _plan_linked(first: TablePlan, name: str, table: LinkedTable) -> TablePlan:
         roles=table.roles.replace(person=own),
         columns=table.columns | pooled | {own: column.replace(action=action)},
         input=table.input,
-        privacy=Privacy.model_validate(shared | (rule if table.roles.quasi else {})),
+        privacy=privacy
+        if first.whole_patients
+        else Privacy.model_validate(shared | (rule if table.roles.quasi else {})),
         method=table.method or MethodSpec(**first.method.model_dump(exclude={"sample"})),
         consent=None,
         derived={},

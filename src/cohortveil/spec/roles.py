@@ -28,7 +28,9 @@ SETTING_ROLES = {
     "code": ("identifier", "person"),
     "mask": ("identifier", "person", "keep"),
     "pool": ("keep",),
-    "shift": ("keep",),
+    "days": ("quasi", "facts", "keep"),
+    "shift": ("quasi", "facts", "keep"),
+    "goes_with": ("facts",),
 }
 
 
@@ -123,6 +125,11 @@ def _check_references(plan: Sections, found: dict[str, str], source: str) -> Non
                     f"does not apply to a column under {found[name]}.",
                     f"Remove it, or move the column to {' or '.join(allowed)}.",
                 )
+        other = column.goes_with
+        if other and (other == name or not (found.get(other) == "facts" or other in plan.roles.facts)):
+            raise plan.refuse(
+                f"columns.{name}.goes_with", "names no other fact of this table.", "Put both columns under facts."
+            )
     if plan.task and plan.task.target not in found:
         raise _no_such_column(plan.task.target, list(found), source, locate(plan, "task.target"))
 

@@ -18,6 +18,7 @@ from cohortveil.spec.privacy import Privacy
 from cohortveil.spec.settings import Settings
 from cohortveil.spec.task import Compare, Task
 from cohortveil.spec.thresholds import PRESETS, with_preset
+from cohortveil.spec.time import Time
 
 
 class MethodSpec(Settings):
@@ -41,6 +42,7 @@ class Sections(Settings):
     derived: dict[Name, Derived] = Field(default_factory=dict)
     privacy: Annotated[Privacy, BeforeValidator(with_preset)] = Field(default_factory=Privacy)
     context: Context | None = None
+    time: Time = Field(default_factory=Time)
     method: MethodSpec = Field(default_factory=MethodSpec)
     task: Task | None = None
     compare: Compare = Field(default_factory=Compare)
@@ -64,7 +66,12 @@ class Sections(Settings):
     def knows(self) -> int:
         """How many facts the attacker is taken to know."""
         preset = PRESETS.get(self.privacy.preset or "")
-        return (self.privacy.knows or (preset.knows if preset else 1)) if self.roles.facts else 0
+        return (self.privacy.knows or (preset.knows if preset else 1)) if self.has_facts else 0
+
+    @property
+    def has_facts(self) -> bool:
+        """In any of the cohort's tables."""
+        return bool(self.roles.facts)
 
     def column(self, name: str) -> ColumnSpec:
         """One column's settings; the defaults if it has none."""

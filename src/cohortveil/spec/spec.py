@@ -42,6 +42,10 @@ class Spec(Sections, Versioned):
     version: int = SPEC_VERSION
     tables: dict[Annotated[str, AfterValidator(table_name)], LinkedTable] = Field(default_factory=dict)
 
+    @property
+    def has_facts(self) -> bool:
+        return bool(self.roles.facts) or any(table.roles.facts for table in self.tables.values())
+
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a TOML file. Raises `BadInput`, naming the line or the key."""

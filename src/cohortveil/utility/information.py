@@ -22,11 +22,19 @@ def tell_apart(true: Ints, shown: Ints) -> Floats:
     return np.log2(np.bincount(both)[both] / np.bincount(shown)[shown])
 
 
-def measure_columns(whole: Table, sample: Ints, recoding: Recoding) -> dict[str, tuple[float, float]]:
-    """For each quasi-identifier and fact, its bits and those that are kept. A row that is left out shows nothing."""
+def measure_columns(
+    whole: Table, sample: Ints, recoding: Recoding, table: Table | None = None
+) -> dict[str, tuple[float, float]]:
+    """For each quasi-identifier and fact, its bits and those that are kept. A row that is left out shows nothing.
+
+    A date that was moved is measured as the method's `table` has it.
+    """
 
     def measure(column: Column) -> tuple[float, float]:
         rewrite, shown = recoding.columns[column.name], np.zeros(whole.rows, np.int64)
+        if table and table.rows and column.name in table.plan.dates:
+            days = table.typed[column.name].codes
+            return entropy(days), mutual_information(days, (rewrite.shown + 1) * recoding.groups.kept)
         shown[sample] = (rewrite.shown + 1) * recoding.groups.kept
         return entropy(column.codes), mutual_information(column.codes, shown)
 

@@ -1,0 +1,84 @@
+"""Keeps a patient's events in their order when their dates become means."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cohortveil.cohort import Cohort, Column, Floats, Ints, Table
+from cohortveil.grouping import Groups, Recoding, Rewrite, written_classes
+from cohortveil.grouping.recode import write_typical
+from cohortveil.methods.time.events import read_moved
+from cohortveil.methods.time.spelling import say_moved
+from cohortveil.spec.time import is_birth
+
+_APART = 2.0**24
+"""More days than lie between any two dates, so that all patients' events can be sorted as one."""
+
+
+class Events(NamedTuple):
+    """Dates whose released days are settled; NaN where none is shown."""
+
+    person: Ints
+    true: Floats
+    shown: Floats
+
+
+def find_windows(events: Sequence[Events], person: Ints, true: Floats, margin: float = 0) -> tuple[Floats, Floats]:
+    """For each of these dates, the last day shown of its patient's events up to then, and the first from then on.
+
+    Events within `margin` days of it do not count. Where there is none, that side is infinite.
+    """
+    whose, when, shown = (np.concatenate(each) for each in zip(*events, strict=True))
+    known = np.flatnonzero(~np.isnan(when + shown))
+    known = known[np.argsort(whose[known] * _APART + when[known])]
+    places, days, own = whose[known] * _APART + when[known], whose[known] * _APART + shown[known], person * _APART
+    low = np.append(-np.inf, np.maximum.accumulate(days))[np.searchsorted(places, own + true - margin, "right")] - own
+    high = (
+        np.append(np.minimum.accumulate(days[::-1])[::-1], np.inf)[np.searchsorted(places, own + true + margin)] - own
+    )
+    dated = ~np.isnan(true)
+    return np.where(dated & (low > -_APART / 2), low, -np.inf), np.where(dated & (high < _APART / 2), high, np.inf)
+
+
+def fit_within(means: Floats, groups: Groups, low: Floats, high: Floats) -> Floats:
+    """Each group's day, moved into the windows of all its rows; NaN where they have none in common."""
+    low, high = (
+        way.reduceat(side[groups.order], groups.starts[:-1]) for way, side in ((np.maximum, low), (np.minimum, high))
+    )
+    return np.where(low <= high, np.clip(means, low, high), np.nan)
+
+
+def fit_quasi_dates(cohort: Cohort, found: Mapping[str, Recoding], facts: Sequence[Events]) -> dict[str, Recoding]:
+    """A class's mean birth is then no later than any member's first event, nor its mean death before a last."""
+    if not any({*table.plan.dates} & {*table.plan.roles.quasi} for table in cohort.tables.values()):
+        return dict(found)
+    events = list(facts)
+    for name, table in cohort.tables.items():
+        exact = (read_moved(table, column) for column in table.plan.dates if column in table.plan.roles.keep)
+        events += [Events(cohort.owners[name], days, days) for days in exact]
+    fitted = {}
+    for name, table in cohort.tables.items():
+        columns = dict(found[name].columns)
+        for column in (each for each in table.quasi if each.name in table.plan.dates and each.name in columns):
+            if events and table.rows and columns[column.name].meanings is not None and table.plan.privacy.k:
+                columns[column.name] = _fit(table, column, found[name], events, cohort.owners[name])
+            old = columns[column.name]
+            columns[column.name] = replace(
+                old, change=f"{say_moved(table.plan)} {old.change.replace('True: ', 'Then ')}", true=False
+            )
+        fitted[name] = replace(found[name], columns=columns)
+    return fitted
+
+
+def _fit(table: Table, column: Column, recoding: Recoding, events: Sequence[Events], person: Ints) -> Rewrite:
+    old, classes, true = recoding.columns[column.name], written_classes(table, recoding), column.numbers
+    (low, high), (before, after) = (find_windows(events, person, true, margin) for margin in (0, 0.5))
+    begins = np.isinf(before) | is_birth(column.name)  # An event on the same day then follows it.
+    low, high = np.where(begins, -np.inf, low), np.where(begins, high, after)
+    means = old.coded.by_row(column.read(old.texts))[classes.order[classes.starts[:-1]]]
+    fitted = fit_within(means, classes, low, high)
+    if np.array_equal(fitted, means, equal_nan=True):
+        return old
+    return write_typical(column, classes, fitted, exact=True, fills_blanks=False)

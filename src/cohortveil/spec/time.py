@@ -1,0 +1,32 @@
+"""The spec's [time] table."""
+
+import datetime
+import re
+from typing import Self
+
+from pydantic import model_validator
+
+from cohortveil.spec.fields import Name
+from cohortveil.spec.settings import Settings
+
+TIME_ACTIONS = ("days", "shift")
+_BIRTH = re.compile(r"(?i)dob|birth|brth|born|naiss|geb|nasc|nacim")
+
+
+class Time(Settings):
+    anchor: Name | None = None
+    """As TABLE.COLUMN. By default it is each patient's earliest event."""
+    start: datetime.date | None = None
+    end: datetime.date | None = None
+    """The first and last day on which the extract could have recorded an event."""
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError("start should not be after end")
+        return self
+
+
+def is_birth(name: str) -> bool:
+    """Whether a column of dates is named as a birth, which is no event of the extract."""
+    return bool(_BIRTH.search(name))
