@@ -40,3 +40,8 @@ def zip_code(code: str) -> tuple[str, ...] | None:
     if not re.fullmatch(r"\d{5}([- ]?\d{4})?", code, re.ASCII):
         return None
     return tuple(code[:digits].ljust(5, "*") for digits in (4, 3, 2, 1))
+
+
+def run_of_ten(category: str) -> str:
+    """The ten ICD categories that differ only in their last character. No chapter ends among them."""
+    return f"{category[:-1]}0-{category[:-1]}9" if category else ""

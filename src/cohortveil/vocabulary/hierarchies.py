@@ -56,4 +56,7 @@ def _of_codes(
             where=table.origin.locate(column.name, int(np.argmax(strange[column.codes]))),
             remedy="Correct the cell, or list it under missing if it is a blank.",
         )
-    return Hierarchy.over(column, [column.labels, *map(pl.Series, zip(*filter(None, paths), strict=True))])
+    found = [column.labels, *map(pl.Series, zip(*filter(None, paths), strict=True))]
+    if column in table.facts and groups_of is not codes.zip_code:  # Most rare facts would else end as a chapter.
+        found.insert(2, pl.Series(list(map(codes.run_of_ten, found[1]))))
+    return Hierarchy.over(column, found)
