@@ -90,19 +90,10 @@ def measure(
 
     Where these are only some of a file's classes, `spellings` has every text of each sensitive column in all of it.
     """
-    facts = {names: Held(number(number_classes(file, names)).astype(np.int32)) for names in list_facts(plan)}
+    facts = {names: Held(number(number_classes(file, names)).astype(np.int32)) for names in plan.list_facts()}
     watched = plan.roles.sensitive if plan.roles.facts else ()
     secrets = [read_secret(file, name, plan, read, (spellings or {}).get(name)) for name in watched]
     return measure_units(number(classes), number(person), facts, secrets, plan.knows)
-
-
-def list_facts(plan: TablePlan) -> list[tuple[str, ...]]:
-    """Each column, and each set of columns that the plan declares to be one fact."""
-    together = {name: {name} for name in plan.roles.facts}
-    for name in (name for name in plan.roles.facts if plan.column(name).goes_with in together):
-        joined = together[name] | together[plan.column(name).goes_with or name]
-        together |= dict.fromkeys(joined, joined)
-    return list(dict.fromkeys([*((name,) for name in together), *(tuple(sorted(own)) for own in together.values())]))
 
 
 def measure_units(groups: Numbers, people: Numbers, facts: Facts, secrets: Sequence[Secret], knows: int) -> Crowds:

@@ -7,16 +7,14 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from cohortveil.check.crowds import Crowds, Held, Numbers, Secret, list_facts, measure_units, number, read_secret
+from cohortveil.check.crowds import Crowds, Held, Numbers, Secret, measure_units, number, read_secret
 from cohortveil.check.rows import number_classes
-from cohortveil.folder.layout import DATA, file_of
+from cohortveil.folder.layout import DATA, LENGTH, ROWS, file_of
 from cohortveil.runtime import Record, RuleNotMet
 from cohortveil.spec import FIRST, Plan
 from cohortveil.storage.blocks import Read
 from cohortveil.storage.cells import Cells
 from cohortveil.text.notation import ANY
-
-ROWS, LENGTH = "(number of rows)", "(length)"
 
 
 class Patients(Record):
@@ -27,6 +25,10 @@ class Patients(Record):
     def names(self) -> pl.Series:
         """The pseudonyms. Where there are none, each row is a patient."""
         return self._whose(FIRST).unique(maintain_order=True)
+
+    @property
+    def have_several_rows(self) -> bool:
+        return len(self.names) < self.files[FIRST].height
 
     @cached_property
     def owners(self) -> dict[str, Numbers]:
@@ -74,7 +76,7 @@ class Patients(Record):
         """Each fact's table and columns, and its entries: whose they are, and their cells."""
         for table, own in self.plan.tables.items():
             file, owners = self.told[table], self.owners[table]
-            yield from ((table, names, owners, file.select(*names)) for names in list_facts(own))
+            yield from ((table, names, owners, file.select(*names)) for names in own.list_facts())
             for pair in combinations(sorted(own.dated_facts), 2):
                 start, end = (file[name].cast(pl.Int64, strict=False) for name in pair)
                 yield table, (*pair, LENGTH), owners, Cells.of([(end - start).cast(pl.String).fill_null(ANY)])

@@ -23,6 +23,7 @@ def release(
     *,
     spec: SpecFile,
     out: Annotated[Path, Parameter(help="The folder to write: share/, evidence/ and private/.")],
+    after: Annotated[Path | None, Parameter(help="The last release of the series that this one continues.")] = None,
     force: Force = False,
     no_report: Annotated[bool, Parameter(help="Leave out report.html.")] = False,
     format: Annotated[
@@ -42,6 +43,7 @@ def release(
             data,
             spec,
             out,
+            after=after,
             force=force,
             seed=seed,
             report=not no_report,
@@ -58,6 +60,7 @@ def release(
 def describe(found: "cohortveil.Release") -> Iterator[str]:
     from cohortveil.methods import guarantee_given
     from cohortveil.releases.damage import say_vanished
+    from cohortveil.releases.removals import say_removed
     from cohortveil.report.sentences import say_context, say_left_out
 
     before, after, folder = found.before, found.after, found.path
@@ -68,9 +71,13 @@ def describe(found: "cohortveil.Release") -> Iterator[str]:
     yield from (f"  {check.statement}" for check in found.guarantee.checks)
     yield ""
     yield from say_left_out(found.summary)
+    whole = bool(found.spec.tables or (found.spec.has_facts and found.spec.column(found.spec.roles.person or "").acts))
     if not guarantee.covers_file:
-        rows = "Rows of data.csv alone" if after.joined else "Rows"
-        yield f"{rows} with a risk above 10%: {before.at_risk['0.1']:,} before, {after.at_risk['0.1']:,} now."
+        if whole and after.known:
+            then, now = (f"{side.known[0].at_risk:,}" for side in (before, after))
+            yield f"Patients in a crowd of under {after.crowd:,}, by their quasi-identifiers: {then} before, {now} now."
+        else:
+            yield f"Rows with a risk above 10%: {before.at_risk['0.1']:,} before, {after.at_risk['0.1']:,} now."
         if before.exposed_by and after.known and after.crowd > 1:
             then, now = (f"{side.known[1].at_risk:,}" for side in (before, after))
             yield f"With one more fact, {after.unit} in a crowd of under {after.crowd:,}: {then} before, {now} now."
@@ -79,14 +86,21 @@ def describe(found: "cohortveil.Release") -> Iterator[str]:
     if found.loss is None:
         yield f"Released {after.rows:,} synthetic rows, from {before.rows - found.summary.unsampled_rows:,} real ones."
     else:
-        of = " in the quasi-identifiers" * bool(found.spec.roles.facts)
-        yield f"Released {after.rows:,} of {before.rows:,} rows by {found.method}, losing {percent(found.loss, 2)}{of}."
-    if found.spec.roles.facts and (kept := found.summary.information_kept) is not None:
+        of = " in the quasi-identifiers" * found.spec.has_facts
+        what = f"{after.people:,} of {before.people:,} patients" if whole else f"{after.rows:,} of {before.rows:,} rows"
+        yield f"Released {what} by {found.method}, losing {percent(found.loss, 2)}{of}."
+    for table in found.summary.tables if whole or found.summary.removed_rows else ():
+        removed = "".join(f"; {rows:,} {reason}" for reason, rows in table.removed.items())
+        yield f"  {table.name}.csv: {table.rows:,} of {table.input_rows:,} rows{removed}."
+    if series := found.summary.series:
+        yield f"This is release {series.release} of its series, with {series.newcomers:,} new patients."
+    if found.spec.has_facts and (kept := found.summary.information_kept) is not None:
         yield f"The quasi-identifiers and facts keep {percent(kept)} of their information."
     if named := [cost for cost in found.summary.fairness if cost.people >= SMALL_GROUP and cost.loss]:
         worst = max(named, key=lambda cost: cost.loss)
         yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.loss)}."
-    yield from show.not_covered(limit for limit in found.guarantee.limits if limit not in vanished)
+    said = {*vanished, *say_removed(found.summary)}
+    yield from show.not_covered(limit for limit in found.guarantee.limits if limit not in said)
     if found.summary.kept_by_glob:
         yield f"  - Kept by a pattern, not by name: {quoted(found.summary.kept_by_glob, most=60)}."
     if found.summary.seeded:

@@ -42,7 +42,17 @@ CONSENTED = "private/consent.csv"
 SCORES = "private/scores.csv"
 SCORING = "private/scoring.json"
 
-_OF_A_TABLE = (PEOPLE, CODES, HIERARCHIES, ANCESTORS, BROADENED)
+LABELS = "private/series/labels.parquet"
+"""For each row that a series has released: whose it is, its labels, and fingerprints of the values behind them."""
+ANCHORS = "private/series/anchors.parquet"
+SEEN = "private/series/seen.parquet"
+"""What the earlier releases of a series showed: `person`, `table`, `fact`, `value`, and the first `release` that did.
+
+A fact is named by its columns, and has their cells, with tabs between. A class is listed in the same way.
+"""
+ROWS, LENGTH, CLASS = "(number of rows)", "(length)", "(class)"
+
+_OF_A_TABLE = (LABELS, PEOPLE, CODES, HIERARCHIES, ANCESTORS, BROADENED)
 
 
 def file_of(table: str, file: str) -> str:

@@ -1,6 +1,6 @@
 """The rules on sensitive values, for classes of whole patients. Each value counts once for each patient who has it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -47,10 +47,11 @@ class Values(Record):
         return found | self.mark_shared(classes) if self.table.plan.privacy.no_homogeneity else found
 
 
-def list_values(cohort: Cohort) -> Iterator[Values]:
+def list_values(cohort: Cohort, kept: Mapping[str, Bools] | None = None) -> Iterator[Values]:
     for name, table in cohort.tables.items():
-        for column in table.sensitive if table.rows else ():
-            rows = row_with_each(combine([cohort.owners[name], column.codes]))
+        some = np.flatnonzero((kept or cohort.every_row())[name])
+        for column in table.sensitive if len(some) else ():
+            rows = some[row_with_each(combine([cohort.owners[name][some], column.codes[some]]))]
             yield Values(table, column.take(rows), cohort.owners[name][rows])
 
 

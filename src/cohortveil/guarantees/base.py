@@ -19,7 +19,7 @@ from cohortveil.storage.cells import Cells
 from cohortveil.text.mask import Mask
 from cohortveil.text.words import percent, rows_of
 
-_ONE_RELEASE = "This is about one release. Two releases of the same people can be combined to learn more."
+ONE_RELEASE = "This is about one release. Two releases of the same people can be combined to learn more."
 
 
 class WrittenTable(Record):
@@ -132,7 +132,7 @@ class Guarantee:
 
     def judge(self, found: Judged) -> Verdict:
         plan, after = found.plan, found.after
-        limits = (*self.list_limits(plan, after), *found.caveats, *_list_tool_limits(plan, found.linked), _ONE_RELEASE)
+        limits = (*self.list_limits(plan, after), *found.caveats, *_list_tool_limits(plan, found.linked), ONE_RELEASE)
         return Verdict(self.kind, self.state(plan, after), found.checks, limits)
 
     def describe_attacker(self, plan: TablePlan) -> Mapping[str, str]:

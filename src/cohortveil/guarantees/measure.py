@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from cohortveil.check import classes, consent, copies, crowds, histories, joins, keys, population, sensitive
+from cohortveil.check import classes, consent, copies, crowds, histories, joins, keys, population, sensitive, series
 from cohortveil.check.classes import Figures, merge_figures
 from cohortveil.check.crowds import Crowds
 from cohortveil.check.patients import Patients
@@ -47,28 +47,28 @@ class Measured(Record):
     """Where the promise is on whole patients."""
 
 
-def measure(read: Read, plan: Plan, guarantee: Guarantee, people_of: Callable[[str], pl.DataFrame] | None) -> Measured:
-    """`read` gives a release's files by name.
+def measure(
+    read: Read,
+    plan: Plan,
+    guarantee: Guarantee,
+    people_of: Callable[[str], pl.DataFrame] | None,
+    continues: bool = False,
+) -> Measured:
+    """`read` gives a release's files by name. One that `continues` a series is held against the earlier ones too.
 
     `people_of` gives a table's rows by `person` and `released_row` (null if suppressed). Without it, rows are counted.
     """
     people = {name: people_of(name) for name in plan.tables} if people_of else {}
     files = {name: _Files.of(read, own, guarantee) for name, own in plan.tables.items()}
-    if plan.whole_patients:
-        if (
-            plan.has_joins
-            or plan.first.dated_facts
-            or files[FIRST].whole[plan.first.roles.person or ""].is_duplicated().any()
-        ):
-            return _measure_patients(read, plan, guarantee, files, people)
-        plan = plan.with_first(
-            plan.first.model_copy(update={"whole_patients": False})
-        )  # Each is seen whole in her row.
-    tables = {
-        name: _measure_table(read, own, guarantee, files[name], people.get(name)) for name, own in plan.tables.items()
-    }
-    found = Measured(tables, tuple(check for table in tables.values() for check in table.checks), tables[FIRST].linked)
-    return _add_joins(found, plan, people) if plan.has_joins else found
+    seen = Patients({name: each.whole for name, each in files.items()}, plan)
+    if plan.whole_patients and (continues or plan.has_joins or plan.first.dated_facts or seen.have_several_rows):
+        found = _measure_patients(read, guarantee, seen, files, people)
+    else:
+        plan = plan.with_first(plan.first.model_copy(update={"whole_patients": False}))
+        tables = {n: _measure_table(read, own, guarantee, files[n], people.get(n)) for n, own in plan.tables.items()}
+        found = Measured(tables, tuple(check for own in tables.values() for check in own.checks), tables[FIRST].linked)
+        found = _add_joins(found, plan, people) if plan.has_joins else found
+    return replace(found, checks=(*found.checks, *series.check(read, seen))) if continues else found
 
 
 class _Files(NamedTuple):
@@ -130,10 +130,10 @@ def _check_people(read: Read, plan: TablePlan, people: pl.DataFrame | None) -> I
 
 
 def _measure_patients(
-    read: Read, plan: Plan, guarantee: Guarantee, files: Mapping[str, _Files], people: Mapping[str, pl.DataFrame]
+    read: Read, guarantee: Guarantee, seen: Patients, files: Mapping[str, _Files], people: Mapping[str, pl.DataFrame]
 ) -> Measured:
     """Every table has the patients' figures. A sensitive value counts once for each patient who has it."""
-    seen, first = Patients({name: each.whole for name, each in files.items()}, plan), plan.first
+    plan, first = seen.plan, seen.plan.first
     sizes = size_classes(pl.Series(seen.classes), pl.int_range(len(seen.classes), eager=True))
     every, unit = [classes.measure(sizes, {}, first, read)], unit_of(first, True)
     checks = list(classes.check_sizes(every[0], first, unit))

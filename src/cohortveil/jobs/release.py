@@ -10,6 +10,7 @@ from cohortveil.reading.consent import require_current
 from cohortveil.releases.draft import Draft, draft_release
 from cohortveil.releases.release import Release
 from cohortveil.releases.results import Summary
+from cohortveil.releases.series import find_continued
 from cohortveil.releases.spending import Budget, budget_for
 from cohortveil.releases.summarize import summarize
 from cohortveil.releases.summary import with_notes
@@ -22,12 +23,18 @@ from cohortveil.storage.files import PathLike, local_path
 
 
 def anonymize(
-    data: Any, spec: SpecLike, *, seed: int | None = None, ledger: PathLike | None = None, epsilon: float | None = None
+    data: Any,
+    spec: SpecLike,
+    *,
+    seed: int | None = None,
+    ledger: PathLike | None = None,
+    epsilon: float | None = None,
+    after: PathLike | None = None,
 ) -> Release:
     """Make a release in memory, with the same check as `release`. Raises `BadInput` or `RuleNotMet`."""
     require_current(settings := as_spec(spec))
     budget = budget_for(data, settings, None if ledger is None else local_path(ledger), epsilon)
-    draft = draft_release(data, budget.spec, seed)
+    draft = draft_release(data, budget.spec, seed, continued=find_continued(Plan.of(settings).first, after))
     summary, measured = summarize(draft)
     return _as_release(draft, summary, measured, budget.pay(summary))
 
@@ -37,6 +44,7 @@ def release(
     spec: SpecLike,
     out: PathLike,
     *,
+    after: PathLike | None = None,
     force: bool = False,
     seed: int | None = None,
     report: bool = True,
@@ -49,28 +57,32 @@ def release(
 ) -> Release:
     """Write share/, evidence/ and private/ under `out`, whole or not at all. Raises `BadInput` or `RuleNotMet`.
 
+    `after` is the last release of the series that this one continues.
     With a `ledger`, the release spends `epsilon` from it, or else the spec's. `formats` replace the spec's.
     """
     settings = as_spec(spec)
     settings = settings if formats is None else with_formats(settings, formats)
     require_current(settings)
-    to = require_free(out, force, files_read(data, settings))
+    to = require_free(out, force, [*files_read(data, settings), None if after is None else local_path(after)])
+    continued = find_continued(Plan.of(settings).first, after, to.target)
     if runs_on_spark(data, engine, master):
         from cohortveil.spark import jobs as on_spark
 
-        if (ledger, epsilon, register) != (None, None, None):
-            raise BadInput("Spark keeps no ledger or register.", remedy="Leave those out, or the engine.")
+        if (ledger, epsilon, register, continued) != (None, None, None, None):
+            raise BadInput(
+                "Spark keeps no ledger or register, and continues no series.", remedy="Leave those out, or the engine."
+            )
         return on_spark.release(data, settings, to, seed, report, master)
     if ledger is not None and local_path(ledger).resolve().is_relative_to(to.target):
         raise BadInput("would hold the ledger.", where=str(out), remedy="Keep the ledger outside every release.")
     budget = budget_for(data, settings, ledger, epsilon)
     if register is None:
-        return publish_draft(draft_release(data, budget.spec, seed, copies=True), to, report, budget)
+        return publish_draft(draft_release(data, budget.spec, seed, True, continued), to, report, budget)
     Plan.of(settings).only_table("The register")
     from cohortveil.attacks.register import registering  # It imports every attack.
 
     with registering(register, to.target) as enter:
-        return publish_draft(draft_release(data, budget.spec, seed, copies=True), to, report, budget, enter)
+        return publish_draft(draft_release(data, budget.spec, seed, True, continued), to, report, budget, enter)
 
 
 def publish_draft(

@@ -7,7 +7,7 @@ from cohortveil.check.classes import Figures
 from cohortveil.check.read import read_people
 from cohortveil.check.results import Check, JoinedRisk, Known, Verification
 from cohortveil.check.sign_offs import check_sign_offs
-from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
+from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SEEN, SPEC, SUMMARY, file_of
 from cohortveil.folder.manifest import list_changes, list_waiting, read_hashes
 from cohortveil.folder.unfinished import recover
 from cohortveil.guarantees.measure import measure
@@ -58,7 +58,7 @@ def _measure(
     method_of(spec)  # The guarantee of a method that is not known here cannot be checked.
     read, plan = read_under(path), Plan.of(spec)
     people_of = (lambda table: read_people(read, file_of(table, PEOPLE))) if counted else None
-    found = measure(read, plan, guarantee_of(plan.first), people_of)
+    found = measure(read, plan, guarantee_of(plan.first), people_of, counted and (path / SEEN).exists())
     return found.tables[FIRST].figures, found.checks, found.joined, measure_known(show_release(found, plan))
 
 

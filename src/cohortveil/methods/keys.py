@@ -55,15 +55,18 @@ class Key(Record):
 
     def draw_shifts(self, ids: pl.Series, reach: int) -> Ints:
         """For each id, 1 to `reach` days. They owe nothing to the two-sided shifts that the same key once gave."""
-        return self.draw_numbers("shift forward", ids) % reach + 1
+        return self._draw("shift forward", ids) % reach + 1
 
     def draw_fractions(self, ids: pl.Series) -> Floats:
         """For each id, where in its month or year a partial date is put."""
-        return self.draw_numbers("partial date", ids) / 2**56
+        return self._draw("partial date", ids) / 2**56
 
-    def draw_numbers(self, purpose: str, ids: pl.Series) -> Ints:
-        return np.array([int.from_bytes(digest[:7]) for digest in self._digests(purpose, ids)], np.int64)
+    def fingerprint(self, texts: pl.Series) -> Ints:
+        return self._draw("fingerprint", texts, as_spelt=True)
 
-    def _digests(self, purpose: str, ids: pl.Series) -> list[bytes]:
-        names = person_keys(ids) if self.ignores_spelling else ids
+    def _draw(self, purpose: str, ids: pl.Series, as_spelt: bool = False) -> Ints:
+        return np.array([int.from_bytes(digest[:7]) for digest in self._digests(purpose, ids, as_spelt)], np.int64)
+
+    def _digests(self, purpose: str, ids: pl.Series, as_spelt: bool = False) -> list[bytes]:
+        names = person_keys(ids) if self.ignores_spelling and not as_spelt else ids
         return [hmac.digest(self.secret, f"{purpose}\0{name}".encode(), "sha256") for name in names]

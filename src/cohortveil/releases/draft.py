@@ -18,11 +18,12 @@ from cohortveil.methods.base import Randomness
 from cohortveil.methods.by_table import Part
 from cohortveil.methods.planning import accept_plan, plan_release
 from cohortveil.methods.population_limit import write_weights
-from cohortveil.methods.recoding import recode_cohort
+from cohortveil.methods.recoding import Recoded, recode_cohort
 from cohortveil.methods.remaining import Remaining
 from cohortveil.methods.time.moving import Moved
 from cohortveil.reading.cohort import read_cohort
 from cohortveil.reading.consent import Consented
+from cohortveil.releases.series import Continued, write_memory
 from cohortveil.releases.share import require_formats_fit, spell_out, write_shared
 from cohortveil.runtime import Record, announce
 from cohortveil.runtime.seeds import require_seed
@@ -67,6 +68,7 @@ class Draft(Record):
     consent: Consented
     left: Remaining
     moved: Moved
+    continued: Continued | None = None
 
     @property
     def first(self) -> TableDraft:
@@ -79,48 +81,47 @@ class Draft(Record):
     def measure(self, read: Read | None = None) -> Measured:
         """Has the checker measure its files: those that `read` gives, or else those in memory."""
         read = read or self.files.__getitem__
-        return measure(read, self.plan, self.guarantee, lambda name: self.tables[name].people())
+        return measure(read, self.plan, self.guarantee, lambda name: self.tables[name].people(), bool(self.continued))
 
 
-def draft_release(data: Any, spec: Spec, seed: int | None, copies: bool = False) -> Draft:
-    """Only with `copies` are the spec's other formats written."""
+def draft_release(
+    data: Any, spec: Spec, seed: int | None, copies: bool = False, continued: Continued | None = None
+) -> Draft:
+    """Only with `copies` are the spec's other formats written, and what a later release would continue from."""
     require_seed(seed)
     plan = plan_release(spec if copies else with_formats(spec, ()))
     cohort, consent = read_cohort(Source.of(data, plan), plan)
+    cohort = continued.accept(cohort) if continued else cohort
     method_of(plan.first).vet(cohort.first, plan.first)
     doubtful = screen(cohort)
-    draft = _draft_cohort(spare_originals(doubtful, cohort), consent, seed)
+    draft, found = _draft_cohort(spare_originals(doubtful, cohort), consent, seed, continued)
     refuse_harmful(doubtful, draft.first.table, draft.first.recoding)
-    return draft
+    memory = write_memory(found, continued.earlier if continued else None) if copies or continued else {}
+    return replace(draft, files=draft.files | memory)
 
 
 def draft_rerun(source: Source, plan: Plan, seed: int | None) -> Draft:
     """A release that is only measured, and so is not screened."""
-    return _draft_cohort(*read_cohort(source, accept_plan(plan)), seed)
+    return _draft_cohort(*read_cohort(source, accept_plan(plan)), seed)[0]
 
 
-def _draft_cohort(cohort: Cohort, consent: Consented, seed: int | None) -> Draft:
+def _draft_cohort(
+    cohort: Cohort, consent: Consented, seed: int | None, continued: Continued | None = None
+) -> tuple[Draft, Recoded]:
     """Under epsilon the seed is not used: undoing the shuffle would show whose each row is, and who is missing."""
     seed, notes = (None, (_UNSEEDED,)) if cohort.first.plan.privacy.epsilon and seed is not None else (seed, ())
     randomness = Randomness.of(seed)
     for table in cohort.tables.values():
         require_formats_fit(table)
-    found = recode_cohort(cohort, randomness)
+    found = recode_cohort(cohort, randomness, continued.earlier if continued else None)
     parts, recodings = found.parts, dict(found.recodings)
     recodings[FIRST] = replace(recodings[FIRST], notes=(*recodings[FIRST].notes, *notes))
     announce("Writing the release")
     tables = {name: _lay_out(part, recodings[name], randomness) for name, part in parts.items()}
     files = {name: content for table in tables.values() for name, content in table.files.items()}
     plan = Plan({name: table.plan for name, table in tables.items()}, cohort.joined_task)
-    return Draft(
-        tables,
-        plan.with_first(consent.recorded(plan.first)),
-        files | consent.files(),
-        seed,
-        consent,
-        found.left,
-        found.moved,
-    )
+    plan = plan.with_first(consent.recorded(plan.first))
+    return Draft(tables, plan, files | consent.files(), seed, consent, found.left, found.moved, continued), found
 
 
 def _lay_out(part: Part, recoding: Recoding, randomness: Randomness) -> TableDraft:

@@ -65,6 +65,18 @@ class Timing(Result):
     """Where dates are kept: the patients with an interval that nobody else in their class has."""
 
 
+class Series(Result):
+    """A release's place in its series. `after` is the SHA-256 of the last one's data.csv."""
+
+    release: int
+    after: str
+    newcomers: int
+    absent: int
+    """The patients of the last release who are not in this one."""
+    absent_exposed: int
+    """Those of them whose class has fewer than k such patients."""
+
+
 class Summary(Result):
     """A release's figures: evidence/summary.json."""
 
@@ -97,4 +109,5 @@ class Summary(Result):
     removed_people: int = 0
     """Those who were truncated, wait or are withheld. They do not count as suppressed."""
     time: Timing | None = None
+    series: Series | None = None
     version: int = SUMMARY_VERSION

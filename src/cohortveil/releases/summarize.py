@@ -19,6 +19,7 @@ from cohortveil.releases.merging import merge_summaries
 from cohortveil.releases.released_table import read_released, show_release
 from cohortveil.releases.removals import with_removals
 from cohortveil.releases.results import Contradiction, Summary
+from cohortveil.releases.series import with_series
 from cohortveil.releases.summary import Findings, require_holding, sum_up
 from cohortveil.releases.value_labels import list_value_labels
 from cohortveil.risk.assess import assess_patients, assess_table
@@ -57,6 +58,8 @@ def summarize(draft: Draft, read: Read | None = None) -> tuple[Summary, Measured
         patients = found[FIRST][0] if found and draft.plan.whole_patients else None
         found[name] = _summarize(draft, name, read or draft.files.__getitem__, check, patients)
     summary = with_removals(merge_summaries(draft, found, check()), draft)
+    if draft.continued:
+        summary = with_series(summary, draft.continued, check().tables[FIRST].data[draft.plan.first.roles.person or ""])
     return _add_consent(with_damage(summary), draft), check()
 
 
@@ -78,9 +81,9 @@ def _summarize(
     """One table's summary, and the table as its reader sees it. The risk of whole `patients` is measured once."""
     draft, guarantee = release.tables[name], release.guarantee
     whole, table, recoding = draft.whole, draft.table, draft.recoding
-    # The bands of a column that Safe Harbor cut would name the very dates and ZIP codes that it removed.
+    # The bands of a column that was cut or moved would name the very dates and ZIP codes that the release hides.
     cut = recoding.decided.get("columns", {})
-    bands = [bands_of(whole, column) for column in whole.quasi if column.name not in cut]
+    bands = [bands_of(whole, column) for column in whole.quasi if column.name not in (*cut, *draft.plan.dates)]
 
     def assess_before() -> Assessment:
         if patients:

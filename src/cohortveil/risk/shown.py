@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cohortveil.check.patients import ROWS
 from cohortveil.cohort import Cohort, Column, Ints, combine, rank_labels
 from cohortveil.cohort.codes import Packed
+from cohortveil.folder.layout import ROWS
 from cohortveil.risk.crowds import Fact, Units
 from cohortveil.spec import TablePlan
 from cohortveil.spec.plan import LINKING_ACTIONS

@@ -8,9 +8,9 @@ import polars as pl
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from cohortveil.check.patients import ROWS
 from cohortveil.check.results import Known
 from cohortveil.cohort import Bands, row_with_each
+from cohortveil.folder.layout import ROWS
 from cohortveil.risk.context import measure_context
 from cohortveil.risk.known import find_curve
 from cohortveil.risk.results import ContextRisk

@@ -48,6 +48,16 @@ class TablePlan(Sections):
         """Whether the release shows which rows are one person's."""
         return self.column(self.roles.person or "").action in LINKING_ACTIONS
 
+    def list_facts(self) -> list[tuple[str, ...]]:
+        """Each column under facts, and each set of them that is declared to be one fact."""
+        together = {name: {name} for name in self.roles.facts}
+        for name in self.roles.facts:
+            joined = together[name] | together.get(self.column(name).goes_with or name, set())
+            together |= dict.fromkeys(joined, joined)
+        return list(
+            dict.fromkeys([*((name,) for name in together), *(tuple(sorted(own)) for own in together.values())])
+        )
+
     def within(self, key: str) -> tuple[str, ...]:
         return ("tables", self.name) if self.file and key.startswith(_OWN_SECTIONS) else ()
 

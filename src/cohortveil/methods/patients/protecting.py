@@ -42,8 +42,8 @@ class Protected(Record):
     """For shifted facts, whose recodings are still in days since the anchor."""
     events: Sequence[Events] = ()
 
-    def finish(self) -> dict[str, Recoding]:
-        """With every date as it is written."""
+    def finish(self, fitting: bool = True) -> dict[str, Recoding]:
+        """With every date as it is written. Without `fitting`, the classes' dates are left as they are."""
         cohort, found, events = self.left.cohort, dict(self.recodings), self.events
         if calendar := self.calendar:
             anchors = calendar.anchors
@@ -51,7 +51,7 @@ class Protected(Record):
             for name, table in cohort.tables.items():
                 dates = {c: calendar.write(found[name].columns[c], cohort.owners[name]) for c in table.plan.dated_facts}
                 found[name] = replace(found[name], columns={**found[name].columns, **dates})
-        return fit_quasi_dates(cohort, found, events)
+        return fit_quasi_dates(cohort, found, events) if fitting else found
 
 
 class Protector(Record):
@@ -117,7 +117,7 @@ class Protector(Record):
         """Also each patient's crowd, where the rule is about that, and her risk by her class alone."""
         rng, plan = self.randomness.search, left.cohort.first.plan
         left, formed, classes = self._form_classes(left)
-        calendar, cohort = self._count_days(left.cohort)
+        calendar, cohort = self.count_days(left.cohort)
         found = {name: self._write_quasi(cohort, name, formed, classes) for name in cohort.tables}
         shown = (_show_classes(cohort, name, found[name]) for name in list_quasi_tables(cohort))
         holders, order = hold_patients(cohort, Groups(combine(shown))), order_tables(cohort.tables, cohort.links)
@@ -140,10 +140,11 @@ class Protector(Record):
     def _run(self, people: Table) -> Recoding:
         return self.method.run(people, self.options, self.randomness)
 
-    def _count_days(self, cohort: Cohort) -> tuple[Calendar | None, Cohort]:
+    def count_days(self, cohort: Cohort, fixed: Floats | None = None) -> tuple[Calendar | None, Cohort]:
+        """With shifted facts as days since each patient's anchor, which may be `fixed` already."""
         if not (self.span and any(table.plan.dated_facts for table in cohort.tables.values())):
             return None, cohort
-        return (calendar := Calendar.of(cohort, self.span.end)), calendar.count_days(cohort)
+        return (calendar := Calendar.of(cohort, self.span.end, fixed)), calendar.count_days(cohort)
 
     def _form_classes(self, left: Remaining) -> tuple[Remaining, Recoding, Groups]:
         """The rows that stay, what the method made of the patients, and their classes.
@@ -193,7 +194,7 @@ class Protector(Record):
         """On some of the patients, with the rows that their histories would lose."""
         rng, promise = self.randomness.search, promise_of(whole.first.plan)
         drawn = rng.permutation(whole.people) < count_tried(whole.people, promise.k)
-        cohort = self._count_days(whole.take({n: np.flatnonzero(drawn[own]) for n, own in whole.owners.items()}))[1]
+        cohort = self.count_days(whole.take({n: np.flatnonzero(drawn[own]) for n, own in whole.owners.items()}))[1]
         bundles = [(name, each) for name, table in cohort.tables.items() for each in _list_bundles(table, cohort.task)]
         shortener = Shortener(cohort, rng)
 

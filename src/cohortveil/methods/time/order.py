@@ -59,8 +59,8 @@ def fit_quasi_dates(cohort: Cohort, found: Mapping[str, Recoding], facts: Sequen
         exact = (read_moved(table, column) for column in table.plan.dates if column in table.plan.roles.keep)
         events += [Events(cohort.owners[name], days, days) for days in exact]
     fitted = {}
-    for name, table in cohort.tables.items():
-        columns = dict(found[name].columns)
+    for name in found:
+        table, columns = cohort.tables[name], dict(found[name].columns)
         for column in (each for each in table.quasi if each.name in table.plan.dates and each.name in columns):
             if events and table.rows and columns[column.name].meanings is not None and table.plan.privacy.k:
                 columns[column.name] = _fit(table, column, found[name], events, cohort.owners[name])

@@ -42,7 +42,7 @@ class Span(NamedTuple):
     def after(self, earlier: "Span") -> "Span":
         """In a series the start stays, unless the extract has plainly lost its first part."""
         moved = self.start > earlier.start + self.reach / _SLACK
-        return self._replace(start=self.start if moved else earlier.start)
+        return self._replace(start=self.start if moved else earlier.start, end=max(self.end, earlier.end))
 
 
 def as_date(day: int) -> datetime.date:
