@@ -112,7 +112,8 @@ def test_the_limit_on_overall_risk_is_met_by_the_patients_crowds(oracle, tmp_pat
 
 def test_a_result_is_never_the_mean_of_several_tests(tmp_path):
     tables = hospital(5, 120)
-    tables["labs"] = tables["labs"].with_columns(result=pl.int_range(pl.len()).shuffle(0) % 90)
+    rare = pl.when(pl.int_range(pl.len()) % 40 == 0).then(pl.concat_str(pl.lit("assay "), "row")).otherwise("test")
+    tables["labs"] = tables["labs"].with_columns(result=pl.int_range(pl.len()).shuffle(0) % 90, test=rare)
     _, released = release(tmp_path, tables, write_spec(tmp_path, tables, k=8))
     hidden = [row["result"] for row in released["labs"] if row["test"] == "*"]
     assert set(hidden) == {"*"}

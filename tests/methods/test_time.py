@@ -56,7 +56,7 @@ def test_the_spec_may_give_the_extracts_ends():
 
 
 def test_a_slip_of_the_pen_does_not_move_the_extracts_ends():
-    frame = visits().with_columns(pl.col("seen").scatter([7, 9], [date(1918, 1, 22), date(2081, 1, 28)]))
+    frame = visits().with_columns(visits()["seen"].scatter([7, 9], [date(1918, 1, 22), date(2081, 1, 28)]))
     days = [read_day(row["seen"]) for row in release(frame)[1]]
     assert date(2018, 1, 1).toordinal() + REACH <= min(days) < max(days) <= visits()["seen"][-1].toordinal()
 

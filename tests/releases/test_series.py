@@ -176,7 +176,7 @@ def test_a_key_inside_a_release_continues_the_latest_of_its_series(tmp_path):
     two = cohortveil.release(more, with_key(tmp_path / "q1"), tmp_path / "q2")
     three = cohortveil.release(pl.concat([more, people([25, 66, 68], 20)]), with_key(tmp_path / "q1"), tmp_path / "q3")
     assert labels_of(two).items() < labels_of(three).items()
-    assert "Share only one" in cohortveil.anonymize(more, SPEC, after=tmp_path / "q1").guarantee.limits[0]
+    assert "Share only one" in " ".join(cohortveil.anonymize(more, SPEC, after=tmp_path / "q1").guarantee.limits)
 
 
 @pytest.mark.parametrize(

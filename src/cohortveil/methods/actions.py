@@ -106,7 +106,7 @@ def mask_column(table: Table, name: str, plan: TablePlan) -> Rewrite:
         return value[:first] + _MASK + value[len(value) - last :] if len(value) > first + last else _MASK
 
     column = _labels(table, name)
-    text = pl.Series([label and masked(label) for label in column.labels]).gather(column.codes)
+    text = pl.Series([label and masked(label) for label in column.labels], dtype=pl.String).gather(column.codes)
     return Rewrite(text, f"Masked, but for its first {first} and last {last} characters.")
 
 

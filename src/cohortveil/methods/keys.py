@@ -51,7 +51,9 @@ class Key(Record):
         return self.secret.startswith(_VERSION_2)
 
     def make_pseudonyms(self, ids: pl.Series) -> pl.Series:
-        return pl.Series([_PREFIX + digest.hex()[:_HEX_DIGITS] for digest in self._digests("pseudonym", ids)])
+        return pl.Series(
+            [_PREFIX + digest.hex()[:_HEX_DIGITS] for digest in self._digests("pseudonym", ids)], dtype=pl.String
+        )
 
     def draw_shifts(self, ids: pl.Series, reach: int) -> Ints:
         """For each id, 1 to `reach` days. They owe nothing to the two-sided shifts that the same key once gave."""

@@ -1,6 +1,7 @@
 """What a series remembers of the rows that it has released, and which of today's rows those are."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from cohortveil.runtime import Record
 from cohortveil.spec import TablePlan
 from cohortveil.text.notation import ANY
 
-PERSON, ROW = "person", "row"
+PERSON, ROW, _KEPT = "person", "row", "kept"
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -72,15 +73,20 @@ def identify_rows(plan: TablePlan, written: Callable[[str], pl.Series]) -> pl.Da
 
 def describe_rows(table: Table, written: Mapping[str, Rewrite], key: Key) -> pl.DataFrame:
     prints = (_fingerprint(column, key).alias(name_print(column.name)) for column in (*table.quasi, *table.facts))
-    return identify_rows(table.plan, lambda name: written[name].text).with_columns(prints)
+    kept = (table.cells[name].hash().to_numpy() for name in table.plan.roles.keep)
+    # It only breaks ties between rows that are otherwise alike, so its hash need not last.
+    tie = pl.Series(
+        _KEPT, reduce(lambda one, other: one * _MIX ^ other, kept, np.zeros(table.rows, np.uint64)).astype(np.uint32)
+    )
+    return identify_rows(table.plan, lambda name: written[name].text).with_columns(*prints, tie)
 
 
 def match_rows(table: Table, rows: pl.DataFrame, earlier: Earlier) -> Matched:
     """By keys and values, then by either, and then in any order: a patient's row may have been corrected."""
     old, at = earlier.labels[table.plan.name], np.full(table.rows, -1)
-    prints = [name for name in rows.columns if name not in (PERSON, ROW)]
+    prints = [name for name in rows.columns if name not in (PERSON, ROW, _KEPT)]
     new, free = rows.with_row_index("at"), old.with_row_index("was")
-    for by in ([ROW, *prints], [ROW], prints, []):
+    for by in ([ROW, *prints, _KEPT] if _KEPT in old.columns else [ROW, *prints], [ROW, *prints], [ROW], prints, []):
         turn = pl.int_range(pl.len()).over(PERSON, *by).alias("turn")
         pairs = new.select("at", PERSON, *by, turn).join(free.select("was", PERSON, *by, turn), [PERSON, *by, "turn"])
         at[pairs["at"].to_numpy()] = pairs["was"].to_numpy()

@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort import Bools, Cohort, Ints, combine, rank_labels
+from cohortveil.cohort import Bools, Cohort, Column, Ints, combine, rank_labels
+from cohortveil.cohort.codes import unpack
+from cohortveil.cohort.people import count_people
 from cohortveil.grouping import Groups, Recoding, Rewrite
+from cohortveil.grouping.recode import centres
 from cohortveil.methods.by_table import Part
 from cohortveil.methods.remaining import Remaining
 from cohortveil.methods.series.earlier import Earlier, Matched, describe_rows, mark_false, match_rows, remember
 from cohortveil.runtime import Record
 from cohortveil.spec import FIRST
 from cohortveil.storage.coded import Coded
+from cohortveil.text.notation import ANY
 
 
 class Refreshed(Record):
@@ -80,9 +84,9 @@ class Refreshed(Record):
             rows, (at, first) = np.flatnonzero(self.kept[name]), self.matched[name]
             columns = {}
             for column, labels in self.labels[name].items():
-                texts, places = Coded(labels.gather(rows)).distinct()
-                change, true = self.changes[table.plan.qualify(column)]
-                columns[column] = Rewrite(texts, change, at=places, true=true)
+                columns[column] = _as_rewrite(
+                    table.typed[column].take(rows), labels.gather(rows), *self.changes[table.plan.qualify(column)]
+                )
             classes = self.number_classes(name)[rows] if table.quasi else np.zeros(len(rows), np.int64)
             recodings[name] = Recoding(Groups.of(classes), columns, figures if name == FIRST else {})
             own = {column: first[column].fill_null(now).gather(rows) for column, now in self.labels[name].items()}
@@ -96,3 +100,18 @@ class Refreshed(Record):
         }
         removed = {name: own + Counter(why[name][~self.kept[name]].tolist()) for name, own in left.removed.items()}
         return replace(left.keep(self.kept, "waiting"), removed=removed), recodings, remembered
+
+
+def _as_rewrite(column: Column, labels: pl.Series, change: str, true: bool) -> Rewrite:
+    """What each text stands for or covers is taken from today's rows."""
+    texts, at = Coded(labels).distinct()
+    if not len(texts):
+        return Rewrite(texts, change, true=true)
+    groups = Groups(unpack(at))
+    if true:
+        others = (count_people(groups.labels, column.codes) - 1) / max(len(column.values) - 1, 1)
+        return Rewrite(texts, change, covers=np.where((texts == ANY).to_numpy(), 1, others), at=at, true=True)
+    read = column.read(texts)
+    return Rewrite(
+        texts, change, np.where(np.isnan(read) & (texts != "").to_numpy(), centres(column, groups), read), at=at
+    )
