@@ -18,6 +18,7 @@ VISITS = "who,visit,age,dx,came,left,cost\n" + "".join(
 )
 ROLES = 'roles = {person = "who", identifier = ["visit"], quasi = ["age"], keep = ["came", "left", "*"]}\n'
 ROLES += "privacy.k = 2\n"
+WIDE = "time = {start = 2000-01-01, end = 2030-01-01}\n"
 LINKED = ROLES + "privacy.allow_linked_rows = true\n"
 
 
@@ -46,7 +47,7 @@ def test_an_undeclared_person_column_links_rows_too(release):
 
 
 def test_pseudonyms_and_shifts_link_releases_only_by_choice(release, tmp_path):
-    spec = LINKED + 'columns = {who.action = "pseudonymize", came.action = "shift"}\n'
+    spec = LINKED + WIDE + 'columns = {who.action = "pseudonymize", came.action = "shift", left.action = "shift"}\n'
     release(VISITS, spec)
     (tmp_path / "out").rename("first")
     release(VISITS, spec)
@@ -66,13 +67,15 @@ def test_random_codes_are_mapped_in_private_alone(release):
 
 
 def test_a_shift_moves_every_date_and_keeps_a_persons_intervals(release):
-    release(VISITS, ROLES + 'privacy.max_shift_days = 30\ncolumns = {came.action = "shift", left.action = "shift"}')
+    release(
+        VISITS, ROLES + WIDE + 'privacy.max_shift_days = 30\ncolumns = {came.action = "shift", left.action = "shift"}'
+    )
     shifts = [
         (np.datetime64(row[name]) - np.datetime64("2020-03-01")).astype(int) - at - stay
         for at, row in enumerate(by_cost())
         for name, stay in (("came", 0), ("left", 8))
     ]
-    assert all(len(set(shifts[at : at + 4])) == 1 and 0 < abs(shifts[at]) <= 30 for at in range(0, 16, 4))
+    assert all(len(set(shifts[at : at + 4])) == 1 and 0 < shifts[at] <= 30 for at in range(0, 16, 4))
 
 
 def test_masking_pooling_and_top_coding(release):

@@ -295,11 +295,12 @@ def test_too_few_people_are_refused():
         cohortveil.anonymize(stays(17, people=3), facts_spec())
 
 
-def test_a_pseudonym_may_not_join_the_facts_of_several_rows():
-    spec = facts_spec() | {"columns": {"who": {"action": "code"}}}
-    pairs = stays(18).with_columns(who=pl.int_range(300) // 2, age=pl.lit("50"), sex=pl.lit("F"))
+def test_no_other_key_may_join_the_facts_of_several_rows():
+    spec = facts_spec() | {"columns": {"stay": {"action": "code"}}}
+    spec["roles"]["identifier"] = ["stay"]
+    pairs = stays(18).with_columns(stay=pl.int_range(300).shuffle(1) // 2, age=pl.lit("50"), sex=pl.lit("F"))
 
-    assert cohortveil.anonymize(stays(18).with_columns(who=pl.int_range(300).shuffle(0)), spec).holds
+    assert cohortveil.anonymize(stays(18).with_columns(stay=pl.int_range(300).shuffle(0)), spec).holds
     with pytest.raises(cohortveil.RuleNotMet, match="links no two rows"):
         cohortveil.anonymize(pairs, spec)
 

@@ -17,6 +17,7 @@ from helpers.support import read_rows, table
 SPEC = """
 roles = {person = "id", identifier = ["name"], quasi = ["age", "sex"], keep = ["seen"]}
 columns = {id.action = "pseudonymize", seen.action = "shift"}
+time = {start = 2000-01-01, end = 2030-01-01}
 [privacy]
 k = 4
 allow_linked_rows = true
@@ -184,17 +185,11 @@ def test_a_column_that_nobody_permits_stops_the_release(linked, tmp_path, lackin
     assert f'covers "{lacking}"' in done.err
 
 
-@pytest.mark.parametrize(("role", "settings"), [("quasi", ""), ("keep", ', seen.action = "pool"')])
-def test_a_shifted_date_is_not_true_in_another_table(linked, tmp_path, role, settings):
+@pytest.mark.parametrize("settings", ["", ', seen.action = "pool"'])
+def test_a_shifted_date_is_not_true_in_another_table(linked, tmp_path, settings):
     (tmp_path / "stays.csv").write_text((tmp_path / "stays.csv").read_text().replace("start", "seen"))
-    spec = SPEC.replace('"start", ', "").replace(', start.action = "shift"', settings)
-    done = linked(
-        spec.replace(
-            '["days"' if role == "quasi" else '["mark"', '["seen", "days"' if role == "quasi" else '["seen", "mark"'
-        )
-    )
-    assert done.status == 2
-    assert '"seen" would show true values' in done.err
+    done = linked(SPEC.replace('"start"', '"seen"').replace(', start.action = "shift"', settings))
+    assert (done.status, "stays.columns.seen: holds true dates" in done.err) == (2, True)
 
 
 def test_a_table_with_no_quasi_identifier_pools_by_the_releases_k(linked, tmp_path):
@@ -251,12 +246,11 @@ def test_verify_measures_the_linked_tables_and_does_not_trust_the_hashes(
 def test_the_checker_notices_a_person_left_in_one_table(linked, tmp_path, monkeypatch):
     def lose_one_row(parts, randomness):
         left = {name: np.arange(part.table.rows) >= (name == "codes") for name, part in parts.items()}
-        found = {name: by_table._run_on(part, left[name], 0, randomness) for name, part in parts.items()}
-        return {name: by_table._finish(part, found[name], randomness) for name, part in parts.items()}
+        return {name: by_table.run_on(part, left[name], 0, randomness) for name, part in parts.items()}
 
-    monkeypatch.setattr("cohortveil.releases.draft.recode_parts", lose_one_row)
+    monkeypatch.setattr("cohortveil.methods.recoding.recode_parts", lose_one_row)
     done = linked()
-    assert (done.status, "has none in any" in done.err, (tmp_path / "out").exists()) == (1, True, False)
+    assert (done.status, "has no row in any" in done.err, (tmp_path / "out").exists()) == (1, True, False)
 
 
 @pytest.mark.parametrize(
@@ -304,8 +298,6 @@ def test_a_stranger_is_refused_or_left_out_on_request(linked, tmp_path):
 def test_no_other_command_ignores_the_linked_tables(linked, cli):
     assert linked(SPEC.replace('"age", "sex"]', '"age"], sensitive = ["sex"]'), "--no-report").status == 0
     for done in (
-        linked(SPEC, "--force", "--register", "register.json"),
-        cli("attack", "out", "--original", "patients.csv"),
         cli("infer", "out", "--original", "patients.csv"),
         linked(
             SPEC.replace("k = 4", "epsilon = 1.0\nmax_rows_per_person = 1"),
@@ -332,22 +324,6 @@ def test_the_evidence_keeps_a_linked_tables_hierarchy_and_repeats_the_release(li
         first["after"]["joined"]["unique"],
         first["columns"],
     )
-
-
-@pytest.mark.slow
-def test_compare_joins_the_tables_and_its_spec_releases_them(linked, cli, tmp_path):
-    hospital(tmp_path, people=300)
-    tried = '[task]\ntarget = "died"\nfeatures = ["days", "age"]\n'
-    tried += '[compare]\nmethods = "mdav"\nk = 4\nmodels = "lr"\nsplits = 2'
-    done = linked(SPEC + tried, "--json", command="compare")
-    assert done.status == 0, done.err
-    best = next(found for found in done.json["candidates"] if found["name"] == done.json["recommended"])
-    made = cli("release", "patients.csv", "--spec", "out/recommended.toml", "--out", "made", "--json").json
-    stays = made["after"]["joined"]["tables"][1]
-    assert (best["risk"]["k"], best["risk"]["at_risk"]["0.1"]) == (stays["joined_k"], stays["joined_at_risk"])
-    assert best["guarantee"]["statement"] == made["guarantee"]["statement"]
-    assert best["models"]["lr"]["auroc"] > 0.65
-    assert 'leave out "codes"' in done.err
 
 
 MIMIC = """

@@ -8,11 +8,16 @@ import pytest
 
 import cohortveil
 from cohortveil import RuleNotMet, Spec
+from cohortveil.spec.time import Time
 
 from helpers.support import ROOT, read_rows
 
 STORED = ROOT / "tests/stored/v1"
 RELEASES = ["plain", "linked", "labels", "harbor", "private"]
+
+
+WIDE = {"start": "2000-01-01", "end": "2030-01-01"}
+"""The stored table's dates span less than a shift."""
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +39,8 @@ def test_a_spec_opens_and_is_written_back_whole(path):
 
 @pytest.mark.parametrize("name", ["plain", "linked", "labels", "private"])
 def test_a_spec_still_makes_a_release(name):
-    made = cohortveil.anonymize("patients.csv", f"{name}.toml")
+    spec = Spec.load(f"{name}.toml")
+    made = cohortveil.anonymize("patients.csv", spec.model_copy(update={"time": Time(**WIDE)}) if name == "plain" else spec)
     assert made.holds
     assert made.data.columns == list(read_rows(f"{name}/share/data.csv")[0])
     assert made.after.rows == load(f"{name}/evidence/summary.json")["after"]["rows"]
@@ -71,11 +77,13 @@ def test_a_release_still_tells_whom_it_holds():
     assert cohortveil.score_consent("plain", person="P0001").cpiq.score > 0
 
 
-def test_a_key_gives_the_same_pseudonyms_and_shifts():
-    spec = Spec.load("plain.toml").model_dump(exclude_defaults=True)
-    spec["privacy"]["key_file"] = "plain/private/key.txt"
-    again = cohortveil.anonymize("patients.csv", spec).data.select("patient", "seen").rows()
-    assert sorted(again) == sorted((row["patient"], row["seen"]) for row in read_rows("plain/share/data.csv"))
+def test_a_key_gives_the_same_pseudonyms_and_new_shifts(tmp_path):
+    spec = Spec.load("plain.toml").model_dump(exclude_defaults=True) | {"time": WIDE}
+    spec["privacy"]["key_file"] = str(shutil.copy("plain/private/key.txt", tmp_path / "key.txt"))
+    again = set(cohortveil.anonymize("patients.csv", spec).data.select("patient", "seen").rows())
+    old = {(row["patient"], row["seen"]) for row in read_rows("plain/share/data.csv")}
+    assert {who for who, _ in again} == {who for who, _ in old}
+    assert len(again & old) < len(old) / 10
 
 
 def test_a_ledger_remembers_what_was_spent():

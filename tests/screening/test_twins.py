@@ -199,7 +199,8 @@ def test_true_values_may_not_stand_beside_their_disguise(action, word):
     name = "seen" if action == "shift" else "ssn"
     roles = ROLES | {"identifier": list({"name", "ssn", "seen"} - {name} if action == "shift" else ROLES["identifier"])}
     spec = spec_of(names=["x", *[name] * (action == "shift")], roles=roles, columns={name: {"action": action}})
-    with pytest.raises(BadInput, match=f'"x" holds the values of the {word} column "{name}"'):
+    said = "x: holds true dates" if action == "shift" else f'"x" holds the values of the {word} column "{name}"'
+    with pytest.raises(BadInput, match=said):
         cohortveil.anonymize(built(col(name)), spec)
 
 

@@ -36,6 +36,7 @@ def people(ids, **more):
         "roles": {"person": "who", "quasi": ["age"], "keep": ["seen"]},
         "columns": {"who": {"action": "pseudonymize"}, "seen": {"action": "shift"}},
         "privacy": {"k": 1, **more},
+        "time": {"start": "2000-01-01", "end": "2030-01-01"},
     }
     return frame, spec
 

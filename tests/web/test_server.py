@@ -143,8 +143,8 @@ def test_an_undecided_column_is_released_only_by_name(served, tmp_path):
     assert "admitted" not in released()
     assert served.post("role", columns=["admitted"], role="keep")["undecided"] == ["postcode"]
     assert "admitted" in released()
-    state = served.post("role", columns=["admitted"], role="keep", action="shift")
-    assert state["spec"]["columns"]["admitted"]["action"] == "shift" and "admitted" in released()
+    state = served.post("role", columns=["admitted"], role="keep", action="days")
+    assert state["spec"]["columns"]["admitted"]["action"] == "days" and "admitted" in released()
 
 
 @pytest.mark.parametrize("role", ["keep", "sensitive"])

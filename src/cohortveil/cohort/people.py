@@ -11,6 +11,7 @@ from cohortveil.storage.cells import Cells
 from cohortveil.text.identity import person_keys
 from cohortveil.text.notation import looks_blank
 
+_BY_CHANCE = 0.005
 _ROUNDED = r"^\s*(-?\d([.,]\d+)?[eE]\+\d+|#+|#[A-Z/0]+[!?])\s*$"
 # A spreadsheet shows six digits of a number that has twelve or more, and keeps fifteen of any. The rest become zeros.
 _ZEROED = ((r"^[1-9]\d{11,}$", r"^\d{6}0+$", 2), (r"^[1-9]\d{15,}$", r"^\d{15}0+$", 5))
@@ -26,10 +27,12 @@ def read_people(cells: Cells, plan: TablePlan, origin: Origin) -> tuple[Ints, li
         raise blank_people(int(blank.sum()), origin.locate(name, blank.arg_true()[0]))
     refuse_rounded(ids, origin)
     joined = joined_keys(ids, keys)
+    person, notes = rank_labels(keys), []
     if joined.count() and (twins := joined.is_in(keys.implode())).any():
-        raise regrouped_ids(int(twins.sum()), origin.locate(name, twins.arg_true()[0]))
-    person = rank_labels(keys)
-    return person, [note_merged(name)] if not keys.equals(ids) and person.max() + 1 < ids.n_unique() else []
+        if not are_two_schemes(int(twins.sum()), joined.count(), joined.null_count()):
+            raise regrouped_ids(int(twins.sum()), origin.locate(name, twins.arg_true()[0]))
+        notes.append(note_two_schemes(name))
+    return person, notes + [note_merged(name)] * bool(not keys.equals(ids) and person.max() + 1 < ids.n_unique())
 
 
 def refuse_rounded(ids: pl.Series, origin: Origin) -> None:
@@ -53,6 +56,15 @@ def joined_keys(ids: pl.Series, keys: pl.Series) -> pl.Series:
         bare = ids.gather(parted).str.replace_all(r"(\d)[\W_]+", "$1")
         joined = joined.scatter(parted, person_keys(bare))
     return joined
+
+
+def are_two_schemes(twins: int, parted: int, plain: int) -> bool:
+    """Whether so few of the rows with a separator match one without, that two ways of numbering meet by chance."""
+    return twins < _BY_CHANCE * min(parted, plain)
+
+
+def note_two_schemes(name: str) -> str:
+    return f'A few values of "{name}" differ only by a separator. They are taken for different people, as most do not.'
 
 
 def regrouped_ids(rows: int, where: str) -> BadInput:

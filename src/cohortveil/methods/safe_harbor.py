@@ -13,7 +13,7 @@ from cohortveil.grouping import Groups, Recoding, Rewrite, untouched
 from cohortveil.guarantees.safe_harbor import CUT_SHORT
 from cohortveil.methods.base import Method, Options, Randomness
 from cohortveil.runtime import BadInput, quoted
-from cohortveil.spec import role_of
+from cohortveil.spec import TablePlan, role_of
 from cohortveil.spec.fields import Count, Texts
 from cohortveil.spec.safe_harbor import EARLY_YEARS, OLDEST, OLDEST_LABEL, RESTRICTED_ZIPS, VOUCHED
 from cohortveil.spec.time import TIME_ACTIONS
@@ -60,7 +60,6 @@ def safe_harbor(table: Table, options: SafeHarborOptions, randomness: Randomness
     Assumes: every other column has passed `vocabulary.safe_harbor.refuse_unknown_columns`.
     Leaves open: the items of the checklist, which only a person can confirm.
     """
-    _refuse_derived_codes(table)
     cells = {name: filled_cells(table, name) for name in table.plan.roles.shared}
     found = {name: recognize_cut(table, cells[name]) for name in cells}
     years = {name: _years(table, cells[name]) for name in cells if found[name] == "date"}
@@ -92,7 +91,8 @@ def safe_harbor(table: Table, options: SafeHarborOptions, randomness: Randomness
     return Recoding(Groups(table.classes), rewrites, figures, notes, {"method": settled, "columns": changed})
 
 
-def _refuse_derived_codes(table: Table) -> None:
+def _vet(table: Table, stated: TablePlan) -> None:
+    refuse_unknown_columns(table, stated)
     for name, settings in table.plan.columns.items():
         if settings.action in ("pseudonymize", "mask", *TIME_ACTIONS):
             raise table.plan.refuse(
@@ -209,6 +209,6 @@ SAFE_HARBOR = Method(
     needs=None,
     guarantee=CUT_SHORT,
     writes_labels=False,
-    vet=refuse_unknown_columns,
+    vet=_vet,
     description="The listed identifiers were removed, and the columns taken for dates, ages or ZIP codes cut short.",
 )

@@ -16,7 +16,16 @@ from cohortveil.cohort.column import Whole
 from cohortveil.cohort.duplicates import note_repeats
 from cohortveil.cohort.kinds import read_spellings
 from cohortveil.cohort.numbers import ROWS_FOR_MARK
-from cohortveil.cohort.people import blank_ids, blank_people, joined_keys, note_merged, refuse_rounded, regrouped_ids
+from cohortveil.cohort.people import (
+    are_two_schemes,
+    blank_ids,
+    blank_people,
+    joined_keys,
+    note_merged,
+    note_two_schemes,
+    refuse_rounded,
+    regrouped_ids,
+)
 from cohortveil.reading.typed import type_columns
 from cohortveil.runtime import Record
 from cohortveil.sources.formats import decimal_mark_of, respell_header
@@ -200,9 +209,11 @@ def _encode(job: Job, text: SparkText, table: Table) -> SparkTable:
         if 0 < parted < text.rows:
             twins = frame.join(frame.select(F.col(PERSON).alias(_JOINED)), _JOINED, "semi")
             if (found_twins := twins.agg(F.count("*"), F.min(ROW)).collect()[0])[0]:
-                raise regrouped_ids(found_twins[0], origin.locate(roles.person, found_twins[1]))
+                if not are_two_schemes(found_twins[0], parted, text.rows - parted):
+                    raise regrouped_ids(found_twins[0], origin.locate(roles.person, found_twins[1]))
+                notes.append(note_two_schemes(roles.person))
         if count < spellings:
-            notes = [note_merged(roles.person)]
+            notes.append(note_merged(roles.person))
             frame = job.cached(frame.drop(_SPELT).join(frame.groupBy(PERSON).agg(F.min(_SPELT).alias(_SPELT)), PERSON))
         frame = frame.withColumn(PERSON, F.col(_SPELT))  # One of the input's own spellings, for the row map.
     different = frame.select(_LIKENESS, *outline.typed, *people).distinct().count()

@@ -5,22 +5,23 @@ import { ROLES, count } from "../words.js";
 
 const OPTIONS = Object.entries(ROLES).flatMap(([role, [label]]) =>
   [[role, label], ...(role === "sensitive" ? [["both", "Sensitive, and a fact"]] : [])]);
-const COMPOUND = { shift: { role: "keep", action: "shift" }, both: { role: "sensitive", also_fact: true } };
+const MOVES = [["days", "Keep, as days"], ["shift", "Keep, shifted"]];
+const COMPOUND = { days: { role: "keep", action: "days" }, shift: { role: "keep", action: "shift" }, both: { role: "sensitive", also_fact: true } };
 const place = (column) => (column.undecided ? -1 : ["person", "identifier", "quasi", "sensitive", "facts", "keep"].indexOf(column.role));
 
 function line(state, { name, role, proposed }) {
   const undecided = state.undecided.includes(name);
   const action = state.spec.columns[name]?.action;
-  const shifted = action === "shift";
+  const moved = role === "keep" && MOVES.some(([move]) => move === action);
   const both = role === "sensitive" && state.facts.includes(name);
   const onchange = ({ target }) => ask("role", { columns: [name], ...(COMPOUND[target.value] ?? { role: target.value }) });
-  const dates = shifted || proposed.settings.type === "date" || proposed.reason.includes('"shift"');
-  const options = [...(undecided ? [["", "Undecided"]] : []), ...OPTIONS, ...(dates ? [["shift", "Keep, shifted"]] : [])];
+  const dates = moved || proposed.settings.type === "date" || proposed.reason.includes('"shift"');
+  const options = [...(undecided ? [["", "Undecided"]] : []), ...OPTIONS, ...(dates ? MOVES : [])];
   const changed = !undecided && (role !== proposed.role || both !== proposed.also_fact || proposed.undecided);
   return h(undecided ? "tr.undecided" : "tr",
     h("th", { scope: "row" }, name, proposed.label && h("small", proposed.label)),
-    h("td", select({ "aria-label": `Role of ${name}`, value: undecided ? "" : shifted ? "shift" : both ? "both" : role, onchange }, options),
-      action && !["drop", "shift"].includes(action) && h("span.tag", `Released by the spec's action: ${action}`)),
+    h("td", select({ "aria-label": `Role of ${name}`, value: undecided ? "" : moved ? action : both ? "both" : role, onchange }, options),
+      action && action !== "drop" && !moved && h("span.tag", `Released by the spec's action: ${action}`)),
     h("td.soft", changed && h("span.tag", "Your choice"), proposed.reason));
 }
 
