@@ -47,7 +47,8 @@ def measure_outcome_rates(study: Study, researcher: Researcher) -> Iterator[Outc
     cases = researcher.outcome.cases(study.sheet.values[researcher.outcome.column.name])
     known, everyone = ~np.isnan(cases), float(np.nanmean(cases))
     for kind, rows in study.vulnerable.items():
-        sides = rows & known, ~rows & known
+        own = study.joined.spread(rows, study.joined.counted, study.joined.join.base)
+        sides = own & known, ~own & known
         cells = [side & (cases == flag) for side in sides for flag in (0, 1)]
         if not all(side.any() for side in sides) or any(map(study.sheet.is_small, cells)):
             yield OutcomeRate(kind, int(rows.sum()), None, None, everyone, None, None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from cohortveil.comparison.facts import keep_facts
+from cohortveil.comparison.facts import keep_all_facts
 from cohortveil.comparison.results import ORIGINAL
 from cohortveil.guarantees.differential import NOISED_CELLS
 from cohortveil.guarantees.k_anonymity import K_ANONYMITY
@@ -46,13 +46,14 @@ def list_settings(spec: Spec, thorough: bool) -> list[Setting]:
     for key, names in (("methods", asked.methods or ()), ("options", asked.options)):
         for name in names:
             method_named(name, locate(spec, f"compare.{key}"))
-    if asked.knows and not spec.roles.facts:
+    if asked.knows and not spec.has_facts:
         raise spec.refuse("compare.knows", "needs a column under facts.", "Give it that, or remove this key.")
     methods = [METHODS[name] for name in dict.fromkeys(asked.methods or ())] or [
         method for method in METHODS.values() if _suits(method, spec) or (method is own and not own.unmet(spec))
     ]
     vulnerable = asked.without_vulnerable or ("all" if thorough else "lowest-k")
-    kinds = () if vulnerable == "none" else (*THRESHOLDS, *[HOMOGENEITY] * bool(spec.roles.sensitive))
+    sensitive = bool(spec.roles.sensitive) or any(table.roles.sensitive for table in spec.tables.values())
+    kinds = () if vulnerable == "none" else (*THRESHOLDS, *[HOMOGENEITY] * sensitive)
     found = [Setting(ORIGINAL, without=kinds)]
     for method in methods:
         for at, tried in enumerate(_specs(spec, method, thorough)):
@@ -71,6 +72,8 @@ def list_settings(spec: Spec, thorough: bool) -> list[Setting]:
 
 def _suits(method: Method[Any], spec: Spec) -> bool:
     """It enforces the spec's whole rule, and needs nothing else but a k."""
+    if spec.tables and not method.guarantee.spans_tables:
+        return False
     return not method.unmet(spec) and (
         method.needs in spec.privacy.rules or (method.needs == "k" and method.guarantee.kind == wanted_kind(spec))
     )
@@ -98,7 +101,7 @@ def _specs(spec: Spec, method: Method[Any], thorough: bool) -> Iterator[Spec]:
     options = light | own | asked.options.get(method.name, {})
     ks = [*_values(asked.k, _KS, privacy.k)] if "k" in (method.needs, method.needs_too) else [rule.get("k")]
     epsilons: list[float | None] = [*list_epsilons(spec)] if "epsilon" in method.meets else [None]
-    protects_facts = bool(spec.roles.facts) and "facts" in method.meets
+    protects_facts = spec.has_facts and "facts" in method.meets
     rules = _with_knows(spec, ks) if protects_facts else [(k, None) for k in ks]
     for (k, knows), epsilon in product(rules, epsilons):
         tried = spec.replace(
@@ -107,7 +110,7 @@ def _specs(spec: Spec, method: Method[Any], thorough: bool) -> Iterator[Spec]:
             compare=Compare(),
         )
         if "facts" in method.unmet(spec):
-            tried = keep_facts(tried)
+            tried = keep_all_facts(tried)
         if method.name in (spec.method.name, *(asked.methods or ()), *asked.options):
             method.accept(Plan.of(tried).first)
         yield tried

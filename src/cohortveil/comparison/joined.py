@@ -1,20 +1,38 @@
-"""A cohort as `compare` needs it: each table is released by itself, and the researcher then joins them into one."""
+"""A cohort as `compare` needs it: its tables are released, and the researcher then joins them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from cohortveil.cohort import Cohort, Ints, Table, combine
+from cohortveil.cohort import Bools, Cohort, Ints, Table
 from cohortveil.comparison.facts import keep_facts
-from cohortveil.grouping import Groups, Recoding, Rewrite
-from cohortveil.releases.draft import Draft, TableDraft, draft_rerun
-from cohortveil.releases.share import write_shared
+from cohortveil.methods.keys import Key
+from cohortveil.methods.planning import require_linkable
+from cohortveil.methods.time.moving import count_days
+from cohortveil.releases.draft import Draft, draft_rerun
 from cohortveil.risk.joined import Join
 from cohortveil.runtime import Record, quoted
 from cohortveil.sources.source import Source
-from cohortveil.spec import FIRST, Plan, Privacy, TablePlan
+from cohortveil.spec import FIRST, Plan, TablePlan
 from cohortveil.spec.spec import Spec, with_formats
+from cohortveil.storage.cells import Cells
+
+_SAME_ON_EVERY_RUN = Key(b"the original's partial dates")
+
+
+class Shared(Record):
+    """One table of a data set, in the input's order."""
+
+    cells: Cells
+    origin: Ints | None
+    """The input row that each row came from; None where rows are synthetic."""
+
+    @property
+    def rows(self) -> Ints:
+        assert self.origin is not None
+        return self.origin
 
 
 class JoinedCohort(Record):
@@ -25,6 +43,8 @@ class JoinedCohort(Record):
         """Of the table that has the target; with no task, of the one that reaches most quasi-identifiers."""
         task, tables = self.cohort.joined_task, self.cohort.tables
         joins = [Join.of(tables, name) for name in tables if not task or task.target in tables[name].cells.columns]
+        if self.cohort.plan.whole_patients:  # Otherwise the join's risk is given, and must be no less than a release's.
+            joins = [join.without_chance(tables) for join in joins]
 
         def reach(join: Join) -> int:
             return sum(len(tables[name].quasi) for name in (join.base, *join.links))
@@ -39,68 +59,95 @@ class JoinedCohort(Record):
         return best
 
     @cached_property
+    def looked_up(self) -> dict[str, Ints]:
+        return self.join.rows(self.cohort.tables)
+
+    @cached_property
+    def moved(self) -> Cohort:
+        """The input on the scales of its releases: where those count days since an anchor, so does it."""
+        if self.cohort.plan.time_action != "days":
+            return self.cohort
+        moved = count_days(self.cohort, _SAME_ON_EVERY_RUN).cohort
+        return replace(moved, tables={name: _with_numbers_of_days(table) for name, table in moved.tables.items()})
+
+    @cached_property
     def table(self) -> Table:
-        """The joined input, under the steward's own rule and task."""
-        tables, first = self.cohort.tables, self.cohort.first.plan
-        join, joined = self.join, self.join.table(tables)
-        own, task = joined.plan, self.cohort.joined_task or first.task
-        joined = replace(joined, plan=first.replace(roles=own.roles, columns=own.columns, join_keys=(), task=task))
-        if not first.join_keys:
-            return joined
-        note = f'Risk, loss and models are of the rows of "{join.base}"'
-        note += f", joined with {quoted(join.links)}." if join.links else "."
-        if apart := [name for name in tables if name not in (join.base, *join.links)]:
-            note += f" They leave out {quoted(apart)}, of which such a row has no single one."
-        note += " A candidate's k is each table's by itself; its risk here is that of the joined rows."
-        return replace(joined, notes=(note, *(f"{n}: {each}" for n, table in tables.items() for each in table.notes)))
+        """The rows that the researcher works with, under the steward's own rule and task."""
+        return self._join(self.moved)
 
-    def draft(self, spec: Spec, rows: Ints | None, seed: int | None) -> Draft:
-        """A release of these joined rows' people, or of all. The methods see no other row."""
-        cohort = self.cohort if rows is None else self.cohort.take(self.cohort.rows_with(self.join.base, rows))
+    @cached_property
+    def seen(self) -> Cohort:
+        """The input as risk is measured on it: whole patients where they are protected, and else the joined rows."""
+        if self.cohort.plan.whole_patients:
+            return self.cohort
+        return Cohort({FIRST: self.table if self.moved is self.cohort else self._join(self.cohort)})
+
+    @property
+    def counted(self) -> str:
+        """The table whose rows the figures of risk count."""
+        return FIRST if self.cohort.plan.whole_patients else self.join.base
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        tables, join = self.cohort.tables, self.join
+        if not self.cohort.plan.has_joins:
+            return self.cohort.first.notes
+        rows = f'the rows of "{join.base}"' + f", joined with {quoted(join.links)}" * bool(join.links)
+        if self.cohort.plan.whole_patients:
+            note = f"Risk is that of whole patients, in all the tables. Models and conclusions are of {rows}."
+        else:
+            note = f"Risk, models and conclusions are of {rows}. A candidate's k is each table's by itself."
+        return note, *(f"{name}: {each}" for name, table in tables.items() for each in table.notes)
+
+    def _join(self, cohort: Cohort) -> Table:
+        first, joined = cohort.first.plan, self.join.table(cohort.tables, self.looked_up)
+        own = joined.plan
+        return replace(joined, plan=first.replace(roles=own.roles, columns=own.columns, join_keys=(), task=cohort.task))
+
+    def spread(self, flags: Bools, name: str, over: str) -> Bools:
+        """From flags on one table's rows to flags on another's: a row has one if any of its patient's rows has."""
+        if name == over:
+            return flags
+        owners = self.cohort.owners
+        return (np.bincount(owners[name][flags], minlength=self.cohort.people) > 0)[owners[over]]
+
+    def share_input(self) -> dict[str, Shared]:
+        return {name: Shared(table.cells, np.arange(table.rows)) for name, table in self.moved.tables.items()}
+
+    def draft(self, spec: Spec, rows: Ints | None, seed: int | None) -> tuple[Draft, dict[str, Ints]]:
+        """A release of these joined rows' people, or of all; and each table's rows that the methods were given."""
+        cohort = self.cohort
+        given = {name: np.arange(table.rows) for name, table in cohort.tables.items()}
+        if rows is not None:
+            cohort = cohort.take(given := cohort.rows_with(self.join.base, rows))
+        require_linkable(spec, plan := Plan.of(with_formats(spec, ())))
         source = Source({name: table.cells.frame() for name, table in cohort.tables.items()})
-        plans = {
-            name: _as_read(own, cohort.tables[name]) for name, own in Plan.of(with_formats(spec, ())).tables.items()
-        }
-        return draft_rerun(source, Plan(plans), seed)
+        plans = {name: _as_read(own, cohort.tables[name]) for name, own in plan.tables.items()}
+        return draft_rerun(source, Plan(plans, cohort.joined_task), seed), given
 
-    def join_draft(self, draft: Draft) -> Draft:
-        """A draft of one table. The rule is the tables' own, so joined rows are only measured."""
-        if not draft.plan.has_joins:
-            return draft
-        parts, base = draft.tables, draft.tables[self.join.base]
-        given = {name: part.table for name, part in parts.items()}
-        whole, found = self.join.table({name: part.whole for name, part in parts.items()}), self.join.rows(given)
-        columns = dict(base.recoding.columns) | {
-            new: _gather(parts[name].recoding.columns[old], found[name])
-            for name, old, new in self.join.columns(given)
-            if old in parts[name].recoding.columns
-        }
-        own = base.recoding.groups
-        others = [np.append(parts[name].recoding.groups.labels, -1)[rows] + 1 for name, rows in found.items()]
-        recoding = Recoding(Groups.of(np.where(own.kept, combine([own.labels + 1, *others]), -1)), columns)
-        privacy, method = Privacy(max_suppression=1.0), draft.plan.first.method
-        plan = whole.plan.replace(name=FIRST, file=None, join_keys=(), privacy=privacy, method=method)
-        table = (whole := replace(whole, plan=plan)).take(base.sample)
-        joined = TableDraft(
-            whole, base.sample, table, plan, recoding, base.rows, *write_shared(table, recoding, base.rows)
+    def join_shared(self, shared: Mapping[str, Shared]) -> Shared:
+        """A row that looks up one that was not released finds blanks."""
+        base, found = shared[self.join.base], {}
+        for name, rows in self.looked_up.items():
+            place = np.full(self.cohort.tables[name].rows + 1, -1)
+            place[shared[name].rows] = np.arange(len(shared[name].rows))
+            found[name] = place[rows[base.rows]]
+        columns = (
+            shared[name].cells[old].extend_constant("", 1).gather(found[name]).alias(new)
+            for name, old, new in self.join.columns(self.cohort.tables)
         )
-        return replace(draft, tables={FIRST: joined}, plan=Plan({FIRST: plan}), files=joined.files)
+        return Shared(base.cells.with_columns(columns), base.origin)
+
+
+def _with_numbers_of_days(table: Table) -> Table:
+    plan = table.plan
+    numbers = {name: plan.column(name).replace(type="number", format=None, missing=()) for name in plan.dates}
+    return replace(table, plan=plan.with_columns(numbers))
 
 
 def _as_read(plan: TablePlan, table: Table) -> TablePlan:
     """Consent is applied already. A part keeps the whole table's types, except where a public domain decides."""
-    public = {name for name, column in plan.columns.items() if column.bounds or column.values}
-    columns = {name: plan.column(name) if name in public else typed for name, typed in table.plan.columns.items()}
-    read = plan.replace(roles=table.plan.roles, columns=columns, task=table.plan.task, consent=None)
+    own, public = table.plan, {name for name, column in plan.columns.items() if column.bounds or column.values}
+    columns = {name: plan.column(name) if name in public else typed for name, typed in own.columns.items()}
+    read = plan.replace(roles=own.roles, columns=columns, task=own.task, time=own.time, consent=None)
     return keep_facts(read) if table.facts and not plan.roles.facts else read
-
-
-def _gather(rewrite: Rewrite, rows: Ints) -> Rewrite:
-    """These rows of a rewritten column; -1 gives a blank."""
-    meanings, covers, heights = (
-        None if figures is None else np.append(figures, blank)
-        for figures, blank in ((rewrite.meanings, np.nan), (rewrite.covers, 0), (rewrite.heights, 0))
-    )
-    count = len(rewrite.texts)
-    at = np.append(rewrite.coded.by_row(np.arange(count)), count)[rows]
-    return Rewrite(rewrite.texts.extend_constant("", 1), rewrite.change, meanings, covers, heights, at)

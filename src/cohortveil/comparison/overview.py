@@ -5,42 +5,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from cohortveil.cohort import Bools, Floats, Ints
+from cohortveil.cohort import Bools, Floats
+from cohortveil.comparison.costs import mark_released, measure_information, measure_losses
 from cohortveil.comparison.data_set import DataSet
-from cohortveil.comparison.facts import measure_crowds, measure_information, show
+from cohortveil.comparison.exposure import assess, measure_crowds, size_classes, take_rows
 from cohortveil.comparison.grid import Setting, wanted_kind
 from cohortveil.comparison.results import Burden, Candidate
 from cohortveil.comparison.study import Study
-from cohortveil.grouping import column_losses, released_values
-from cohortveil.releases.results import Summary
-from cohortveil.risk.assess import assess_table
 from cohortveil.risk.known import with_known
+from cohortveil.risk.shown import show_cohort
 from cohortveil.spec import THRESHOLDS
 from cohortveil.utility.divergence import smooth
 
 _TOP = THRESHOLDS[-1]
 
 
-def survey_candidate(
-    study: Study, setting: Setting, data_set: DataSet, summary: Summary | None, without: str
-) -> Candidate:
-    """`summary` is the release's own, whose rule the checker found true; None for the original."""
-    kept = data_set.kept(without)
-    sheet, table = data_set.literal, data_set.table
-    if not kept.all():
-        sheet, table = sheet.take(kept), table.take(np.flatnonzero(kept))
-    origin, sizes = sheet.origin, table.count_people(table.classes)[table.classes]
-    bands = [] if origin is None else [column.take(origin, table) for column in study.bands]
-    risk = summary.after if summary and kept.all() else assess_table(table, bands)
-    if not setting.spec and kept.all():
-        risk = with_known(risk, [show(table)], bands)
-    if origin is None:
-        loss, burdens = None, [_count_burden(study, *subgroup) for subgroup in study.subgroups]
+def survey_candidate(study: Study, setting: Setting, data_set: DataSet, without: str) -> Candidate:
+    """A release that leaves nobody out as vulnerable has the figures of its own summary."""
+    joined, kept, summary = study.joined, data_set.count_without(without), data_set.summary
+    sheet, seen, counted, whole = data_set.literal, data_set.seen, joined.seen.first, bool(kept.all())
+    if not whole:
+        sheet, seen = sheet.take(data_set.kept(without)), take_rows(seen, np.flatnonzero(kept))
+    origin = data_set.origin[joined.counted][kept] if data_set.origin else None
+    bands = [] if origin is None else [column.take(origin, seen.first) for column in study.bands]
+    if summary and whole and _measures_alike(study, data_set):
+        risk = summary.after
     else:
-        losses, exposed = _losses(study, data_set, origin), _flags(study, origin[data_set.vulnerable[_TOP][kept]])
-        loss, burdens = float(np.nansum(losses)), list(_burdens(study, exposed, _flags(study, origin), losses))
+        risk = with_known(assess(seen, bands), show_cohort(seen), bands) if whole else assess(seen, bands)
+    loss, information, burdens = None, None, [_count_burden(study, *subgroup) for subgroup in study.subgroups]
+    if origin is not None:
+        released, exposed = mark_released(data_set, kept), data_set.mark_input(data_set.vulnerable[_TOP] & kept)
+        (loss, losses), information = measure_losses(data_set, released), measure_information(data_set, released)
+        burdens = list(_burdens(study, exposed, released[joined.counted], losses))
     privacy = setting.spec and setting.spec.privacy
-    guarantee = (data_set.verdict or summary.guarantee) if summary and not without else None
+    guarantee = summary.guarantee if summary and not without else None
     return Candidate(
         name=setting.name_without(without),
         method=setting.method,
@@ -51,30 +49,23 @@ def survey_candidate(
         meets_rule=setting.as_strict and guarantee is not None and guarantee.kind == wanted_kind(study.table.plan),
         guarantee=guarantee,
         risk=risk,
-        loss=summary.loss if summary and kept.all() else loss,
-        share_meeting_k=float((sizes >= study.k).sum() / max(study.table.rows, table.rows)),
+        loss=summary.loss if summary and whole else loss,
+        share_meeting_k=float((size_classes(seen) >= study.k).sum() / max(counted.rows, seen.first.rows)),
         subgroups=tuple(burdens),
         conclusions=study.analyst(sheet),
         shares=tuple(smooth(study.watched.counts(sheet)).tolist()) if study.watched else (),
         knows=privacy.knows if privacy else None,
-        information_kept=None if origin is None else measure_information(study.table, table, origin),
-        with_facts=measure_crowds(study.table, table, study.k) if study.table.facts and origin is not None else (),
+        information_kept=information,
+        with_facts=measure_crowds(joined.cohort, seen, study.k) if counted.plan.has_facts and data_set.origin else (),
+        removed_rows=summary.removed_rows if summary else 0,
     )
 
 
-def _flags(study: Study, rows: Ints) -> Bools:
-    return np.bincount(rows, minlength=study.table.rows) > 0
-
-
-def _losses(study: Study, data_set: DataSet, origin: Ints) -> Floats:
-    """Each input row's part of the loss; NaN for one that a method's own sample left out."""
-    table, sample = study.table, np.arange(study.table.rows)
-    if draft := data_set.draft:
-        table, sample = draft.first.table, draft.first.sample
-    values = released_values(table, draft.first.recoding) if draft else [column.numbers for column in table.quasi]
-    losses = np.full(study.table.rows, np.nan)
-    losses[sample] = np.mean(column_losses(table, values, _flags(study, origin)[sample]), axis=0)
-    return losses
+def _measures_alike(study: Study, data_set: DataSet) -> bool:
+    """A release's own risk is of whole patients if it protects them, and else of its first table's rows alone."""
+    assert data_set.draft
+    plan = data_set.draft.plan
+    return plan.whole_patients or not (plan.has_joins or study.joined.cohort.plan.whole_patients)
 
 
 def _count_burden(study: Study, column: str, band: str) -> Burden:

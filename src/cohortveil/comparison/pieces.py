@@ -14,7 +14,6 @@ from cohortveil.comparison.overview import survey_candidate
 from cohortveil.comparison.results import Candidate
 from cohortveil.comparison.study import Study
 from cohortveil.methods.private import DEFAULT_DELTA
-from cohortveil.releases.summarize import summarize
 from cohortveil.runtime import CohortveilError, cores, fault
 from cohortveil.runtime.errors import is_out_of_memory
 from cohortveil.utility.sheet import Sheet
@@ -44,12 +43,7 @@ class Pieces:
         return self._study.researcher
 
     def overviews(self, setting: Setting) -> Overviews:
-        def prepare() -> Callable[[str], Candidate]:
-            data_set = self._whole(setting)
-            summary = summarize(data_set.draft)[0] if data_set.draft else None
-            return lambda without: survey_candidate(self._study, setting, data_set, summary, without)
-
-        return _each(setting, prepare)
+        return _each(setting, lambda: partial(survey_candidate, self._study, setting, self._whole(setting)))
 
     def trials(self, setting: Setting, split: int, lead: str | None, explain: bool) -> Trials:
         researcher, seed = self._researcher, int(self._study.rng(_MODELS, split).integers(2**31))

@@ -61,6 +61,8 @@ class Candidate(Result):
     information_kept: float | None = None
     with_facts: tuple[Known, ...] = ()
     """Where the spec has facts: `known` over those columns alone, and under the spec's k."""
+    removed_rows: int = 0
+    """Those that its release truncates or cuts from long histories, in all the tables."""
 
     @property
     def cost(self) -> float | None:

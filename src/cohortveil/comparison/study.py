@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from cohortveil.cohort import Bands, Bools, Cohort, Table, bands_of
+from cohortveil.comparison.exposure import mark_vulnerable
+from cohortveil.comparison.features import Features
 from cohortveil.comparison.joined import JoinedCohort
 from cohortveil.comparison.results import VULNERABLE
-from cohortveil.risk.vulnerable import find_vulnerable
 from cohortveil.runtime import Record, import_extra, suggest
 from cohortveil.spec import THRESHOLDS, locate
-from cohortveil.spec.task import SweepSpec, Task
+from cohortveil.spec.task import SweepSpec
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.utility.conclusions import Analyst
 from cohortveil.utility.divergence import Watched
@@ -27,8 +28,11 @@ _BANDS_A_COLUMN = 12
 class Study(Record):
     joined: JoinedCohort
     table: Table
+    """The rows that the researcher works with."""
     sheet: Sheet
+    features: Features | None
     bands: list[Bands]
+    """These, the vulnerable and the subgroups are over the rows that the figures of risk count."""
     vulnerable: dict[str, Bools]
     subgroups: dict[tuple[str, str], Bools]
     """By column and band: the vulnerable, and each quasi-identifier's largest bands."""
@@ -57,19 +61,25 @@ def design_study(cohort: Cohort, thorough: bool, seed: int | None) -> Study:
     table = (joined := JoinedCohort(cohort)).table
     plan, asked, task = table.plan, table.plan.compare, table.plan.task
     _require_columns(table)
-    features = _features(table, task) if task else []
+    features = Features.of(joined, task) if task else None
     predicted = [task.target, *filter(None, [task.time])] if task else []
     covariates = [name for name in asked.covariates or plan.roles.quasi if name not in predicted]
     swept = [asked.sweep.over, *asked.sweep.subgroup] if asked.sweep else []
-    sheet = make_sheet(table, [*plan.roles.quasi, *features, *covariates, *asked.match_on, *swept, *predicted])
+    read = features.columns if features else ()
+    sheet = make_sheet(table, [*plan.roles.quasi, *read, *covariates, *asked.match_on, *swept, *predicted])
+    if features:
+        sheet = replace(sheet, summaries=features.summarize(sheet, joined.share_input()))
     outcome = outcome_of(table, task, sheet.columns[task.target]) if task else None
     _require_fit(table, sheet, outcome)
-    bands, exposed = [bands_of(table, column) for column in table.quasi], find_vulnerable(table)
+    counted, exposed = joined.seen.first, mark_vulnerable(joined.seen)
+    bands = [bands_of(counted, column) for column in counted.quasi]
     subgroups = {(VULNERABLE, "risk above 10%"): exposed[THRESHOLDS[-1]]}
     for column in bands:
         for band in sorted(np.argsort(-column.people, kind="stable")[:_BANDS_A_COLUMN]):
             subgroups[column.column, column.names[band]] = column.packed == band
-    subgroups = {name: rows for name, rows in subgroups.items() if rows.any() and not sheet.is_small(rows)}
+    subgroups = {name: rows for name, rows in subgroups.items() if counted.people_among(rows) >= SMALL_GROUP}
+    members = [joined.spread(rows, joined.counted, joined.join.base) for rows in subgroups.values()]
+    own_bands = bands if counted is table else [bands_of(table, column) for column in table.quasi]
     size, costly = THOROUGH if thorough else LIGHT, None if thorough or asked.max_rows else _COSTLY_ROWS
     if asked.layers:
         size = replace(size, layers=asked.layers, steps=THOROUGH.steps)
@@ -77,12 +87,13 @@ def design_study(cohort: Cohort, thorough: bool, seed: int | None) -> Study:
         joined=joined,
         table=table,
         sheet=sheet,
+        features=features,
         bands=bands,
         vulnerable=exposed,
         subgroups=subgroups,
-        analyst=Analyst(sheet, bands, terms_of(sheet, covariates), outcome, task.time if task else None),
+        analyst=Analyst(sheet, own_bands, terms_of(sheet, covariates), outcome, task.time if task else None),
         watched=_watch(table, sheet, asked.sweep) if asked.sweep else None,
-        researcher=Researcher(outcome, features, asked, size, costly, [*subgroups.values()]) if outcome else None,
+        researcher=Researcher(outcome, features.names, asked, size, costly, members) if outcome and features else None,
         splits=asked.splits or (100 if asked.protocol == "paper" else 10 if thorough else 5),
         most_rows=asked.max_rows or (None if thorough else _LIGHT_ROWS),
         seed=seed,
@@ -112,8 +123,9 @@ def _require_columns(table: Table) -> None:
     if asked.sweep:
         named["compare.sweep"] = (asked.sweep.over, *asked.sweep.subgroup)
     if task:
-        named |= {"task.target": (task.target,), "task.features": task.features, "task.exclude": task.exclude}
-        named["task.time"] = (task.time,) if task.time else ()
+        named |= {"task.target": (task.target,), "task.time": (task.time,) if task.time else ()}
+        if task.target in (task.features or ()):
+            raise table.plan.refuse("task.features", f'"{task.target}" is the target.', "Remove it here.")
     for key, names in named.items():
         for name in names or ():
             if name not in shared:
@@ -122,15 +134,8 @@ def _require_columns(table: Table) -> None:
                     f'"{name}" is not a column that the researcher gets.',
                     suggest(name, shared) or "Name a column under quasi, facts, sensitive or keep.",
                 )
-            if task and name == task.target and key not in ("task.target", "task.exclude", "compare.sweep"):
+            if task and name == task.target and key not in ("task.target", "compare.sweep"):
                 raise table.plan.refuse(key, f'"{name}" is the target.', "Remove it here.")
-
-
-def _features(table: Table, task: Task) -> list[str]:
-    left_out = (task.target, task.time, *task.exclude)
-    if features := [name for name in dict.fromkeys(task.features or _shared_columns(table)) if name not in left_out]:
-        return features
-    raise table.plan.refuse("task", "no column is left to predict from.", "Give it features.")
 
 
 def _require_fit(table: Table, sheet: Sheet, outcome: Outcome | None) -> None:

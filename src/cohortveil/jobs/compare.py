@@ -17,6 +17,7 @@ from cohortveil.folder.layout import COMPARISON, COMPARISON_MANIFEST, COMPARISON
 from cohortveil.folder.manifest import make_manifest
 from cohortveil.folder.publishing import Destination, building, files_read, require_free
 from cohortveil.methods import method_of
+from cohortveil.methods.applicability import require_something_in_cohort
 from cohortveil.methods.planning import require_linkable
 from cohortveil.reading.cohort import read_cohort
 from cohortveil.reading.consent import require_current
@@ -46,9 +47,12 @@ def compare(
     to = None if out is None else require_free(out, force, files_read(data, given))
     require_linkable(given, plan := Plan.of(given))
     cohort, _ = read_cohort(Source.of(data, plan), plan)
-    specs = [setting.spec for setting in settings if setting.spec and setting.spec.roles == given.roles]
+    specs = [setting.spec for setting in settings if setting.spec and setting.spec.has_facts == given.has_facts]
     for each in {(method_of(each).guarantee, bool(each.privacy.epsilon)): each for each in specs}.values():
-        screen(cohort.with_rule_of(Plan.of(each)))
+        ruled = cohort.with_rule_of(Plan.of(each))
+        if cohort.plan.whole_patients:  # A candidate is given the columns by name, and would pass where a glob fails.
+            require_something_in_cohort(ruled)
+        screen(ruled)
     study = design_study(cohort, thorough, seed)
     store = Store.beside(to.path, cohort, thorough, seed) if to else Store()
     try:
@@ -96,14 +100,19 @@ def _comparison(study: Study, settings: list[Setting], store: Store) -> Comparis
         sweep=swept,
         beeswarm=every[0].trials[0].beeswarm if design else (),
         seeded=study.seed is not None,
-        notes=(*study.table.notes, *_note_kept_facts(study, settings)),
+        notes=(
+            *study.joined.notes,
+            *(study.features.notes if study.features else ()),
+            *_note_kept_facts(study, settings),
+        ),
         knows=study.table.plan.knows,
     )
     return replace(found, findings=tuple(list_findings(found)))
 
 
 def _note_kept_facts(study: Study, settings: list[Setting]) -> list[str]:
-    methods = dict.fromkeys(each.method for each in settings if each.spec and study.table.facts and not each.spec.knows)
+    facts = study.table.plan.has_facts
+    methods = dict.fromkeys(each.method for each in settings if each.spec and facts and not each.spec.knows)
     return [f'The method "{name}" cannot protect facts, and was tried with them kept as written.' for name in methods]
 
 

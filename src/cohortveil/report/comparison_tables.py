@@ -79,6 +79,7 @@ def _headline(found: Comparison, each: Candidate) -> Row:
         **{f"at_risk_{threshold}": rows for threshold, rows in each.risk.at_risk.items()},
         "homogeneous": each.risk.homogeneous,
         "share_meeting_k": each.share_meeting_k,
+        "removed_rows": each.removed_rows,
         "loss": each.loss,
         "information_kept": each.information_kept,
         **{f"at_risk_knowing_{known.facts}": known.at_risk for known in each.with_facts},

@@ -8,11 +8,11 @@ import polars as pl
 
 from cohortveil.check import joins
 from cohortveil.check.results import JoinedRisk
-from cohortveil.cohort import Cohort, Column, Ints, Table
+from cohortveil.cohort import Cohort, Column, Hierarchy, Ints, Table
+from cohortveil.cohort.table import TYPED_ROLES
 from cohortveil.risk.assess import assess_table
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import CohortveilError, Record
-from cohortveil.spec import role_of
 
 
 def sides_of(tables: Mapping[str, Table]) -> dict[str, joins.Side]:
@@ -47,19 +47,37 @@ class Join(Record):
                 taken.add(new)
                 yield name, column, new
 
-    def table(self, tables: Mapping[str, Table]) -> Table:
-        base, rows = tables[self.base], self.rows(tables)
+    def list_keyed(self, tables: Mapping[str, Table]) -> list[str]:
+        """The tables that are looked up by more than the person."""
+        return [name for name, on in self.links.items() if on[0] != tables[self.base].plan.roles.person]
+
+    def without_chance(self, tables: Mapping[str, Table]) -> "Join":
+        """A column that is no key, and finds few rows on either side, only happens to have the same name."""
+        keys, found = tables[self.base].plan.join_keys, self.rows(tables)
+
+        def is_meant(name: str) -> bool:
+            rows = found[name][found[name] >= 0]
+            return 2 * len(rows) > len(found[name]) or 2 * len(np.unique(rows)) > tables[name].rows
+
+        return replace(self, links={name: on for name, on in self.links.items() if on[0] in keys or is_meant(name)})
+
+    def table(self, tables: Mapping[str, Table], rows: Mapping[str, Ints] | None = None) -> Table:
+        """`rows` are those that are looked up, where they have been found already."""
+        base, rows = tables[self.base], self.rows(tables) if rows is None else rows
         cells, settings, keep = [], dict(base.plan.columns), list(base.plan.roles.keep)
-        typed = {"quasi": list(base.quasi), "sensitive": list(base.sensitive)}
+        typed, hierarchies = {role: list(getattr(base, role)) for role in TYPED_ROLES}, dict(base.hierarchies)
         for name, old, new in self.columns(tables):
             other = tables[name]
             cells.append(other.cells[old].extend_constant("", 1).gather(rows[name]).alias(new))
             settings[new] = other.plan.column(old)
-            if (role := role_of(other.plan.roles)[old]) == "keep":
+            if old not in other.typed:
                 keep.append(new)
-            else:
-                column = next(column for column in getattr(other, role) if column.name == old)
-                typed[role].append(replace(_gather(column, rows[name]), name=new))
+                continue
+            column = replace(_gather(other.typed[old], rows[name]), name=new)
+            for role in (role for role in TYPED_ROLES if old in getattr(other.plan.roles, role)):
+                typed[role].append(column)
+            if hierarchy := other.hierarchies.get(old):
+                hierarchies[new] = hierarchy if len(hierarchy.leaf) == len(column.values) else _add_blank(hierarchy)
         named = {role: tuple(column.name for column in columns) for role, columns in typed.items()}
         roles = base.plan.roles.model_copy(update=named | {"keep": tuple(keep)})
         return replace(
@@ -67,7 +85,9 @@ class Join(Record):
             cells=base.cells.with_columns(cells),
             plan=base.plan.model_copy(update={"roles": roles, "columns": settings}),
             quasi=tuple(typed["quasi"]),
+            facts=tuple(typed["facts"]),
             sensitive=tuple(typed["sensitive"]),
+            hierarchies=hierarchies,
         )
 
 
@@ -75,6 +95,12 @@ def _gather(column: Column, rows: Ints) -> Column:
     if (rows < 0).any() and column.blank < 0:
         column = replace(column, labels=column.labels.extend_constant("", 1), values=np.append(column.values, np.nan))
     return replace(column, packed=np.append(column.codes, column.blank)[rows])
+
+
+def _add_blank(hierarchy: Hierarchy) -> Hierarchy:
+    *below, top = hierarchy.labels
+    labels = (*(level.extend_constant("", 1) for level in below), top.extend_constant(top[0], 1))
+    return Hierarchy(labels, np.append(hierarchy.leaf, len(top)))
 
 
 def measure_joins(cohort: Cohort, measured: JoinedRisk) -> JoinedRisk:

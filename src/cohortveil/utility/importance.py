@@ -42,8 +42,10 @@ def measure_importance(
 
 
 def _dots(test: Sheet, name: str, rows: Ints, parts: Floats) -> Iterator[Dot]:
-    values = test.values[name]
-    known = np.sort(values[~np.isnan(values)]) if test.columns[name].ordered else np.empty(0)
+    """A one-to-many table's column has no one value in a row."""
+    ordered = name in test.values and test.columns[name].ordered
+    values = test.values[name] if ordered else np.full(test.rows, np.nan)
+    known = np.sort(values[~np.isnan(values)])
     for part, value in zip(parts.tolist(), values[rows], strict=False):
         level = "category or blank"
         if len(known) and not np.isnan(value):

@@ -1,7 +1,7 @@
 """A data set as a researcher works with it: a number for every cell, on the input's scales."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import field, replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from cohortveil.runtime import Record, parallel_map
 from cohortveil.storage.cells import Cells
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.notation import ANY, as_before_defusing
+from cohortveil.utility.summaries import Summaries
 
 UNKNOWN = -1.0
 """In a column of categories, a label that is none of the input's."""
@@ -28,6 +29,8 @@ class Sheet(Record):
     origin: Ints | None
     """The input row that each row came from; None where rows are synthetic."""
     shuffled: bool = False
+    summaries: Mapping[str, Summaries] = field(default_factory=dict)
+    """What is worked out for models from a column: from its dates, or from its rows in a one-to-many table."""
 
     @property
     def rows(self) -> int:
@@ -40,7 +43,8 @@ class Sheet(Record):
     def take(self, rows: Ints | Bools) -> "Sheet":
         values = {name: column[rows] for name, column in self.values.items()}
         origin = None if self.origin is None else self.origin[rows]
-        return replace(self, values=values, person=self.person[rows], origin=origin)
+        summaries = {name: each.take(rows) for name, each in self.summaries.items()}
+        return replace(self, values=values, person=self.person[rows], origin=origin, summaries=summaries)
 
 
 def unknown(column: Column, values: Floats) -> Bools:
@@ -77,7 +81,7 @@ def read_sheets(table: Table, whole: Sheet, written: Cells, origin: Ints | None)
             for_models[name] = literal[name] = column.take(origin).numbers
         else:
             text = as_before_defusing(cells)
-            for_models[name] = column.read(text)
+            for_models[name] = column.read(_as_days(text) if table.plan.column(name).action == "shift" else text)
             labelled = np.isnan(for_models[name]) & (text != "").to_numpy()
             literal[name] = np.where(labelled & (not column.ordered), UNKNOWN, for_models[name])
             if origin is not None and labelled.any():
@@ -96,6 +100,12 @@ def read_sheets(table: Table, whole: Sheet, written: Cells, origin: Ints | None)
     person = np.arange(written.height) if origin is None else whole.person[origin]
     sheet = Sheet(whole.columns, for_models, person, origin, shuffled=True)
     return sheet, replace(sheet, values=literal)
+
+
+def _as_days(text: pl.Series) -> pl.Series:
+    """A shifted date keeps its time as that was spelt, and may be partial: it is then the middle of its span."""
+    days = text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]\d\d?:.*$", "$1")
+    return days.str.replace(r"^(\d{4}-\d\d)$", "$1-16").str.replace(r"^(\d{4})$", "$1-07-02")
 
 
 def _midpoints(column: Column, text: pl.Series) -> Floats:
