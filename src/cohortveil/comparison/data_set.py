@@ -70,7 +70,8 @@ def make_data_set(study: Study, setting: Setting, rows: Ints | None = None) -> D
         return _take_original(study, rows)
     draft, given = joined.draft(setting.spec, rows, study.seed)
     summary, measured = summarize(draft) if rows is None else (None, draft.measure())
-    shared = {}
+    none = np.zeros(0, np.int64)
+    shared = {name: Shared(table.cells.take(none), none) for name, table in joined.cohort.tables.items()}
     for name, own in draft.tables.items():
         written = measured.tables[name].whole
         shared[name] = Shared(written, None)

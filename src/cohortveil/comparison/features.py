@@ -14,9 +14,13 @@ from cohortveil.comparison.joined import JoinedCohort, Shared
 from cohortveil.comparison.ties import Tie, find_ties
 from cohortveil.methods.time.events import order_events
 from cohortveil.runtime import Record, quoted, suggest
+from cohortveil.spec import TablePlan
 from cohortveil.spec.task import Task
 from cohortveil.utility.sheet import Sheet, make_sheet, read_sheets
 from cohortveil.utility.summaries import Summaries, Vocabulary, summarize_codes, summarize_numbers
+
+_Places = dict[str, tuple[str, str]]
+"""Each feature's table, and its column there."""
 
 _MOSTLY = 0.5
 _HOW = {
@@ -100,16 +104,18 @@ class Features(Record):
     def of(cls, joined: JoinedCohort, task: Task) -> Self:
         """Raises `BadInput` for a name that is no released column, or if none is left."""
         tables, table, base = joined.moved.tables, joined.table, joined.join.base
-        starts = {name: found for name, own in tables.items() if (found := _find_start(own))}
+        starts = {name: found for name, each in tables.items() if (found := _find_start(each))}
         if starts.get(base) == task.target:
             del starts[base]
         ties = find_ties(joined.cohort, joined.join, joined.looked_up, set(starts))
-        own = [name for name in table.cells.columns if name in table.plan.roles.shared]
+        own = {name: (base, name) for name in _list_shared(tables[base])}
+        own |= {new: (name, old) for name, old, new in joined.join.columns(tables)}
         many = {f"{name}.{column}": (name, column) for name in ties for column in (ROWS, *_list_shared(tables[name]))}
-        predicted = (task.target, task.time)
-        usual = [key for key, (name, column) in many.items() if ties[name].by != "nothing" and column not in predicted]
-        chosen = _resolve(joined, "features", task.features, many) if task.features else [*own, *usual]
-        left_out = (*predicted, *_resolve(joined, "exclude", task.exclude, many))
+        usual = [*own, *(key for key, (name, _) in many.items() if ties[name].by != "nothing")]
+        chosen = _resolve(table.plan, "features", task.features, own, many) if task.features else usual
+        predicted, named = (task.target, task.time), task.features or ()
+        copies = [key for key, (_, column) in (own | many).items() if column in predicted and key not in named]
+        left_out = (*predicted, *copies, *_resolve(table.plan, "exclude", task.exclude, own, many))
         if not (names := tuple(name for name in chosen if name not in left_out)):
             raise table.plan.refuse("task", "no column is left to predict from.", "Give it features.")
         used = {name: tuple(many[key][1] for key in names if key in many and many[key][0] == name) for name in ties}
@@ -152,17 +158,15 @@ def _find_start(table: Table) -> str | None:
     return next((name for name in order_events(days)[:1] if np.isnan(days[name]).mean() < _MOSTLY), None)
 
 
-def _resolve(joined: JoinedCohort, key: str, asked: tuple[str, ...], many: Mapping[str, tuple[str, str]]) -> list[str]:
+def _resolve(plan: TablePlan, key: str, asked: tuple[str, ...], own: _Places, many: _Places) -> list[str]:
     """A bare name is the joined column's, or else that of every one-to-many table that has it."""
-    tables, base = joined.cohort.tables, joined.join.base
-    own = [*((base, name, name) for name in _list_shared(tables[base])), *joined.join.columns(tables)]
     meanings: dict[str, list[str]] = {}
-    for table, column, name in (*own, *((*place, name) for name, place in many.items())):
+    for name, (table, column) in (own | many).items():
         for alias in (f"{table}.{column}", f"{table}.*", column):
             meanings.setdefault(alias, []).append(name)
-    meanings |= {name: [name] for _, _, name in own}
+    meanings |= {name: [name] for name in own}
     for name in (name for name in asked if name not in meanings):
-        raise joined.table.plan.refuse(
+        raise plan.refuse(
             f"task.{key}",
             f'"{name}" is not a column that the researcher gets.',
             suggest(name, list(meanings)) or "Name a column under quasi, facts, sensitive or keep.",

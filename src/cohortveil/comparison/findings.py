@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cohortveil.comparison.results import ORIGINAL, UNCLEAR, VULNERABLE, WORSE, Burden, Candidate, Comparison, Design
 from cohortveil.spec import THRESHOLDS
+from cohortveil.text.mask import roughly
 from cohortveil.text.words import MEASURES, listed, p_value, percent, rows_of, signed
 from cohortveil.utility.results import ALPHA, Effect
 
@@ -22,6 +23,8 @@ def list_findings(found: Comparison) -> Iterator[str]:
             f"{best.name} keeps {percent(best.information_kept or 0)} of the information in the quasi-identifiers and "
             "facts. A subgroup's loss and its rows at risk are of the quasi-identifiers alone."
         )
+    if best and best.removed_rows:
+        yield f"Rows that {best.name} removes by truncating dates or shortening histories: {roughly(best.removed_rows)}."
     if best:
         yield from _who_pays(best, design)
         yield from _conclusions(best)

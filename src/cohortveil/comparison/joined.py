@@ -115,15 +115,19 @@ class JoinedCohort(Record):
         return {name: Shared(table.cells, np.arange(table.rows)) for name, table in self.moved.tables.items()}
 
     def draft(self, spec: Spec, rows: Ints | None, seed: int | None) -> tuple[Draft, dict[str, Ints]]:
-        """A release of these joined rows' people, or of all; and each table's rows that the methods were given."""
-        cohort = self.cohort
-        given = {name: np.arange(table.rows) for name, table in cohort.tables.items()}
-        if rows is not None:
-            cohort = cohort.take(given := cohort.rows_with(self.join.base, rows))
+        """A release of these joined rows' people, or of all; and each table's rows that the methods were given.
+
+        A table in which those people have no row is not in it.
+        """
         require_linkable(spec, plan := Plan.of(with_formats(spec, ())))
-        source = Source({name: table.cells.frame() for name, table in cohort.tables.items()})
-        plans = {name: _as_read(own, cohort.tables[name]) for name, own in plan.tables.items()}
-        return draft_rerun(source, Plan(plans, cohort.joined_task), seed), given
+        given = {name: np.arange(table.rows) for name, table in self.cohort.tables.items()}
+        if rows is not None:
+            drawn = np.bincount(rows, minlength=self.table.rows) > 0
+            given = {name: np.flatnonzero(self.spread(drawn, self.join.base, name)) for name in given}
+        tables = {name: table for name, table in self.cohort.tables.items() if len(given[name])}
+        source = Source({name: table.cells.take(given[name]).frame() for name, table in tables.items()})
+        plans = {name: _as_read(plan.tables[name], table) for name, table in tables.items()}
+        return draft_rerun(source, Plan(plans, self.cohort.joined_task), seed), given
 
     def join_shared(self, shared: Mapping[str, Shared]) -> Shared:
         """A row that looks up one that was not released finds blanks."""

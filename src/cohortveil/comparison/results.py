@@ -195,6 +195,8 @@ class Comparison(Result):
     notes: tuple[str, ...]
     knows: int = 0
     """The spec's own; 0 where it has no facts."""
+    whole_patients: bool = False
+    """Whether risk is that of whole patients. Its rows, and those of the subgroups, are then the first table's."""
     version: int = COMPARISON_VERSION
 
     def __repr__(self) -> str:

@@ -106,6 +106,7 @@ def _comparison(study: Study, settings: list[Setting], store: Store) -> Comparis
             *_note_kept_facts(study, settings),
         ),
         knows=study.table.plan.knows,
+        whole_patients=study.table.plan.whole_patients,
     )
     return replace(found, findings=tuple(list_findings(found)))
 
