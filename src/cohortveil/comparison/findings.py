@@ -24,7 +24,7 @@ def list_findings(found: Comparison) -> Iterator[str]:
             "facts. A subgroup's loss and its rows at risk are of the quasi-identifiers alone."
         )
     if best and best.removed_rows:
-        yield f"Rows that {best.name} removes by truncating dates or shortening histories: {roughly(best.removed_rows)}."
+        yield f"Rows that {best.name} removes by truncation or from long histories: {roughly(best.removed_rows)}."
     if best:
         yield from _who_pays(best, design)
         yield from _conclusions(best)
