@@ -61,6 +61,8 @@ class Candidate(Result):
     information_kept: float | None = None
     with_facts: tuple[Known, ...] = ()
     """Where the spec has facts: `known` over those columns alone, and under the spec's k."""
+    removed_rows: int = 0
+    """Those that its release truncates or cuts from long histories, in all the tables."""
 
     @property
     def cost(self) -> float | None:
@@ -193,6 +195,8 @@ class Comparison(Result):
     notes: tuple[str, ...]
     knows: int = 0
     """The spec's own; 0 where it has no facts."""
+    whole_patients: bool = False
+    """Whether risk is that of whole patients. Its rows, and those of the subgroups, are then the first table's."""
     version: int = COMPARISON_VERSION
 
     def __repr__(self) -> str:
