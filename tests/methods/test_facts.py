@@ -232,7 +232,7 @@ def test_the_verdict_names_who_is_stopped_and_who_is_not():
 
 
 def test_where_too_little_is_left_the_verdict_says_so_first():
-    verdict = cohortveil.anonymize(stays(12, rows=60), facts_spec(k=11, knows=2)).guarantee
+    verdict = cohortveil.anonymize(stays(12, rows=40), facts_spec(k=11, knows=2)).guarantee
 
     assert verdict.too_little_left
     assert verdict.statement.startswith("Too little is left")

@@ -95,7 +95,7 @@ def test_rules_on_sensitive_values_hold_over_all_a_patients_rows(oracle, tmp_pat
     for held in crowds.values():
         counts = Counter(value for own in held for value in own)
         assert len(counts) >= rule.get("l", 1)
-        assert not ("no_homogeneity" in rule and set.intersection(*held))
+        assert "t" in rule or not set.intersection(*held)
         assert sum(max(n / counts.total() - overall[v] / overall.total(), 0) for v, n in counts.items()) <= rule.get(
             "t", 1
         )

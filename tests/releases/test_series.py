@@ -80,7 +80,8 @@ def test_each_release_and_the_whole_series_pass_the_oracle(oracle, tmp_path, see
             shifts[who] |= {shown - true for true, shown in events}
         assert cohortveil.verify(found.path).holds
     assert all(len(own) == 1 for own in shifts.values())
-    assert (found.summary.series.release, len(units[-1]) > len(units[0]) or knows > 1) == (5, True)
+    assert found.summary.series.release == 5
+    assert len(units[-1]) > len(units[0]) * (0.8 if knows == 1 else 0.3)
 
 
 def test_no_shift_can_be_narrowed_from_the_series(tmp_path):

@@ -72,6 +72,13 @@ def test_a_person_has_one_pseudonym_and_one_shift(pair):
     assert (made.before.people, made.data["who"].n_unique(), made.data.n_unique()) == (2, 2, 2)
 
 
+def test_two_ways_of_numbering_may_meet_by_chance():
+    ids = [*map(str, range(1000, 1500)), *(f"{n}-7" for n in range(200, 700))]
+    assert cohortveil.assess(*people([*ids, "120-7"])).people == 1001
+    with pytest.raises(BadInput, match="one person or two"):
+        cohortveil.assess(*people([*ids, *(f"{n}-7" for n in range(100, 110))]))
+
+
 def test_a_later_extract_may_spell_an_id_otherwise(tmp_path):
     first = cohortveil.release(*people(["AB-007", "000123"]), tmp_path / "first", report=False)
     later = cohortveil.anonymize(*people(["ab7", "123.0"], key_file=str(tmp_path / "first/private/key.txt")))

@@ -205,7 +205,7 @@ def check(found: Crowds, plan: TablePlan, unit: str) -> Iterator[Check]:
     if plan.has_facts and privacy.l is not None and privacy.l_kind == "distinct":
         words = f"In each sensitive column, every crowd leaves at least {privacy.l:g} different values possible."
         yield at_least("l in crowds", privacy.l, found.l, words)
-    if plan.has_facts and privacy.no_homogeneity:
+    if plan.has_facts and plan.forbids_shared_values:
         words = "No crowd shares one disclosing sensitive value throughout."
         yield at_most("no_homogeneity in crowds", 0, found.homogeneous, words)
     if privacy.max_overall_risk and (context := plan.context):

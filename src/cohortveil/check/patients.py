@@ -35,10 +35,12 @@ class Patients(Record):
         """For each table, each row's patient."""
         found = {}
         for name in self.files:
-            owners = self._whose(name).cast(pl.Enum(self.names), strict=False).to_physical()
+            owners = self._whose(name).replace_strict(
+                self.names, pl.int_range(len(self.names), eager=True), default=None, return_dtype=pl.Int64
+            )
             if owners.has_nulls():
                 raise RuleNotMet("has a row that joins no person of data.csv.", where=file_of(name, DATA))
-            found[name] = owners.to_numpy().astype(np.int64)
+            found[name] = owners.to_numpy()
         return found
 
     @cached_property

@@ -13,6 +13,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Packed = NDArray[np.integer[Any]]
+_MANY_LABELS = 10_000
 
 
 def pack(codes: Packed) -> Packed:
@@ -39,6 +40,12 @@ def row_with_each(codes: Ints, count: int | None = None) -> Ints:
     return rows
 
 
+def sort_distinct(codes: Ints) -> Ints:
+    """Of millions, it is many times as fast as numpy's `unique`."""
+    codes = np.sort(codes)
+    return codes[np.diff(codes, prepend=-1) != 0]
+
+
 def rank_labels(cells: pl.Series, labels: pl.Series | None = None) -> Ints:
     """Each cell's position among the labels, which must hold every cell; by default, in order of appearance."""
     if labels is None and len(cells) > memory.LARGE:  # Sorting takes far less memory than millions of labels do.
@@ -46,6 +53,10 @@ def rank_labels(cells: pl.Series, labels: pl.Series | None = None) -> Ints:
         first = len(ranks) - 1 - row_with_each(ranks[::-1])
         return combine([first[ranks]])
     labels = cells.unique(maintain_order=True) if labels is None else labels
+    if len(labels) > _MANY_LABELS:  # Making an enum of them takes longer than a join.
+        return cells.replace_strict(labels, pl.int_range(len(labels), eager=True), return_dtype=pl.Int64).to_numpy(
+            writable=True
+        )
     return cells.cast(pl.Enum(labels)).to_physical().to_numpy().astype(np.int64)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort.codes import Ints, rank_labels
+from cohortveil.cohort.codes import Ints, rank_labels, sort_distinct
 from cohortveil.cohort.origin import Origin
 from cohortveil.runtime import BadInput
 from cohortveil.spec import TablePlan
@@ -104,6 +104,4 @@ def count_people(labels: Ints, person: Ints | None, at_least: int = 0) -> Ints:
     if person is None:
         return np.bincount(labels, minlength=at_least)
     people = int(person.max(initial=0)) + 1
-    pairs = labels * people + person
-    pairs.sort()
-    return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // people, minlength=at_least)
+    return np.bincount(sort_distinct(labels * people + person) // people, minlength=at_least)

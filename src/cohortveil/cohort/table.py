@@ -82,7 +82,7 @@ class Table(Record):
         return combine(column.codes for column in self.quasi) if self.quasi else np.zeros(self.rows, np.int64)
 
     def people_among(self, rows: Bools) -> int:
-        return len(np.unique(self.person[rows]))
+        return int(np.count_nonzero(np.bincount(self.person[rows])))
 
     def count_people(self, labels: Ints, at_least: int = 0) -> Ints:
         """The number of people under each label, for `at_least` so many labels."""

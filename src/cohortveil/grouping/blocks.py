@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cohortveil.cohort.codes import Bools, Ints, Packed, combine, row_with_each
+from cohortveil.cohort.codes import Bools, Ints, Packed, combine, row_with_each, sort_distinct
 from cohortveil.cohort.column import Column
 from cohortveil.cohort.table import Table
 from cohortveil.grouping.bundles import Bundle
@@ -113,7 +113,7 @@ class _ByUnit(NamedTuple):
 def promise_of(plan: TablePlan) -> Promise:
     privacy = plan.privacy
     l = int(privacy.l or 1) if privacy.l_kind == "distinct" else 1
-    return Promise(privacy.k or 1, plan.knows, l, int(privacy.no_homogeneity))
+    return Promise(privacy.k or 1, plan.knows, l, int(plan.forbids_shared_values))
 
 
 def list_secrets(table: Table, unit: Ints | None = None) -> list[Secret]:
@@ -240,6 +240,6 @@ def _watch(holders: Holders, facts: Sequence[Entries], place: Ints, units: Ints)
         rows = np.flatnonzero(column.codes != column.blank)
         start = (rows if unit is None else unit[rows]) * discloses.size + at * width
         pairs += [start, start + value[column.packed[rows]]]
-    unit, values = np.divmod(np.unique(np.concatenate(pairs)), max(discloses.size, 1))
+    unit, values = np.divmod(sort_distinct(np.concatenate(pairs)), max(discloses.size, 1))
     own = [next((at for at, fact in enumerate(facts) if each.column in fact.columns), -1) for each in secrets]
     return Watched(values.astype(np.int32), nothing, discloses, np.array(own, np.int64)), _ByUnit.of(place, unit, units)

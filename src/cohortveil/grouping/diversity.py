@@ -44,7 +44,7 @@ class Values(Record):
         group, found = classes.labels[self.person], np.zeros(classes.count, bool)
         if (own := Groups.of(group)).count:
             found[group[own.kept & ~self.rule.passing(own)[own.of_row]]] = True
-        return found | self.mark_shared(classes) if self.table.plan.privacy.no_homogeneity else found
+        return found | self.mark_shared(classes) if self.table.plan.forbids_shared_values else found
 
 
 def list_values(cohort: Cohort, kept: Mapping[str, Bools] | None = None) -> Iterator[Values]:

@@ -8,7 +8,6 @@ import polars as pl
 
 from cohortveil.cohort import Bools, Column, Table, read_column
 from cohortveil.cohort.intervals import pool_ends
-from cohortveil.cohort.kinds import as_category
 from cohortveil.cohort.people import refuse_rounded, respell_ids
 from cohortveil.folder.layout import CODES, KEY
 from cohortveil.grouping import Recoding, Rewrite
@@ -16,6 +15,7 @@ from cohortveil.methods.keys import Key
 from cohortveil.methods.time.spelling import say_moved
 from cohortveil.runtime import Record
 from cohortveil.spec import ColumnSpec, TablePlan
+from cohortveil.storage.coded import Coded
 from cohortveil.text.mask import SMALL_GROUP
 
 OTHER = "(other)"
@@ -61,10 +61,10 @@ def prepare_actions(table: Table, keys: Keys) -> Actions:
     codes = []
     for name, settings in plan.columns.items():
         if settings.action == "pseudonymize":
-            text = _each_id(table, name, keys.kept.make_pseudonyms)
-            actions.rewrites[name] = Rewrite(text, "A keyed pseudonym. Equal values have equal pseudonyms.")
+            texts, at = _each_id(table, name, keys.kept.make_pseudonyms)
+            actions.rewrites[name] = Rewrite(texts, "A keyed pseudonym. Equal values have equal pseudonyms.", at=at)
         elif settings.action == "code":
-            text = _each_id(table, name, keys.for_codes.make_pseudonyms)
+            text = _each_id(table, name, keys.for_codes.make_pseudonyms).text
             actions.rewrites[name] = Rewrite(
                 text, "A random code, new for this release. Equal values have equal codes."
             )
@@ -91,12 +91,13 @@ def _read(table: Table, name: str, settings: ColumnSpec) -> Column:
     return read_column(table.cells[name], settings, table.origin)[0]
 
 
-def _each_id(table: Table, name: str, disguise: Callable[[pl.Series], pl.Series]) -> pl.Series:
+def _each_id(table: Table, name: str, disguise: Callable[[pl.Series], pl.Series]) -> Coded:
     """All spellings of an id get one disguise. Blanks stay blank."""
-    refuse_rounded(table.cells[name], table.origin)
-    ids = _labels(table, name).text()
-    column = as_category(respell_ids(ids, ids), sort=False)
-    return disguise(column.labels).set(column.labels == "", "").gather(column.codes)
+    refuse_rounded(cells := table.cells[name].str.strip_chars(), table.origin)
+    cells = cells.set(cells.is_in(table.plan.column(name).missing), "")
+    texts, at = Coded(cells).distinct()
+    ids = respell_ids(texts, cells.filter(cells.is_last_distinct()))
+    return Coded(disguise(ids).set(ids == "", ""), at)
 
 
 def mask_column(table: Table, name: str, plan: TablePlan) -> Rewrite:

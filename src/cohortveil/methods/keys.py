@@ -2,9 +2,9 @@
 
 import hmac
 import secrets
+from functools import cached_property
 from typing import Self
 
-import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Floats, Ints
@@ -51,9 +51,16 @@ class Key(Record):
         return self.secret.startswith(_VERSION_2)
 
     def make_pseudonyms(self, ids: pl.Series) -> pl.Series:
-        return pl.Series(
-            [_PREFIX + digest.hex()[:_HEX_DIGITS] for digest in self._digests("pseudonym", ids)], dtype=pl.String
-        )
+        """The tables of a cohort ask for the same ones, so they are kept."""
+        names = (person_keys(ids) if self.ignores_spelling else ids).to_frame("name")
+        new = names.unique().join(self._made, "name", "anti")
+        digits = self._digest("pseudonym", new["name"], _HEX_DIGITS // 2).bin.encode("hex")
+        self._made.vstack(new.with_columns(pseudonym=_PREFIX + digits), in_place=True)
+        return names.join(self._made, "name", "left", maintain_order="left")["pseudonym"]
+
+    @cached_property
+    def _made(self) -> pl.DataFrame:
+        return pl.DataFrame(schema={"name": pl.String, "pseudonym": pl.String})
 
     def draw_shifts(self, ids: pl.Series, reach: int) -> Ints:
         """For each id, 1 to `reach` days. They owe nothing to the two-sided shifts that the same key once gave."""
@@ -64,11 +71,13 @@ class Key(Record):
         return self._draw("partial date", ids) / 2**56
 
     def fingerprint(self, texts: pl.Series) -> Ints:
-        return self._draw("fingerprint", texts, as_spelt=True)
+        """56 bits for each."""
+        digests = self._digest("fingerprint", texts, 8)
+        return (digests.bin.reinterpret(dtype=pl.UInt64, endianness="big") // 2**8).cast(pl.Int64).to_numpy()
 
-    def _draw(self, purpose: str, ids: pl.Series, as_spelt: bool = False) -> Ints:
-        return np.array([int.from_bytes(digest[:7]) for digest in self._digests(purpose, ids, as_spelt)], np.int64)
+    def _draw(self, purpose: str, ids: pl.Series) -> Ints:
+        return self.fingerprint(purpose + "\0" + (person_keys(ids) if self.ignores_spelling else ids))
 
-    def _digests(self, purpose: str, ids: pl.Series, as_spelt: bool = False) -> list[bytes]:
-        names = person_keys(ids) if self.ignores_spelling and not as_spelt else ids
-        return [hmac.digest(self.secret, f"{purpose}\0{name}".encode(), "sha256") for name in names]
+    def _digest(self, purpose: str, texts: pl.Series, size: int) -> pl.Series:
+        digests = (hmac.digest(self.secret, f"{purpose}\0{text}".encode(), "sha256")[:size] for text in texts)
+        return pl.Series(digests, dtype=pl.Binary)

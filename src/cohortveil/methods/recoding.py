@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -31,8 +32,9 @@ class Recoded(Record):
     recodings: Mapping[str, Recoding]
     left: Remaining
     moved: Moved
-    memory: Callable[[], tuple[Mapping[str, pl.DataFrame], pl.DataFrame | None]]
-    """Gives what a later release of the series would need: each table's labels, and any anchors."""
+    remember: Callable[[str], pl.DataFrame]
+    list_anchors: Callable[[], pl.DataFrame | None]
+    """These give what a later release of the series would need: a table's labels, and any anchors."""
 
 
 def recode_cohort(whole: Cohort, randomness: Randomness, earlier: Earlier | None = None) -> Recoded:
@@ -57,13 +59,21 @@ def recode_cohort(whole: Cohort, randomness: Randomness, earlier: Earlier | None
         protected = Protected(left, recode_parts(parts := prepare_parts(whole, left, keys), randomness))
     found = {name: finish_part(parts[name], own, randomness) for name, own in protected.finish(not earlier).items()}
 
-    def remember_all() -> tuple[Mapping[str, pl.DataFrame], pl.DataFrame | None]:
-        labels = remembered or {
-            n: _remember(parts[n], own, found[n], keys.kept) for n, own in protected.recodings.items()
-        }
-        return labels, _list_anchors(protected, moved, keys.kept, earlier)
+    def remember_table(name: str) -> pl.DataFrame:
+        return (
+            remembered[name]
+            if remembered
+            else _remember(parts[name], protected.recodings[name], found[name], keys.kept)
+        )
 
-    return Recoded(parts, found, protected.left, moved, remember_all)
+    return Recoded(
+        parts,
+        found,
+        protected.left,
+        moved,
+        remember_table,
+        partial(_list_anchors, protected, moved, keys.kept, earlier),
+    )
 
 
 def _move_dates(cohort: Cohort, key: Key, earlier: Earlier | None) -> Moved:

@@ -55,7 +55,7 @@ def _match_people(text: Text, plan: TablePlan, first: Table) -> Text:
         )
     person = plan.roles.person or ""
     read_people(text.cells, plan, text.origin)  # Refuses a blank.
-    unmatched = respell_ids(text.cells[person], first.person_names()).is_null()
+    unmatched = respell_ids(text.cells[person], first.names_of_people()).is_null()
     if not unmatched.any():
         return text
     if not plan.drop_unmatched or unmatched.all():
@@ -69,7 +69,7 @@ def _match_people(text: Text, plan: TablePlan, first: Table) -> Text:
 
 def _read_linked(text: Text, plan: TablePlan, first: Table) -> Table:
     """Only these people's rows are typed, so that types and labels owe nothing to anyone else's."""
-    names = respell_ids(text.cells[plan.roles.person or ""], first.person_names())
+    names = respell_ids(text.cells[plan.roles.person or ""], first.names_of_people())
     rows = np.flatnonzero(names.is_not_null())
     if not len(rows):
         raise RuleNotMet("Nobody in this table has consent.", remedy="Leave the table out.")

@@ -195,12 +195,12 @@ def write_memory(found: Recoded, earlier: Earlier | None) -> dict[str, Content]:
     )
     if plain or any(_list_obstacles(first.plan)):
         return {}
-    labels, anchors = found.memory()
-    frames = {file_of(name, LABELS): own for name, own in labels.items()} | {
-        ANCHORS: anchors,
+    files = {file_of(name, LABELS): _to_parquet(found.remember(name)) for name in found.parts}
+    frames = {
+        ANCHORS: found.list_anchors(),
         SEEN: earlier.seen if earlier else None,
     }
-    return {name: _to_parquet(frame) for name, frame in frames.items() if frame is not None}
+    return files | {name: _to_parquet(frame) for name, frame in frames.items() if frame is not None}
 
 
 def _to_parquet(frame: pl.DataFrame) -> bytes:

@@ -96,7 +96,7 @@ def _summarize(
         lambda: (check().tables[name], table, patients.after) if patients else _after(release, name, check(), bands),
         assess_before,
         lambda: _costs(draft, bands),
-        rows=whole.rows,
+        rows=sum(each.whole.rows for each in release.tables.values()),
     )
     before, after = with_population(before, after, whole, draft.sample, recoding, guarantee)
     broken = () if guarantee.synthetic else count_broken_relations(table, recoding)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cohortveil.cohort import Ints, combine, row_with_each
-from cohortveil.cohort.codes import Packed
+from cohortveil.cohort.codes import Packed, sort_distinct
 from cohortveil.cohort.people import count_people
 from cohortveil.grouping import Groups
 from cohortveil.risk.narrowing import Codes, narrow
@@ -76,7 +76,7 @@ class Units(Record):
             return Items(items.ravel(), every * len(facts))
         units = (every[:-1] if fact.unit is None else fact.unit for fact in facts)
         pairs = [
-            np.unique(unit * len(ranks) + own[fact.codes])
+            sort_distinct(unit * len(ranks) + own[fact.codes])
             for unit, own, fact in zip(units, numbers, facts, strict=False)
         ]
         keys = np.sort(np.concatenate(pairs))

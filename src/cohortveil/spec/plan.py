@@ -35,6 +35,11 @@ class TablePlan(Sections):
         return self.whole_patients or bool(self.roles.facts)
 
     @property
+    def forbids_shared_values(self) -> bool:
+        """Patients who have several values may all have one and the same beside others, which l must prevent too."""
+        return self.privacy.no_homogeneity or (self.whole_patients and (self.privacy.l or 1) > 1)
+
+    @property
     def dates(self) -> tuple[str, ...]:
         """The columns that are released as days, or shifted."""
         return tuple(name for name, column in self.columns.items() if column.is_dated)

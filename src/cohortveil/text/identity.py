@@ -32,8 +32,10 @@ def person_keys(ids: pl.Series) -> pl.Series:
     that pad a number, and separators beside a letter. Those between digits count: 1-23 is not 12-3.
     """
     keys = ids.str.to_lowercase()
-    if len(odd := keys.str.contains("[^a-z0-9]").arg_true()):
+    if len(odd := keys.str.contains("[^a-z0-9-]").arg_true()):
         keys = keys.scatter(odd, _unwrap(ids.gather(odd)))
+    if len(parted := keys.str.contains(rf"\p{{L}}[-.]|[-.]\p{{L}}|{_FIXED_PARTS}").arg_true()):
+        keys = keys.scatter(parted, _join_parts(keys.gather(parted)))
     if len(padded := keys.str.contains(r"(^|\D)0\d").arg_true()):
         keys = keys.scatter(padded, keys.gather(padded).str.replace_all(_PADDED, "${1}${2}${3}"))
     return keys
@@ -41,7 +43,10 @@ def person_keys(ids: pl.Series) -> pl.Series:
 
 def _unwrap(ids: pl.Series) -> pl.Series:
     bare = ids.str.normalize("NFKD").str.to_uppercase().str.to_lowercase()
-    bare = bare.str.replace_all(_UNSEEN, "").str.replace_all(_WRAPPING, "").str.replace_all(r"[_/:#\p{Pd}]", "-")
+    return bare.str.replace_all(_UNSEEN, "").str.replace_all(_WRAPPING, "").str.replace_all(r"[_/:#\p{Pd}]", "-")
+
+
+def _join_parts(bare: pl.Series) -> pl.Series:
     joined = bare.str.replace_all(r"(\p{L})[-.]+", "$1").str.replace_all(r"[-.]+(\p{L})", "$1")
     return joined.str.replace_all("[-.]", "").zip_with(bare.str.contains(_FIXED_PARTS), joined)
 
