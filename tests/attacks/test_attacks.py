@@ -17,7 +17,9 @@ from cohortveil.attacks.rates import estimate_rates
 from cohortveil.attacks.scenario import People, Scenario
 from cohortveil.attacks.staging import stage
 from cohortveil.attacks.traits import read_trait
-from cohortveil.releases.opened import Original, open_release
+from cohortveil.releases.opened import open_release
+from cohortveil.releases.original import Original
+from cohortveil.storage.cells import Cells
 
 from helpers.support import QUASI, cohort, cohort_spec, table
 
@@ -139,7 +141,7 @@ def test_a_release_of_other_people_leaks_nothing():
         inside, outside = np.split(np.arange(600), 2)
         people, battery = People(read, {"age": 0, "sex": 0}, 300, seed), Battery()
         scene = Scenario(people, patients(300, 100 + seed).drop("mrn"), inside, None, outside)
-        battery.with_control(scene, None)
+        battery.with_control({"data": scene}, None)
         leaks += [attack.leaks for attack in battery.attacks]
     assert len(leaks) == 12 * 11
     assert sum(leaks) <= 0.05 * len(leaks)
@@ -285,17 +287,18 @@ def test_a_release_whose_rows_belong_to_nobody_is_still_attacked(cli, tmp_path):
     data = patients()
     cohortveil.release(data, spec_of(), "out", report=False)
     opened = open_release(tmp_path / "out")
+    nobodys = replace(opened.first, source=None, released=opened.first.released.take(slice(400)))
     staged = stage(
-        replace(opened, source=None, released=opened.released.take(slice(400))),
-        Original(data, data.clear()),
+        replace(opened, tables={"data": nobodys}),
+        Original({"data": Cells.of(data)}),
         patients(600, 1),
         (),
         300,
         0,
     )
     battery = Battery()
-    battery.on_rows(staged.scenario, None)
-    battery.with_control(staged.scenario, staged.anonymize)
+    battery.on_rows(staged.scenarios, None)
+    battery.with_control(staged.scenarios, staged.anonymize)
     assert {"linkage", "linkage_kept", "extremes", "sequences"} <= {each.name for each in battery.not_run}
     assert named(battery)["membership"].leaks
     listed = cohortveil.Attacks(tuple(battery.attacks), (), (), (), None, (), (), "", False).to_dict()["attacks"]

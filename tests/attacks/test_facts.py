@@ -12,7 +12,8 @@ from cohortveil.attacks.facts import facts
 from cohortveil.attacks.inference import Secret
 from cohortveil.attacks.scenario import People, Scenario
 from cohortveil.attacks.staging import stage
-from cohortveil.releases.opened import open_release, read_original
+from cohortveil.releases.opened import open_release
+from cohortveil.releases.original import read_original
 from cohortveil.spec import with_privacy
 
 FACTS = ["dx", "cost", "ward"]

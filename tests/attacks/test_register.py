@@ -77,7 +77,8 @@ def test_pseudonyms_join_only_under_one_key(cli, tmp_path):
     release("first", SQUARE, spec)
     release("second", SQUARE, spec)
     assert not together(SQUARE, earlier="first")[0]["join"].successes
-    release("second", SQUARE, spec | {"privacy": {"k": 5, "key_file": "first/private/key.txt"}})
+    shutil.copy("first/private/key.txt", "key.txt")
+    release("second", SQUARE, spec | {"privacy": {"k": 5, "key_file": "key.txt"}})
     assert together(SQUARE, earlier="first")[0]["join"].successes == 25
 
 

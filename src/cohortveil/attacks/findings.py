@@ -1,6 +1,6 @@
 """What an attack found, in words. No attack shows that a release is without risk, and no sentence here says so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cohortveil.attacks.results import Attack, Attacks, BandRates, Geography, Located, Rates
 from cohortveil.runtime import quoted
@@ -9,7 +9,8 @@ from cohortveil.text.words import percent
 
 _AIMS = {
     "linkage": "Finding a patient's row",
-    "facts": "Finding a patient's row by her most telling facts",
+    "facts": "Finding a patient by her most telling facts",
+    "intervals": "Finding a patient by the days between her dates",
     "linkage_kept": "Finding a patient's row, with all facts and kept columns known too",
     "linkage_outside": "Finding a patient's row from the outside table",
     "extremes": "Finding whoever is highest or lowest",
@@ -34,6 +35,15 @@ _WIDE = 0.5
 
 def aim(name: str, secret: str | None = None, earlier: str | None = None) -> str:
     return _AIMS[name].format(secret=f'"{secret}"' if secret else "a sensitive value", earlier=earlier or "another")
+
+
+def title(attack: Attack) -> str:
+    return aim(attack.name, attack.secret, attack.earlier) + _place([attack.table])
+
+
+def _place(tables: Iterable[str | None]) -> str:
+    files = [f"{table}.csv" for table in tables if table]
+    return f" (in {', '.join(files)})" if files else ""
 
 
 def span(found: Rates) -> str:
@@ -64,7 +74,7 @@ def finding(attack: Attack) -> str:
         if attack.control_targets
         else ""
     )
-    said, what = verdict(attack), aim(attack.name, attack.secret, attack.earlier)
+    said, what = verdict(attack), title(attack)
     return (
         f"{what}: {said.replace('Leak', 'LEAK') if attack.leaks else said[0].lower() + said[1:]}. "
         f"It worked for {tally(attack.successes, attack.targets)} targets{control}; the excess risk is {span(attack)}."
@@ -119,7 +129,11 @@ def columns(found: Attacks) -> Iterator[str]:
 def not_measured(found: Attacks) -> Iterator[str]:
     yield from found.not_measured
     for why in dict.fromkeys(each.why for each in found.not_run):
-        first, *others = dict.fromkeys(aim(each.name) for each in found.not_run if each.why == why)
+        missed = [each for each in found.not_run if each.why == why]
+        first, *others = (
+            aim(name) + _place(dict.fromkeys(each.table for each in missed if each.name == name))
+            for name in dict.fromkeys(each.name for each in missed)
+        )
         yield f"{'; '.join([first, *(other[0].lower() + other[1:] for other in others)])}. {why}"
 
 

@@ -147,10 +147,14 @@ def similarity(scenario: Scenario) -> Attack:
     return _any_secret(scenario, "similarity", alike, learn)
 
 
-def secrets_of(scenario: Scenario) -> list[Secret]:
-    if not scenario.secrets:
-        raise DoesNotApply("The release has no sensitive column that the attacker does not already know.")
-    return [Secret(scenario, name) for name in scenario.secrets]
+def secrets_of(scenario: Scenario, known: Sequence[str] | None = None) -> list[Secret]:
+    """A secret of the first table is guessed again from a linked one only by someone who knows a column of that."""
+    known = scenario.known if known is None else known
+    if not (names := [name for name in scenario.secrets if scenario.own([*known, name])]):
+        if scenario.secrets:
+            raise DoesNotApply("The attacker knows none of this table's columns.")
+        raise DoesNotApply("There is no sensitive column that the attacker does not already know.")
+    return [Secret(scenario, name) for name in names]
 
 
 def _any_secret(

@@ -10,26 +10,29 @@ from cohortveil.attacks.inference import Secret, only_value
 from cohortveil.attacks.rates import by_band, estimate_rates
 from cohortveil.attacks.results import Attack
 from cohortveil.attacks.scenario import DoesNotApply, Scenario
-from cohortveil.cohort import Ints, combine, rank_labels
+from cohortveil.cohort import Bools, Ints, combine, rank_labels
 from cohortveil.runtime import Record, quoted
 
 _MOSTLY = 0.5
 
 
 class Earlier(Record):
-    """Another release, read by its own spec against the same rows."""
+    """A table of another release, read by its own spec against the same rows."""
 
     name: str
     scenario: Scenario
     """Its `members` are the rows of people who are in both, or all rows where that cannot be told."""
     owner: Ints | None
     """Whose each of its released rows is, with -1 for a stranger; None where that cannot be told."""
+    in_series: bool = False
+    """Whether the two are of one series, and so share their pseudonyms on purpose."""
 
 
 def intersection(scenario: Scenario, earlier: Earlier) -> Attack:
     """Keeps the sensitive values that the target's crowds in both releases have."""
     other = earlier.scenario
     names = [name for name in scenario.secrets if name in other.traits and name not in other.known]
+    names = [name for name in names if scenario.own([*scenario.known, *other.known, name])]
     if not names or not other.known:
         raise DoesNotApply(
             f"{earlier.name} has no sensitive column, or no quasi-identifier, that this release's table has."
@@ -78,7 +81,7 @@ def join(scenario: Scenario, earlier: Earlier) -> Attack:
         and plan.column(name).action == theirs.column(name).action
         and here[name].is_in(there[name].filter(there[name] != "").implode()).any()
     ]
-    if not steady:
+    if not scenario.own(steady):
         raise DoesNotApply(f"No fact, no kept or sensitive column, and no pseudonym is shared with {earlier.name}.")
     if earlier.owner is None:
         raise DoesNotApply(f"It cannot be told which rows of {earlier.name} belong to this release's people.")
@@ -105,6 +108,18 @@ def join(scenario: Scenario, earlier: Earlier) -> Attack:
     tries = [alone[name] for name in steady if name in lasting or name in plan.released_identifiers]
     tries += [holders(names) for names in (steady, lasting) if names]
     joined = np.any([[found == {who} for who, found in each] for each in tries], axis=0)
-    return scenario.found_rows(
-        "join", f"nothing but both releases, which share {quoted(steady)}", rows, joined, earlier=earlier.name
-    )
+    knows = f"nothing but both releases, which share {quoted(steady)}"
+    if earlier.in_series:
+        joined &= _are_relabelled(scenario, earlier.scenario, earlier.owner, place[rows])
+        knows += "; they are of one series, so a join counts only where her quasi-identifiers have other labels"
+    return scenario.found_rows("join", knows, rows, joined, earlier=earlier.name, figures={"series": earlier.in_series})
+
+
+def _are_relabelled(scenario: Scenario, other: Scenario, owner: Ints, released: Ints) -> Bools:
+    """For each of these released rows, whether none of its patient's rows in the other release has its class."""
+    here, there = scenario.released, other.released
+    if not (quasi := [name for name in scenario.plan.roles.quasi if name in here.columns and name in there.columns]):
+        return np.zeros(len(released), bool)
+    labels = (rank_labels(pl.concat([here[name], there[name]])) for name in quasi)
+    keys = combine([np.append(scenario.owner, owner) + 1, *labels])
+    return ~np.isin(keys[released], keys[here.height :])

@@ -12,6 +12,7 @@ from cohortveil.attacks.results import Attack, TellingColumn
 from cohortveil.attacks.scenario import NO_ROW, DoesNotApply, Scenario
 from cohortveil.attacks.traits import BLANK
 from cohortveil.cohort import Floats, Ints, combine
+from cohortveil.cohort.people import count_people
 from cohortveil.runtime import Record, announce, quoted
 from cohortveil.text.notation import ANY
 
@@ -28,15 +29,22 @@ class Outside(Record):
 
 
 def linkage(scenario: Scenario) -> Attack:
-    return _linkage(scenario, "linkage", scenario.known)
+    return _linkage(scenario, "linkage", only_known(scenario))
 
 
 def linkage_kept(scenario: Scenario) -> Attack:
     return _linkage(scenario, "linkage_kept", with_kept(scenario))
 
 
+def only_known(scenario: Scenario) -> list[str]:
+    if not scenario.own(scenario.known):
+        raise DoesNotApply("The attacker knows none of this table's columns.")
+    return scenario.known
+
+
 def with_kept(scenario: Scenario, secret: str | None = None) -> list[str]:
-    if not (kept := [name for name in scenario.kept if name != secret]):
+    kept = [name for name in scenario.kept if name != secret]
+    if not kept or not scenario.own([*scenario.known, *kept, *filter(None, [secret])]):
         raise DoesNotApply("No other column is kept.")
     return [*scenario.known, *kept]
 
@@ -47,7 +55,7 @@ def _linkage(scenario: Scenario, name: str, names: Sequence[str]) -> Attack:
     alike = combine([scenario.traits[column].column.codes for column in names])
     among_members = np.zeros(table.rows, np.int64)
     among_members[scenario.members] = alike[scenario.members] + 1
-    unique = table.count_people(among_members)[among_members[rows]] == 1
+    unique = count_people(among_members, table.person)[among_members[rows]] == 1
     figures = {
         "unique_targets": int(unique.sum()),
         "unique_success": float(scores[unique].mean()) if unique.any() else None,
@@ -59,8 +67,12 @@ def _linkage(scenario: Scenario, name: str, names: Sequence[str]) -> Attack:
 
 def allowance(scenario: Scenario, *tries: Sequence[str]) -> dict[str, Any]:
     """An attack's `allowed` and `beyond_rule`. It is one in k where the rule covers the columns of each try."""
-    beyond = any(map(scenario.is_beyond_rule, tries))
-    covered = scenario.has_rule and not beyond
+    return allow(scenario, covered=not any(map(scenario.is_beyond_rule, tries)))
+
+
+def allow(scenario: Scenario, covered: bool) -> dict[str, Any]:
+    """The same, given whether a rule of k would cover the attacker."""
+    beyond, covered = scenario.has_rule and not covered, scenario.has_rule and covered
     among = scenario.people.table.plan.privacy.k if covered else len(np.unique(scenario.owner))
     return {"allowed": 1 / among if among and among > 1 else None, "beyond_rule": beyond}
 
@@ -76,8 +88,10 @@ def _scores(scenario: Scenario, found: Nearest, rows: Ints) -> Floats:
 def find_telling_columns(scenario: Scenario) -> Iterator[TellingColumn]:
     """Columns beyond the rule that single out someone who is not singled out without them."""
     rows = scenario.people.draw(scenario.origin, "linkage")
-    without = _scores(scenario, scenario.near(rows, scenario.known), rows) == 1
-    others = dict.fromkeys([*scenario.kept, *(() if scenario.split else scenario.secrets)])
+    without = np.zeros(len(rows), bool)
+    if scenario.known:
+        without = _scores(scenario, scenario.near(rows, scenario.known), rows) == 1
+    others = scenario.own(dict.fromkeys([*scenario.kept, *(() if scenario.split else scenario.secrets)]))
     names = [name for name in others if not scenario.has_rule or scenario.is_beyond_rule([*scenario.known, name])]
     for done, name in enumerate(names):
         announce("Trying each other column", done, len(names))
@@ -117,7 +131,7 @@ def linkage_outside(scenario: Scenario, outside: Outside) -> Attack:
 def extremes(scenario: Scenario) -> Attack:
     """One try for each end of a number or date that one person holds alone."""
     scores, names, found = [], [], []
-    for name in scenario.shown:
+    for name in scenario.own(scenario.shown):
         trait = scenario.traits[name]
         filled, shown = trait.truth[scenario.origin] != BLANK, trait.low[trait.label] != BLANK
         if trait.column.kind not in ("number", "date") or not filled.any() or not shown.any():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cohortveil.attacks.linkage import with_kept
+from cohortveil.attacks.linkage import only_known, with_kept
 from cohortveil.attacks.results import Attack
 from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.cohort import Floats
@@ -13,7 +13,7 @@ _FALSE_POSITIVES = 0.01
 
 
 def membership(scenario: Scenario) -> Attack:
-    return _membership(scenario, "membership", scenario.known)
+    return _membership(scenario, "membership", only_known(scenario))
 
 
 def membership_kept(scenario: Scenario) -> Attack:
@@ -42,7 +42,7 @@ def linkability(scenario: Scenario, halves: tuple[Sequence[str], Sequence[str]] 
     """Succeeds when some released row is among the nearest for both halves. By default, columns are dealt in turn."""
     one, other = halves or (scenario.shown[::2], scenario.shown[1::2])
     if not other:
-        raise DoesNotApply("The release has only one column to know.")
+        raise DoesNotApply("There is only one column to know.")
     left, right = scenario.near_trial(one), scenario.near_trial(other)
     marked, linked = np.zeros(scenario.released.height, bool), np.zeros(len(scenario.trial))
     for target, (mine, theirs) in enumerate(zip(left.crowd, right.crowd, strict=True)):

@@ -8,7 +8,6 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -26,12 +25,12 @@ from cohortveil.folder.manifest import read_hashes
 from cohortveil.folder.publishing import Folder
 from cohortveil.folder.unfinished import Unfinished, pending_registers, settle_register
 from cohortveil.releases.draft import Draft
-from cohortveil.releases.opened import Opened, Original, open_release
+from cohortveil.releases.opened import Opened, open_release
+from cohortveil.releases.original import Original
 from cohortveil.releases.results import Summary
 from cohortveil.runtime import BadInput, CohortveilError, Record, announce
 from cohortveil.spec import Settings
 from cohortveil.spec.sections import with_path
-from cohortveil.storage.cells import Cells
 from cohortveil.storage.files import PathLike, local_path, read_bytes, real_path, replace_file, writing
 from cohortveil.storage.locks import holding, lock_of
 from cohortveil.text.identity import person_keys
@@ -39,6 +38,7 @@ from cohortveil.text.mask import SMALL_GROUP
 
 _MARK_BYTES = 8
 _GONE = "Its folder has moved or changed, so the two were not attacked together. Name it with attack --earlier."
+_SERIES = "The two are of one series, so a join by pseudonym counts only where a patient's class has other labels."
 _UNCONFIRMED = "; its run was killed, and it may never have been published"
 _REMEDY = "Free some space, or name a file that you may write to."
 
@@ -96,13 +96,16 @@ class Register(Settings):
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"
 
-    def marks(self, opened: Opened, given: Cells) -> dict[Unit, Marks]:
+    def marks(self, opened: Opened, original: Original) -> dict[Unit, Marks]:
         """Of those who have a released row; where rows belong to nobody, of all whom the method saw."""
-        line = pl.concat_str(pl.all().str.strip_chars(), separator="\0")
-        pieces = given.select(*sorted(given.columns)).pieces()
-        rows = np.concatenate([self._hashes(piece.select(line).to_series()) for piece in pieces])
-        marks: dict[Unit, Marks] = {"rows": np.unique(rows if opened.source is None else rows[opened.source])}
-        if opened.plan.roles.person:
+        line, rows = pl.concat_str(pl.all().str.strip_chars(), separator="\0"), []
+        for name, table in opened.tables.items():
+            given = original.tables[name].take(slice(len(table.given)))
+            pieces = given.select(*sorted(given.columns)).pieces()
+            own = np.concatenate([self._hashes(piece.select(line).to_series()) for piece in pieces])
+            rows.append(own if table.source is None else own[table.source])
+        marks: dict[Unit, Marks] = {"rows": np.unique(np.concatenate(rows))}
+        if opened.plan.first.roles.person:
             marks["people"] = np.unique(self._hashes(person_keys(_names(opened))))
         return marks
 
@@ -135,10 +138,10 @@ class Register(Settings):
         known = np.any([np.isin(hashes, _unpack(entry.marks["people"])) for hashes in spellings], axis=0)
         return keys.filter(known).n_unique()
 
-    def others(self, opened: Opened, given: Cells) -> tuple[list[Opened], list[str]]:
+    def others(self, opened: Opened, original: Original) -> tuple[list[Opened], list[str]]:
         """The other releases that may share people with this one, and why any of them cannot be opened."""
         found, missed, here = [], [], str(Path(opened.name).resolve())
-        for entry, overlap in self.overlaps(opened, self.marks(opened, given)):
+        for entry, overlap in self.overlaps(opened, self.marks(opened, original)):
             if entry.sha256 == opened.sha256 and (entry.folder == here or not Path(entry.folder).exists()):
                 continue
             if other := _reopen(entry):
@@ -149,7 +152,9 @@ class Register(Settings):
 
 
 def _names(opened: Opened) -> pl.Series:
-    return (opened.person if opened.source is None else opened.person[opened.source]).unique()
+    """Whoever has a released row has one in the first table."""
+    first = opened.first
+    return (first.person if first.source is None else first.person[first.source]).unique()
 
 
 def _fold_as_version_1(names: pl.Series) -> pl.Series:
@@ -181,17 +186,20 @@ class _Desk(Record):
 
     def enter(self, draft: Draft, summary: Summary, folder: Folder) -> Summary:
         announce("Comparing with the register")
-        plan = with_path(draft.plan.first, folder.path / SPEC)  # It names the release's own copies of its files.
-        opened = replace(Opened.drafted(draft, plan), summary=summary)
-        marks = self.register.marks(opened, draft.first.table.cells)
+        # The plan names the release's own copies of its files.
+        plan = replace(
+            draft.plan, tables={n: with_path(own, folder.path / SPEC) for n, own in draft.plan.tables.items()}
+        )
+        opened, original = replace(Opened.drafted(draft, plan), summary=summary), Original.drafted(draft)
+        marks, tables = self.register.marks(opened, original), opened.tables.values()
         entry = Entry(
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-            recipient=plan.release.recipient,
-            purpose=plan.release.purpose,
+            recipient=plan.first.release.recipient,
+            purpose=plan.first.release.purpose,
             folder=str(self.target),
             method=summary.method,
-            rows=opened.released.height,
-            columns=tuple(opened.released.columns),
+            rows=sum(table.released.height for table in tables),
+            columns=tuple(table.plan.qualify(name) for table in tables for name in table.released.columns),
             sha256=summary.sha256,
             marks={unit: base64.b64encode(found.tobytes()).decode() for unit, found in marks.items()},
             version=2,
@@ -199,22 +207,26 @@ class _Desk(Record):
         updated = self.register.model_copy(update={"version": 2, "releases": (*self.register.releases, entry)})
         folder.registers[self.path] = updated.to_bytes()
         folder.notes.extend(self.notes)
-        found = list(_attack_together(opened, draft, list(self.register.overlaps(opened, marks))))
+        found = list(_attack_together(opened, original, draft.seed, list(self.register.overlaps(opened, marks))))
         verdict = replace(summary.guarantee, limits=(*(words for words, _ in found), *summary.guarantee.limits))
         return replace(summary, guarantee=verdict, leaks_with_earlier=any(leaks for _, leaks in found))
 
 
-def _attack_together(opened: Opened, draft: Draft, overlaps: list[tuple[Entry, str]]) -> Iterator[tuple[str, bool]]:
+def _attack_together(
+    opened: Opened, original: Original, seed: int | None, overlaps: list[tuple[Entry, str]]
+) -> Iterator[tuple[str, bool]]:
     """For each earlier release, what the attacks on both found, and whether any worked."""
     if not overlaps:
         return
-    cells = draft.first.table.cells.frame()
-    staged = stage(opened, Original(cells, cells.clear()), None, (), TARGETS, draft.seed)
+    staged = stage(opened, original, None, (), TARGETS, seed)
     for entry, overlap in overlaps:
         if other := _reopen(entry):
             battery = Battery()
-            battery.together(staged.scenario, partial(staged.earlier, other))
+            for scenario, read in staged.pair_with(other):
+                battery.together(scenario, read)
             results = [finding(replace(attack, earlier="that one")) for attack in battery.attacks]
+            if any(attack.figures.get("series") for attack in battery.attacks):
+                results.insert(0, _SERIES)
             words = " ".join([overlap, *(results or ["They could not be attacked together.", battery.not_run[0].why])])
             yield words, any(attack.leaks for attack in battery.attacks)
         else:

@@ -34,6 +34,8 @@ class Attack(Rates):
     name: str
     secret: str | None = field(default=None, kw_only=True)
     """The column that is guessed, where the attack runs once for each."""
+    table: str | None = field(default=None, kw_only=True)
+    """The table whose rows are attacked, where the release has several. None for an attack on whole patients."""
     knows: str
     control_is: str
     rerun: bool = False
@@ -54,6 +56,7 @@ class Attack(Rates):
 class NotRun(Result):
     name: str
     why: str
+    table: str | None = None
 
 
 class TellingColumn(Rates):

@@ -1,4 +1,4 @@
-"""What every attack starts from: the people, one release of some of them, and what the attacker knows."""
+"""What every attack starts from: the people, one released table of some of them, and what the attacker knows."""
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,10 +18,12 @@ from cohortveil.cohort.kinds import read_any
 from cohortveil.folder.layout import GROUP
 from cohortveil.grouping import Groups
 from cohortveil.runtime import Record, parallel_map, quoted
-from cohortveil.spec import ColumnSpec
+from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.spec.roles import outside_the_rule
 
 NO_ROW = "Someone who is not in the file has no row to find, and scores 0."
+_READ_AFTER: dict[str | None, ColumnSpec] = {"mask": ColumnSpec(type="category"), "days": ColumnSpec(type="number")}
+_DAY = len("2020-01-01")
 
 
 class DoesNotApply(Exception):
@@ -36,6 +38,8 @@ class People(Record):
     """The columns that the attacker knows, and by how much she may be wrong in each."""
     targets: int
     seed: int
+    anchoring: Sequence[str] = ()
+    """The columns whose earliest date is a patient's anchor."""
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -50,9 +54,7 @@ class People(Record):
     def typed(self, name: str) -> Column:
         """A column that the spec gave no type is read as categories where nothing else fits."""
         cells, settings = self.table.cells[name], self.table.plan.column(name)
-        return read_any(
-            cells, ColumnSpec(type="category") if settings.action == "mask" else settings, self.table.origin
-        )
+        return read_any(cells, _READ_AFTER.get(settings.action, settings), self.table.origin)
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A stream for each purpose, so that no attack's draws depend on which others ran."""
@@ -69,12 +71,12 @@ class People(Record):
 
 
 class Scenario(Record):
-    """A release. Rows are counted in `people.table`, unless they are called released."""
+    """A released table. Rows are counted in `people.table`, unless they are called released."""
 
     people: People
     released: pl.DataFrame
     members: Ints
-    """The rows that the method was given."""
+    """The rows of the people whom the method was given."""
     source: Ints | None
     """The row that each released row came from; None where they came from none."""
     outsiders: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -84,16 +86,44 @@ class Scenario(Record):
     rerun: bool = False
     split: bool = False
     """Whether sensitive values belong to a group of rows and not to one, as under anatomy."""
-    _found: dict[tuple[str, ...], Nearest] = field(default_factory=dict)
+    carried: tuple[str, ...] = ()
+    """In a linked table, the columns that were joined to it from the first."""
+    shifts_both_ways: bool = False
+
+    @cached_property
+    def _found(self) -> dict[tuple[str, ...], Nearest]:
+        return {}
+
+    @property
+    def plan(self) -> TablePlan:
+        return self.people.table.plan
+
+    @property
+    def table(self) -> str | None:
+        """Its name, where the release has several."""
+        return self.plan.name if self.plan.join_keys else None
+
+    @property
+    def shifts(self) -> tuple[int, int]:
+        """The least and the most days by which a date may have been moved forward."""
+        most = self.plan.privacy.max_shift_days
+        return -most if self.shifts_both_ways else 1, most
+
+    def own(self, names: Iterable[str]) -> list[str]:
+        """Those that are this table's. An attack on none of them is one on the first table."""
+        return [name for name in names if name not in self.carried]
 
     @cached_property
     def traits(self) -> dict[str, Trait]:
         table = self.people.table
 
         def read(column: Column) -> Trait:
-            name, shifted = column.name, table.plan.column(column.name).action == "shift"
-            reach = shifted * table.plan.privacy.max_shift_days * (SECONDS_A_DAY if column.timed else 1)
-            return read_trait(column, table.cells[name], table.hierarchies.get(name), self.released[name], reach)
+            name, cells, moved = column.name, self.released[column.name], (0, 0)
+            if table.plan.column(name).action == "shift":
+                least, most = self.shifts
+                moved = (least - column.timed) * column.per_day, most * column.per_day
+                cells = cells.str.head(_DAY) if name in table.plan.roles.keep else cells  # Times have many spellings.
+            return read_trait(column, table.cells[name], table.hierarchies.get(name), cells, moved)
 
         columns = [column for name, column in self.people.columns.items() if name in self.released.columns]
         return {trait.column.name: trait for trait in parallel_map(read, columns)}
@@ -115,9 +145,13 @@ class Scenario(Record):
 
     def is_beyond_rule(self, names: Iterable[str]) -> bool:
         """Whether there is a rule of k, and it promises nothing against someone who knows all these columns."""
-        plan = self.people.table.plan
-        further = set(names) - set(plan.roles.quasi)
-        return self.has_rule and (len(further) > plan.knows or not further <= set(plan.roles.facts))
+        plan = self.plan
+        # Tables that were each grouped alone promise nothing of their join.
+        quasi = set(plan.roles.quasi) - set(self.own(plan.roles.quasi) if plan.file and not plan.whole_patients else ())
+        # Of a shifted fact, the rule covers the days since the anchor, and not the place in the calendar.
+        facts = {name for name in plan.roles.facts if plan.column(name).action != "shift"}
+        further = set(names) - quasi
+        return self.has_rule and (len(further) > plan.knows or not further <= facts)
 
     @property
     def secrets(self) -> list[str]:
@@ -158,6 +192,8 @@ class Scenario(Record):
 
     def near(self, rows: Ints, names: Sequence[str]) -> Nearest:
         """The released rows that fit what the attacker knows of these rows, in these columns."""
+        if not names:
+            raise DoesNotApply("The attacker knows none of this table's columns.")
         low, high = zip(*(self._belief(rows, name) for name in names), strict=True)
         traits, true = [self.traits[name] for name in names], [name in self.true for name in names]
         return find_nearest(traits, np.column_stack(low), np.column_stack(high), true)
@@ -216,3 +252,7 @@ class Scenario(Record):
             subgroups=tuple(bands),
             **{"knows": self.knowing(names), **more},
         )
+
+
+Scenarios = Mapping[str, Scenario]
+"""A release's tables by name, the first one first."""

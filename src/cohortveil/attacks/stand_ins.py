@@ -36,6 +36,8 @@ def find_stand_ins(scenario: Scenario) -> Iterator[StandIn]:
         truth, commonest = codes[tried], np.bincount(codes[learn]).argmax()
         written = table.cells[name].gather(scenario.origin[tried])
         for other, labels in shown.items():
+            if not scenario.own([name, other]):
+                continue
             guesses = np.full(labels.max() + 1, commonest)
             guesses[np.unique(labels[learn])] = Groups.of(labels[learn]).modes(codes[learn])
             right = guesses[labels[tried]] == truth

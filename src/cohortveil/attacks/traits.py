@@ -139,9 +139,9 @@ class Trait(Record):
 
 
 def read_trait(
-    column: Column, raw: pl.Series, hierarchy: Hierarchy | None, cells: pl.Series, reach: float = 0
+    column: Column, raw: pl.Series, hierarchy: Hierarchy | None, cells: pl.Series, moved: tuple[int, int] = (0, 0)
 ) -> Trait:
-    """`raw` is the column as it was written, and `cells` as it was released, perhaps shifted by up to `reach`."""
+    """`raw` is the column as it was written, and `cells` as it was released, perhaps `moved` on by between so much."""
     distinct = cells.unique(maintain_order=True)
     of_row, texts = rank_labels(cells, distinct), as_before_defusing(distinct).str.strip_chars()
     scale = Scale.of(column, raw, hierarchy, texts)
@@ -155,8 +155,8 @@ def read_trait(
         low[unread], high[unread] = (hidden[0], hidden[-1]) if len(hidden) else (-_EVERYWHERE, _EVERYWHERE)
     values = np.sort(scale.points)
     breadth = np.log(np.maximum(np.searchsorted(values, high, "right") - np.searchsorted(values, low), 1))
-    margin = np.where(low == BLANK, 0, reach / scale.span)
-    low, high = low - margin, high + margin
+    dated = low != BLANK
+    low, high = low - dated * moved[1] / scale.span, high - dated * moved[0] / scale.span
     merged = combine([np.unique(end, return_inverse=True)[1] for end in (low, high)])
     each = row_with_each(merged)
     return Trait(scale, merged[of_row], low[each], high[each], breadth[each], int(unread[of_row].sum()))

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +14,21 @@ from cohortveil.attacks.linkage import Outside, find_telling_columns
 from cohortveil.attacks.public import Public, read_public
 from cohortveil.attacks.register import read_register
 from cohortveil.attacks.results import TARGETS, Attacks, NotRun
-from cohortveil.attacks.scenario import Scenario
+from cohortveil.attacks.scenario import Scenario, Scenarios
 from cohortveil.attacks.staging import stage
 from cohortveil.attacks.stand_ins import find_stand_ins
 from cohortveil.folder.amending import commit, editing
 from cohortveil.folder.layout import ATTACK_REPORT, ATTACKS, MANIFEST, REPORT
 from cohortveil.folder.manifest import amend
 from cohortveil.folder.unfinished import amending
-from cohortveil.releases.opened import Opened, Original, not_the_original, open_release, read_original
+from cohortveil.releases.opened import Opened, open_release
+from cohortveil.releases.original import Original, not_the_original, read_original
 from cohortveil.report.release import render_attacks, with_attacks
 from cohortveil.runtime import BadInput, announce, quoted, suggest
 from cohortveil.runtime.seeds import require_seed
 from cohortveil.sources.frames import NAME as FRAME
-from cohortveil.spec import role_of
+from cohortveil.spec import FIRST, role_of
 from cohortveil.spec.spec import Spec
-from cohortveil.storage.cells import Cells
 from cohortveil.storage.files import PathLike, real_path, stage_file, writing
 
 _TO_SEE_ATTACKS = "Free some space, or check its permissions. With --no-report, the results are shown and not saved."
@@ -55,6 +54,7 @@ def attack(
 ) -> Attacks:
     """Attack the release in `folder`, which was made from `original`. Raises `BadInput`, or `RuleNotMet` if it changed.
 
+    Of linked tables, `original` is the first. The others are read from where the release's spec names them.
     With `report`, the results are written to evidence/attacks.html and attacks.json, and summed up in report.html.
     """
     if not isinstance(targets, int | np.integer) or targets < 1:
@@ -85,13 +85,14 @@ def attack(
     located = None if public is None else locate_patients(scenario, public)
 
     battery = Battery()
-    battery.on_rows(scenario, theirs)
-    battery.with_control(scenario, staged.anonymize)
+    battery.on_rows(staged.scenarios, theirs)
+    battery.with_control(staged.scenarios, staged.anonymize)
     for other in others:
-        battery.together(scenario, partial(staged.earlier, other))
+        for own, read in staged.pair_with(other):
+            battery.together(own, read)
     battery.not_run.extend(NotRun("intersection", why) for why in missed)
-    telling = battery.attempt("telling_columns", lambda: find_telling_columns(scenario))
-    standing = battery.attempt("stand_ins", lambda: find_stand_ins(scenario))
+    telling = battery.gather("telling_columns", find_telling_columns, staged.scenarios)
+    standing = battery.gather("stand_ins", find_stand_ins, staged.scenarios)
     if public is None:
         battery.not_run.append(NotRun("geography", "No public tables were named with --geography."))
     result = Attacks(
@@ -100,8 +101,8 @@ def attack(
         telling_columns=tuple(sorted(telling, key=lambda column: -column.risk)),
         stand_ins=tuple(sorted(standing, key=lambda column: -column.risk)),
         geography=located,
-        not_measured=_NOT_MEASURED,
-        notes=(*notes, *_list_caveats(scenario, battery, theirs)),
+        not_measured=(*_NOT_MEASURED, *_list_unmeasured(opened)),
+        notes=(*notes, *_list_caveats(staged.scenarios, battery, theirs)),
         sha256=opened.sha256,
         seeded=seed is not None,
     )
@@ -120,7 +121,7 @@ def _others(
     found: list[Opened] = []
     missed: list[str] = []
     if register is not None:
-        found, missed = read_register(register).others(opened, Cells.of(table.given))
+        found, missed = read_register(register).others(opened, table)
     found += [open_release(name) for name in folders]
     if not found and not missed:
         missed.append("No other release was named with --earlier, or found in a --register.")
@@ -129,12 +130,14 @@ def _others(
 
 def _public(settings: PathLike | Mapping[str, Any], opened: Opened) -> Public:
     public = read_public(settings if isinstance(settings, Mapping) else Path(settings))
-    header = role_of(opened.plan.roles)
+    header = role_of(opened.plan.first.roles)
     for key in ("group", "facility", "area", "outcome"):
         if (name := getattr(public.cohort, key)) and name not in header:
             remedy = suggest(name, header) or "Name a column of the original."
             raise BadInput(
-                f'the original has no column "{name}".', where=f"{public.origin}, cohort.{key}", remedy=remedy
+                f'the {"first table" if opened.plan.has_joins else "original"} has no column "{name}".',
+                where=f"{public.origin}, cohort.{key}",
+                remedy=remedy,
             )
     return public
 
@@ -146,10 +149,24 @@ def _require_same_cells(scenario: Scenario, opened: Opened) -> None:
             raise not_the_original(opened, f'its "{column.name}" is not what was released')
 
 
-def _list_caveats(scenario: Scenario, battery: Battery, outside: Outside | None) -> Iterator[str]:
-    plan = scenario.people.table.plan
+def _list_unmeasured(opened: Opened) -> Iterator[str]:
+    if opened.plan.has_joins:
+        yield (
+            "Someone who knows all of a patient's rows. Only the attacks by her facts, by the days between her dates "
+            "and by her history use several rows; the others use one row, joined to the first table."
+        )
+    if empty := [f"{name}.csv" for name, table in opened.tables.items() if not table.released.height]:
+        yield f"Tables with no released row were not attacked: {', '.join(empty)}."
+
+
+def _list_caveats(scenarios: Scenarios, battery: Battery, outside: Outside | None) -> Iterator[str]:
+    if scenarios[FIRST].shifts_both_ways and any(attack.rerun for attack in battery.attacks):
+        yield "An earlier version shifted these dates both ways. The rerun shifts them forward, and truncates them."
     if unread := [
-        name for name, trait in scenario.traits.items() if trait.unread and plan.column(name).action != "pool"
+        name
+        for own in scenarios.values()
+        for name in own.own(own.traits)
+        if own.traits[name].unread and own.plan.column(name).action != "pool"
     ]:
         yield f"Some released cells of {quoted(unread)} could not be read as values, so attacks may find too little."
     if outside and outside.unused:

@@ -14,7 +14,7 @@ from cohortveil.folder.single_files import write_new
 from cohortveil.jobs.verify import verify
 from cohortveil.reading.consent import read_rows
 from cohortveil.reading.derived import read_with_derived
-from cohortveil.releases.opened import Opened, open_release
+from cohortveil.releases.opened import OpenedTable, open_release
 from cohortveil.runtime import BadInput, announce, quoted
 from cohortveil.storage.files import PathLike, local_path
 from cohortveil.text.identity import person_keys
@@ -44,7 +44,7 @@ def infer(
             "does not verify, or lacks private/.", where=str(path), remedy="See what cohortveil verify says."
         )
     opened = open_release(path)
-    plan, file, source = opened.plan, opened.released, opened.source
+    plan, file, source = opened.plan.only_table("infer"), opened.first.released, opened.first.source
     names = plan.roles.sensitive
     if not opened.guarantee.hides_in_groups or not names or source is None:
         raise BadInput(
@@ -62,8 +62,8 @@ def infer(
 
     keys = [opened.guarantee.group_column] if opened.guarantee.group_column else plan.roles.quasi
     groups = combine(rank_labels(file[key]) for key in keys)
-    rows, person = opened.given[source], opened.person[source]
-    table = _original_rows(original, opened, rows, person)
+    rows, person = opened.first.given[source], opened.first.person[source]
+    table = _original_rows(original, opened.first, rows, person)
     values = table.sensitive[names.index(name)]
     if _counts(groups, values.codes) != _counts(groups, rank_labels(file[name])):
         raise _another_table(table.origin.name)
@@ -84,7 +84,7 @@ def infer(
     return Inference(name, table.rows, int(groups.max()) + 1, len(facts), *guesses, rise, _LIMITS)
 
 
-def _original_rows(original: object, opened: Opened, rows: Ints, person: pl.Series) -> Table:
+def _original_rows(original: object, opened: OpenedTable, rows: Ints, person: pl.Series) -> Table:
     """The released rows alone, in the release's order. No other is typed, so none without consent is used."""
     plan, digest = opened.plan, opened.input_sha256
     text = read_with_derived(original, plan)

@@ -11,10 +11,10 @@ from cohortveil.cohort import Origin
 from cohortveil.cohort.people import refuse_rounded
 from cohortveil.consent.ids import match_entries
 from cohortveil.consent.results import Holding, Holdings
-from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC
+from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC, file_of
 from cohortveil.folder.manifest import read_hashes, sha256
 from cohortveil.runtime import BadInput, CohortveilError
-from cohortveil.spec import Input
+from cohortveil.spec import FIRST, Input
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.files import PathLike, local_path, read_under
 from cohortveil.text.identity import person_keys
@@ -60,9 +60,10 @@ def _holding(folder: Path, entry: pl.Series) -> Holding:
         recipient = spec.release.recipient
         if spec.roles.person is None:
             return Holding(name, "unknown", None, recipient, "It was made without a person column.")
-        if sha256(folder / PEOPLE) != hashes.get(PEOPLE):
-            return Holding(name, "unknown", None, recipient, f"{PEOPLE} is not the file that was recorded.")
-        people = read_people(read_under(folder), PEOPLE)
+        maps = [file_of(table, PEOPLE) for table in (FIRST, *spec.tables)]
+        for file in (file for file in maps if sha256(folder / file) != hashes.get(file)):
+            return Holding(name, "unknown", None, recipient, f"{file} is not the file that was recorded.")
+        people = pl.concat(read_people(read_under(folder), file) for file in maps)
     except CohortveilError:
         return Holding(name, "unknown", None, recipient, "Its evidence/ or private/ is missing or cannot be read.")
     pairs = match_entries(entry, people["person"])

@@ -1,38 +1,31 @@
-"""A finished release, opened again, and the original that it was made from."""
+"""A finished release, opened again."""
 
 import json
-import os
 from collections.abc import Mapping
-from dataclasses import field, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import field
+from pathlib import PurePath
 
 import numpy as np
 import polars as pl
 
 from cohortveil.check.read import parse
 from cohortveil.cohort import Ints
-from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY
+from cohortveil.folder.layout import DATA, KEY, MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
 from cohortveil.folder.manifest import list_changes, read_hashes
 from cohortveil.folder.unfinished import recover
 from cohortveil.guarantees.base import Guarantee
 from cohortveil.methods import guarantee_of
-from cohortveil.reading.derived import read_with_derived
 from cohortveil.releases.draft import Draft
 from cohortveil.releases.results import Summary
 from cohortveil.releases.stored import read_plan, read_summary
 from cohortveil.runtime import BadInput, Record, RuleNotMet
-from cohortveil.sources.frames import NAME as FRAME
-from cohortveil.sources.parquet import input_sha256, parquet_files
-from cohortveil.spec import TablePlan, role_of
+from cohortveil.spec import FIRST, Plan, TablePlan
 from cohortveil.storage.blocks import Read
 from cohortveil.storage.cells import Cells
 from cohortveil.storage.files import PathLike, local_path, read_bytes, read_under
-from cohortveil.text.identity import person_keys
 
 
-class Opened(Record):
-    name: str
+class OpenedTable(Record):
     plan: TablePlan
     released: Cells
     """With any values that a second file holds dealt out among the rows."""
@@ -43,14 +36,35 @@ class Opened(Record):
     source: Ints | None
     """Which of those each released row came from; None where they came from none."""
     input_sha256: str | None
+
+    @classmethod
+    def of(cls, plan: TablePlan, read: Read, people: pl.DataFrame, digest: str | None) -> "OpenedTable":
+        guarantee = guarantee_of(plan)
+        released = guarantee.rejoin([parse(read(file), file) for file in guarantee.list_files(plan)])
+        people, source = people.cast(pl.String).sort(pl.col("input_row").cast(pl.Int64)), None
+        if "released_row" in people.columns:
+            became = people["released_row"].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+            source = np.argsort(became)[-released.height :] if np.count_nonzero(became) == released.height else None
+        given = people["input_row"].cast(pl.Int64).to_numpy() - 1
+        return cls(plan, released, given, people["person"], source if released.height else given[:0], digest)
+
+
+class Opened(Record):
+    name: str
+    plan: Plan
+    tables: Mapping[str, OpenedTable]
     summary: Summary | None = None
     """None for a rerun."""
     hashes: Mapping[str, str] = field(default_factory=dict)
     """What its manifest recorded when it was opened."""
 
     @property
+    def first(self) -> OpenedTable:
+        return self.tables[FIRST]
+
+    @property
     def guarantee(self) -> Guarantee:
-        return guarantee_of(self.plan)
+        return guarantee_of(self.plan.first)
 
     @property
     def split(self) -> bool:
@@ -60,25 +74,28 @@ class Opened(Record):
     def sha256(self) -> str:
         return self.summary.sha256 if self.summary else ""
 
-    @classmethod
-    def of(cls, name: str, plan: TablePlan, read: Read, people: pl.DataFrame, digest: str | None) -> "Opened":
-        guarantee = guarantee_of(plan)
-        released = guarantee.rejoin([parse(read(file), file) for file in guarantee.list_files(plan)])
-        people, source = people.cast(pl.String).sort(pl.col("input_row").cast(pl.Int64)), None
-        if "released_row" in people.columns:
-            became = people["released_row"].cast(pl.Int64, strict=False).fill_null(0).to_numpy()
-            source = np.argsort(became)[-released.height :] if np.count_nonzero(became) == released.height else None
-        given = people["input_row"].cast(pl.Int64).to_numpy() - 1
-        return cls(name, plan, released, given, people["person"], source, digest)
+    @property
+    def shifts_both_ways(self) -> bool:
+        """Whether an earlier version made it, which also moved dates back, and truncated none."""
+        return self.plan.time_action == "shift" and self.summary is not None and self.summary.time is None
+
+    @property
+    def is_refresh(self) -> bool:
+        """Whether it continues a series. It then took its key from a release, as earlier versions did without that."""
+        key = PurePath(self.plan.first.privacy.key_file or "")
+        return key.match(KEY) and bool(self.summary and self.summary.tables)
 
     @classmethod
-    def drafted(cls, draft: Draft, plan: TablePlan) -> "Opened":
-        table = draft.first
-        return cls.of("this release", plan, draft.files.__getitem__, table.people(), table.table.origin.sha256)
+    def drafted(cls, draft: Draft, plan: Plan) -> "Opened":
+        tables = {
+            name: OpenedTable.of(plan.tables[name], draft.files.__getitem__, own.people(), own.table.origin.sha256)
+            for name, own in draft.tables.items()
+        }
+        return cls("this release", plan, tables)
 
 
 def open_release(folder: PathLike) -> Opened:
-    """Only an unchanged release is opened: the row map and the spec describe no other."""
+    """Only an unchanged release is opened: the row maps and the spec describe no other."""
     recover(path := local_path(folder))
     hashes = read_hashes(path)
     if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
@@ -94,46 +111,10 @@ def open_release(folder: PathLike) -> Opened:
     if problems := list_changes(path, hashes):
         raise RuleNotMet(problems[0], where=str(path), remedy="Make the release again, and attack that.")
 
-    read = read_under(path)
-
-    plan, digest = read_plan(path).only_table("An attack"), json.loads(read_bytes(path / MANIFEST)).get("input_sha256")
-    opened = Opened.of(str(path), plan, read, parse(read(PEOPLE), PEOPLE).frame(), digest)
-    return replace(opened, summary=read_summary(path), hashes=hashes)
-
-
-class Original(Record):
-    given: pl.DataFrame
-    """The rows and columns that the method was given."""
-    unsampled: pl.DataFrame
-    """The rows of people whom only a random draw kept from it."""
-    hashed: bool = True
-    """Whether a hash vouches for them."""
-
-
-def read_original(data: Any, opened: Opened) -> Original:
-    name = str(data) if isinstance(data, str | os.PathLike) else FRAME
-    hashed = bool(opened.input_sha256) and isinstance(data, str | os.PathLike)
-    if hashed and input_sha256(Path(data), parquet_files(Path(data))) != opened.input_sha256:
-        raise not_the_original(opened, "its SHA-256 is not the one in the release's manifest", name)
-    text = read_with_derived(data, opened.plan).cells
-    roles, person = role_of(opened.plan.roles), opened.plan.roles.person
-    if lacking := [column for column in roles if column not in text.columns]:
-        raise not_the_original(opened, f'it has no column "{lacking[0]}"', name)
-    if opened.given.max() >= text.height:
-        raise not_the_original(opened, "it has too few rows", name)
-    cells = text.select(*(column for column in text.columns if column in roles)).frame()
-    given = cells[opened.given]
-    if person and not person_keys(given[person]).equals(person_keys(opened.person)):
-        raise not_the_original(opened, "its rows belong to other people", name)
-    names = person_keys(cells[person]) if person else pl.int_range(cells.height, eager=True)
-    # Where rows were removed before the draw, the ones left out are not a random part, and may not be used.
-    drawn_from_all = bool(opened.summary and opened.summary.before.rows == cells.height)
-    return Original(given, cells.filter(~names.is_in(names.gather(opened.given).implode()) & drawn_from_all), hashed)
-
-
-def not_the_original(opened: Opened, why: str, name: str = "the original") -> BadInput:
-    return BadInput(
-        f"is not the table that {opened.name} was made from: {why}.",
-        where=name,
-        remedy="Give the very table that was released, unchanged and in the same order.",
-    )
+    read, plan, manifest = read_under(path), read_plan(path), json.loads(read_bytes(path / MANIFEST))
+    digests = {**manifest.get("linked_sha256", {}), FIRST: manifest.get("input_sha256")}
+    tables = {
+        name: OpenedTable.of(own, read, parse(read(rows := file_of(name, PEOPLE)), rows).frame(), digests.get(name))
+        for name, own in plan.tables.items()
+    }
+    return Opened(str(path), plan, tables, read_summary(path), hashes)

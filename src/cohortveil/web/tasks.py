@@ -185,7 +185,7 @@ def _attack(order: Order) -> Json:
             {
                 "leaks": each.leaks,
                 "rerun": each.rerun,
-                "aim": findings.aim(each.name, each.secret, each.earlier),
+                "aim": findings.title(each),
                 "verdict": findings.verdict(each),
                 "finding": findings.finding(each),
             }

@@ -1,0 +1,58 @@
+"""Reads the people of a control file, with their rows in every table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from cohortveil.attacks.knowing import fit_plan
+from cohortveil.reading.table import read_table
+from cohortveil.releases.original import find_beside
+from cohortveil.runtime import BadInput
+from cohortveil.sources.figures import read_alongside, require_columns
+from cohortveil.spec import FIRST, Plan, TablePlan
+from cohortveil.text.identity import person_keys
+
+_MOST_COPIES = 0.5
+_BESIDE = "Keep the control's tables in a folder of their own, named as the original's, and give the first one."
+
+
+def read_control(data: Any, plan: Plan, given: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """`data` is their first table, and the others lie beside it."""
+    name, first = _read(data, plan.first, given[FIRST])
+    _refuse_members(name, first, plan.first, given[FIRST])
+    found = {FIRST: first}
+    for own in (plan.tables[table] for table in given if table != FIRST):
+        if (path := find_beside(data, own)) is None or not path.exists():
+            raise BadInput(f'has no table "{own.name}" beside it.', where=name, remedy=_BESIDE)
+        cells, people = _read(path, own, given[own.name])[1], person_keys(first[plan.first.roles.person or ""])
+        found[own.name] = cells.filter(person_keys(cells[own.roles.person or ""]).is_in(people.implode()))
+        if found[own.name].is_empty():
+            raise BadInput(f"has no row of anyone in {name}.", where=str(path), remedy=_BESIDE)
+    return found
+
+
+def _read(data: Any, plan: TablePlan, given: pl.DataFrame) -> tuple[str, pl.DataFrame]:
+    text, roles = read_alongside(data, plan), plan.roles
+    masked = [name for name, settings in plan.columns.items() if settings.action == "mask"]
+    needed = [*roles.shared, *masked, *filter(None, [roles.person])]
+    require_columns(text, needed, "A control file needs the original's columns.")
+    read_table(data, fit_plan(plan, text.cells.columns), False)  # So that a bad cell is placed in its own file.
+    return text.origin.name, text.cells.select(*(name for name in given.columns if name in text.cells.columns)).frame()
+
+
+def _refuse_members(name: str, cells: pl.DataFrame, plan: TablePlan, given: pl.DataFrame) -> None:
+    """A control that holds members would succeed as often as they do, and hide every leak."""
+    person = plan.roles.person
+    # Under other ids, a member is still known by her cells.
+    names = list(plan.roles.shared) if person else cells.columns
+    mine, theirs = given[names].hash_rows(), cells[names].hash_rows()
+    # By chance, about as many rows would equal a member's as members equal one another.
+    chance = float(mine.is_duplicated().to_numpy().mean())
+    copied = theirs.is_in(mine.implode()).to_numpy().mean() > chance + (1 - chance) * _MOST_COPIES
+    if copied or (person and person_keys(cells[person]).is_in(person_keys(given[person]).implode()).any()):
+        raise BadInput(
+            "holds people who are in the original, and would hide every leak.",
+            where=name,
+            remedy="Give patients of the same kind who were never in the input, or leave the control out.",
+        )
