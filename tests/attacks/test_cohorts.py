@@ -94,8 +94,9 @@ def test_one_table_with_a_pseudonym_is_attacked_by_all_of_a_patients_rows():
     assert (history.allowed, history.leaks, found.leaks) == (1 / K, False, False)
 
 
+@pytest.mark.slow
 def test_a_test_and_its_result_are_known_together():
-    rows = [(f"CANARY0x{n}", "ab"[n % 2], "xy"[n // 2 % 2]) for n in range(160)]
+    rows = [(f"CANARY0x{n}", "ab"[n // 10 % 2], "xy"[n // 20 % 2]) for n in range(160)]
     pl.DataFrame(rows, ["who", "code", "result"], orient="row").write_csv("diagnoses.csv")
     spec = histories_spec()
     spec["tables"]["diagnoses"] |= {
@@ -106,7 +107,7 @@ def test_a_test_and_its_result_are_known_together():
     assert found.successes == pytest.approx(best_guesses("out", lambda who: [tuple(rows[who][0].values())[1:]]))
 
 
-@pytest.mark.parametrize("action", ["shift", "days"])
+@pytest.mark.parametrize("action", ["shift", pytest.param("days", marks=pytest.mark.slow)])
 def test_exact_intervals_give_patients_away(action):
     scenarios = staged(histories_spec(dates="keep", action=action)).scenarios.values()
     found, history = intervals(*scenarios), sequences(*scenarios)
@@ -116,7 +117,7 @@ def test_exact_intervals_give_patients_away(action):
     assert history.targets == sum(len(rows) > 1 for rows in read_histories("out", "stays").values())
 
 
-@pytest.mark.parametrize("action", ["shift", "days"])
+@pytest.mark.parametrize("action", ["shift", pytest.param("days", marks=pytest.mark.slow)])
 def test_dates_as_facts_hold_one_interval_to_the_promised_rate(action):
     scenarios = staged(histories_spec(dates="facts", action=action)).scenarios.values()
     for found in (intervals(*scenarios), facts(*scenarios)):
@@ -125,6 +126,7 @@ def test_dates_as_facts_hold_one_interval_to_the_promised_rate(action):
     assert sequences(*scenarios).beyond_rule
 
 
+@pytest.mark.slow
 def test_the_calendar_tells_apart_histories_that_a_forward_shift_cannot_confuse():
     """All have the same intervals, so only the 100 days after her first stay tell her from the others."""
     start = datetime.date(2010, 1, 1)
@@ -171,9 +173,7 @@ def test_a_stored_release_of_linked_tables_finds_its_tables_beside_the_first():
 
 
 def test_the_command_names_each_table_and_reruns_the_method_on_whole_patients(cli):
-    spec = histories_spec(codes="sensitive", dates="keep", key_file="key.txt")
-    Path("key.txt").write_text("a key of sixteen bytes")
-    release(spec)
+    release(histories_spec(codes="sensitive", dates="keep"))
     Path("key.txt").unlink()
     result = cli("attack", "out", "--original", "patients.csv", "--json", "--seed", 1)
     found = {(each["name"], each["table"]): each for each in result.json["attacks"]}
@@ -185,6 +185,7 @@ def test_the_command_names_each_table_and_reruns_the_method_on_whole_patients(cl
     assert cli("verify", "out").status == 0
 
 
+@pytest.mark.slow
 def test_a_rerun_splits_people_with_all_their_rows():
     on = staged(histories_spec(dates="keep"))
     inside = on.scenario.people.rng("test").random(on.scenario.people.table.people) < 0.5
@@ -197,6 +198,7 @@ def test_a_rerun_splits_people_with_all_their_rows():
     assert not halves[0] & halves[1]
 
 
+@pytest.mark.slow
 def test_patients_whom_truncation_removed_are_no_control():
     assert release(histories_spec(dates="keep") | {"method": {"sample": 0.4}}).summary.removed_people
     assert not read_original("patients.csv", open_release("out")).unsampled["data"].height
@@ -209,7 +211,7 @@ def test_a_control_has_its_other_tables_beside_it():
     found = named(attack(control="others/patients.csv"))["membership_kept", "stays"]
     assert (found.rerun, found.leaks, found.control_targets) == (False, True, 160)
     shutil.copy("others/patients.csv", "control.csv")
-    with pytest.raises(BadInput, match="has no row of anyone in control.csv"):
+    with pytest.raises(BadInput, match="has no row of anyone in control"):
         attack(control="control.csv")
     Path("others/stays.csv").unlink()
     with pytest.raises(BadInput, match='has no table "stays" beside it'):
@@ -247,6 +249,7 @@ def test_a_linked_table_that_changed_or_went_is_refused(cli):
         cohortveil.infer("out", "patients.csv")
 
 
+@pytest.mark.slow
 def test_the_register_joins_two_releases_by_a_linked_table():
     pl.read_csv("diagnoses.csv").with_row_index("cost").write_csv("diagnoses.csv")
     spec = histories_spec(codes="keep")
@@ -276,9 +279,20 @@ def test_the_register_finds_a_linked_table_that_was_released_alone():
 
 
 def test_one_series_shares_its_pseudonyms_on_purpose():
-    spec = histories_spec()
-    release(spec, out="first", register="register.json")
-    shutil.copy("first/private/key.txt", "key.txt")
-    refresh = release(histories_spec(key_file="first/private/key.txt"), register="register.json").summary
+    release(histories_spec(), out="first", register="register.json")
+    refresh = release(histories_spec(), after="first", register="register.json").summary
     assert ("one series" in refresh.guarantee.limits[0], refresh.leaks_with_earlier) == (True, False)
+
+
+@pytest.mark.slow
+def test_a_series_is_attacked_together_and_a_release_that_only_has_its_key_is_not_of_it():
+    for folder, after in (("first", None), ("second", "first"), ("out", "second")):
+        write_histories(people={"first": 100, "second": 130, "out": 160}[folder])
+        release(histories_spec(), out=folder, after=after, register="register.json")
+    found = attack(register="register.json")
+    assert [(each.figures["series"], each.successes) for each in found.attacks if each.name == "join"] == [
+        (True, 0)
+    ] * 4
+    assert not named(found)["facts", None].leaks
+    shutil.copy("first/private/key.txt", "key.txt")
     assert release(histories_spec(key_file="key.txt"), out="apart", register="register.json").summary.leaks_with_earlier

@@ -16,12 +16,9 @@ DATES = ["admitted", "discharged"]
 
 
 def write_histories(folder=".", people=160, seed=0):
-    """Writes patients.csv, stays.csv and diagnoses.csv. Ids of different seeds differ."""
+    """Writes patients.csv, stays.csv and diagnoses.csv. More people extend the same seed's cohort."""
     rng, stays, diagnoses = np.random.default_rng(seed), [], []
-    patients = [
-        {"who": f"CANARY{seed}x{n}", "sex": str(rng.choice(["F", "M"])), "area": str(rng.choice(["east", "west"]))}
-        for n in range(people)
-    ]
+    patients = [{"who": f"CANARY{seed}x{n}", "sex": "FM"[n % 2], "area": "EW"[n % 5 % 2]} for n in range(people)]
     odds = 1 / np.arange(1, len(CODES) + 1)
     for patient in patients:
         for day in rng.integers(3000, size=rng.integers(1, 4)):
@@ -31,6 +28,7 @@ def write_histories(folder=".", people=160, seed=0):
         for code in rng.choice(CODES, rng.integers(0, 4), p=odds / odds.sum(), replace=False):
             diagnoses.append({"who": patient["who"], "code": str(code)})
     Path(folder).mkdir(exist_ok=True)
+    Path(folder, "key.txt").write_text("a key that fixes the shifts")
     for name, rows in (("patients", patients), ("stays", stays), ("diagnoses", diagnoses)):
         pl.DataFrame(rows).write_csv(Path(folder, f"{name}.csv"))
 
@@ -41,6 +39,7 @@ def histories_spec(codes="facts", dates=None, action="shift", **privacy):
     if dates:
         columns = {name: {"action": action} for name in DATES}
         tables["stays"] = {"file": "stays.csv", "roles": {dates: DATES}, "columns": columns}
+        privacy["key_file"] = "key.txt"
     waiver = {} if "facts" in (codes, dates) else {"allow_linked_rows": True}
     return {
         "roles": {"person": "who", "quasi": ["sex", "area"]},

@@ -18,10 +18,9 @@ from cohortveil.attacks.results import Attack
 from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.timeline import Timeline
 from cohortveil.attacks.traits import read_trait
-from cohortveil.check.crowds import list_facts
-from cohortveil.check.patients import ROWS
 from cohortveil.cohort import Floats, Ints
 from cohortveil.cohort.kinds import as_category
+from cohortveil.folder.layout import ROWS
 from cohortveil.methods.patients.shortening import find_bands
 from cohortveil.runtime import announce, quoted
 from cohortveil.spec.roles import outside_the_rule
@@ -48,7 +47,7 @@ def facts(*scenarios: Scenario) -> Attack:
     histories, promised = Histories.as_promised(scenarios), scenarios[0].plan.has_facts
     sheets, names = [], []
     for table, own in enumerate(scenarios):
-        sets = list_facts(own.plan) if promised else [(name,) for name in outside_the_rule(own.plan)]
+        sets = own.plan.list_facts() if promised else [(name,) for name in outside_the_rule(own.plan)]
         sets = [each for each in sets if own.own(each) and set(each) <= own.traits.keys() - set(own.plan.dated_facts)]
         if columns := [each[0] for each in sets if len(each) == 1]:
             sheets.append(histories.read_sheet(table, columns, sets))

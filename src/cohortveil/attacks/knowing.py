@@ -28,7 +28,7 @@ _OF_THE_METHOD = ("roles", "columns", "privacy", "context", "time", "release", "
 def plan_method(opened: Opened) -> Plan:
     """The plan for rows that were already chosen: whatever chose them, or was measured on them, is left out.
 
-    So is the key, by which a rerun would continue the release's series.
+    So is the key: a rerun is a release of its own, and no refresh.
     """
     others = {
         name: field.get_default(call_default_factory=True)

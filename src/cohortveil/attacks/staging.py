@@ -82,7 +82,7 @@ class Stage(Record):
         plan, errors = scenario.people.table.plan, self.scenario.people.known
         known = {name: errors.get(name, 0) for name in plan.roles.quasi if plan.column(name).action != "days"}
         scenario = replace(scenario, people=replace(scenario.people, known=known))
-        return Earlier(other.name, scenario, owner, _are_one_series(self.opened, other))
+        return Earlier(other.name, scenario, owner, _continues(self.opened, other) or _continues(other, self.opened))
 
     def _read_by(self, other: Opened, mine: str, theirs: str, members: Ints) -> Scenario:
         people, own = self.alone[mine].people, self.opened.plan.tables[mine]
@@ -170,10 +170,13 @@ def _pseudonyms(table: OpenedTable) -> pl.Series:
     return table.released[table.plan.roles.person or ""]
 
 
-def _are_one_series(one: Opened, other: Opened) -> bool:
-    if not ((one.is_refresh or other.is_refresh) and one.first.plan.links_people and other.first.plan.links_people):
+def _continues(later: Opened, earlier: Opened) -> bool:
+    """Whether both are of one series, in this order. Two refreshes of one release are not: nobody checked that pair."""
+    if not (later.series and earlier.first.plan.links_people):
         return False
-    return bool(_pseudonyms(one.first).is_in(_pseudonyms(other.first).implode()).any())
+    steps = later.series.release - (earlier.series.release if earlier.series else 1)
+    shared = _pseudonyms(later.first).is_in(_pseudonyms(earlier.first).implode()).any()
+    return bool(shared) and (steps > 1 or (steps == 1 and later.series.after == earlier.sha256))
 
 
 def _find_shared(mine: OpenedTable, other: OpenedTable, scenario: Scenario) -> tuple[Ints, Ints | None]:

@@ -78,7 +78,6 @@ def release(
     budget = budget_for(data, settings, ledger, epsilon)
     if register is None:
         return publish_draft(draft_release(data, budget.spec, seed, True, continued), to, report, budget)
-    Plan.of(settings).only_table("The register")
     from cohortveil.attacks.register import registering  # It imports every attack.
 
     with registering(register, to.target) as enter:

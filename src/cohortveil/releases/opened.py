@@ -3,20 +3,19 @@
 import json
 from collections.abc import Mapping
 from dataclasses import field
-from pathlib import PurePath
 
 import numpy as np
 import polars as pl
 
 from cohortveil.check.read import parse
 from cohortveil.cohort import Ints
-from cohortveil.folder.layout import DATA, KEY, MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
+from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
 from cohortveil.folder.manifest import list_changes, read_hashes
 from cohortveil.folder.unfinished import recover
 from cohortveil.guarantees.base import Guarantee
 from cohortveil.methods import guarantee_of
 from cohortveil.releases.draft import Draft
-from cohortveil.releases.results import Summary
+from cohortveil.releases.results import Series, Summary
 from cohortveil.releases.stored import read_plan, read_summary
 from cohortveil.runtime import BadInput, Record, RuleNotMet
 from cohortveil.spec import FIRST, Plan, TablePlan
@@ -80,10 +79,9 @@ class Opened(Record):
         return self.plan.time_action == "shift" and self.summary is not None and self.summary.time is None
 
     @property
-    def is_refresh(self) -> bool:
-        """Whether it continues a series. It then took its key from a release, as earlier versions did without that."""
-        key = PurePath(self.plan.first.privacy.key_file or "")
-        return key.match(KEY) and bool(self.summary and self.summary.tables)
+    def series(self) -> Series | None:
+        """None for the first release of one, too."""
+        return self.summary.series if self.summary else None
 
     @classmethod
     def drafted(cls, draft: Draft, plan: Plan) -> "Opened":
