@@ -82,6 +82,7 @@ def test_codes_as_facts_hold_her_to_the_promised_rate(knows):
     assert "diagnoses.code" in found.figures["most_telling"]
 
 
+@pytest.mark.slow
 def test_one_table_with_a_pseudonym_is_attacked_by_all_of_a_patients_rows():
     pl.read_csv("diagnoses.csv").join(pl.read_csv("patients.csv"), on="who").write_csv("flat.csv")
     spec = histories_spec() | {"tables": {}}
@@ -278,6 +279,7 @@ def test_the_register_finds_a_linked_table_that_was_released_alone():
     assert all("LEAK" in limit for limit in made.guarantee.limits[:2])
 
 
+@pytest.mark.slow
 def test_one_series_shares_its_pseudonyms_on_purpose():
     release(histories_spec(), out="first", register="register.json")
     refresh = release(histories_spec(), after="first", register="register.json").summary

@@ -150,10 +150,10 @@ def _require_same_cells(scenario: Scenario, opened: Opened) -> None:
 
 
 def _list_unmeasured(opened: Opened) -> Iterator[str]:
-    if opened.plan.has_joins:
+    if opened.plan.has_joins or opened.plan.whole_patients:
         yield (
             "Someone who knows all of a patient's rows. Only the attacks by her facts, by the days between her dates "
-            "and by her history use several rows; the others use one row, joined to the first table."
+            "and by her history use several rows; the others use one row at a time."
         )
     if empty := [f"{name}.csv" for name, table in opened.tables.items() if not table.released.height]:
         yield f"Tables with no released row were not attacked: {', '.join(empty)}."
