@@ -14,12 +14,15 @@ from first_run import first_run
 from harness import SHARED, Bench
 from inference import maxent
 from leaks import attacks
+from patients import patients
 from private import laplace, synthesis
 from scale import growth, scale, spark
 from truthful import lattice, mondrian
 
 _ALL = (diabetes, continuous, casc, methods, lattice, mondrian, laplace, synthesis, attacks, maxent, comparison)
-SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, scale, growth, spark)} | {"first-run": first_run}
+SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, patients, scale, growth, spark)} | {
+    "first-run": first_run
+}
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import gzip
 import re
 import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -11,9 +12,10 @@ import pytest
 from cohortveil import Spec
 from cohortveil.spec.thresholds import PRESETS
 
-from helpers.support import ROOT
+from helpers.support import ROOT, read_rows
 
 PAGES = ["tutorial", "choosing", "threat-model", "papers", "arx-sdcmicro", "report", "notebooks", "figures"]
+PAGES += ["linked", "time", "series"]
 
 
 def page(name):
@@ -64,3 +66,31 @@ def test_the_tutorial_runs_and_prints_what_it_says(cli, shared):
         else:
             assert [line for line in body.splitlines() if line not in printed] == []
     assert "covers the shared files" in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "person", "parent", "child"),
+    [
+        (
+            "linked",
+            "mimic_demo",
+            "subject_id",
+            ("admissions", "subject_id", "hadm_id"),
+            ("diagnoses", "subject_id", "hadm_id"),
+        ),
+        ("time", "synthea", "Id", ("encounters", "PATIENT", "Id"), ("conditions", "PATIENT", "ENCOUNTER")),
+    ],
+)
+def test_the_linked_examples_release_and_still_join(cli, shared, tmp_path, name, folder, person, parent, child):
+    shutil.copytree(shared / "data" / folder, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    (_, spec), (_, command) = blocks(name)[:2]
+    Path("spec.toml").write_text(spec)
+    done = cli(*shlex.split(command)[1:])
+    assert done.status == 0, done.err
+    parents, children = (
+        {(row[who], row[key]) for row in read_rows(f"release/share/{table}.csv")} for table, who, key in (parent, child)
+    )
+    assert len(children) > 90
+    assert children <= parents
+    assert {who for who, _ in parents} <= {row[person] for row in read_rows("release/share/data.csv")}
+    assert cli("verify", "release").status == 0

@@ -1,7 +1,7 @@
 import json
 import shutil
 from collections import Counter, defaultdict
-from datetime import date, datetime
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from cohortveil import BadInput, RuleNotMet
 from cohortveil.folder.manifest import make_manifest
 from cohortveil.methods import by_table
 
+from helpers.cohorts import read_day
 from helpers.support import read_rows, table
 
 SPEC = """
@@ -334,7 +335,7 @@ quasi = ["gender", "dob"]
 keep = ["dod", "expire_flag"]
 [columns]
 subject_id.action = "pseudonymize"
-dod.action = "shift"
+dod.action = "days"
 [privacy]
 k = 5
 allow_linked_rows = true
@@ -345,8 +346,8 @@ roles.quasi = ["ethnicity", "religion", "marital_status", "insurance", "language
 roles.sensitive = ["hospital_expire_flag"]
 roles.keep = ["*"]
 columns.hadm_id.action = "pseudonymize"
-columns.admittime.action = "shift"
-columns.dischtime.action = "shift"
+columns.admittime.action = "days"
+columns.dischtime.action = "days"
 [tables.diagnoses]
 file = "{0}/DIAGNOSES_ICD.csv"
 roles = {{identifier = ["row_id", "hadm_id"], sensitive = ["icd9_code"], keep = ["seq_num"]}}
@@ -359,8 +360,9 @@ def test_the_mimic_demo_releases_together_and_still_joins(shared, cli, tmp_path)
         patients, stays, codes = map(read_rows, files)
         people, stays = {r["subject_id"]: r for r in patients}, {(r["subject_id"], r["hadm_id"]): r for r in stays}
         rows = [people[row["subject_id"]] | stays[row["subject_id"], row["hadm_id"]] | row for row in codes]
-        when = datetime.fromisoformat
-        return Counter((r["icd9_code"], r["seq_num"], when(r["dod"]) - when(r["admittime"])) for r in rows)
+        return Counter(
+            (r["icd9_code"], r["seq_num"], read_day(r["dod"][:10]) - read_day(r["admittime"][:10])) for r in rows
+        )
 
     folder = shared / "data" / "mimic_demo"
     (tmp_path / "spec.toml").write_text(MIMIC.format(folder.as_posix()))

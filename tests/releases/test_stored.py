@@ -40,7 +40,9 @@ def test_a_spec_opens_and_is_written_back_whole(path):
 @pytest.mark.parametrize("name", ["plain", "linked", "labels", "private"])
 def test_a_spec_still_makes_a_release(name):
     spec = Spec.load(f"{name}.toml")
-    made = cohortveil.anonymize("patients.csv", spec.model_copy(update={"time": Time(**WIDE)}) if name == "plain" else spec)
+    made = cohortveil.anonymize(
+        "patients.csv", spec.model_copy(update={"time": Time(**WIDE)}) if name == "plain" else spec
+    )
     assert made.holds
     assert made.data.columns == list(read_rows(f"{name}/share/data.csv")[0])
     assert made.after.rows == load(f"{name}/evidence/summary.json")["after"]["rows"]

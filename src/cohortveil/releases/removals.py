@@ -39,7 +39,12 @@ def with_removals(summary: Summary, draft: Draft) -> Summary:
         removed_people=first.whole.people - first.table.people - draft.left.undrawn,
         time=_time(draft),
     )
-    limits = (*_say_intervals(summary), *_say_shared_keys(draft), *summary.guarantee.limits, *say_removed(summary))
+    limits = (
+        *_say_intervals(summary, any(own.dated_facts for own in draft.plan.tables.values())),
+        *_say_shared_keys(draft),
+        *summary.guarantee.limits,
+        *say_removed(summary),
+    )
     return replace(summary, guarantee=replace(summary.guarantee, limits=limits))
 
 
@@ -111,12 +116,15 @@ def _count_singled_out(draft: Draft) -> int | None:
     return int(alone.sum())
 
 
-def _say_intervals(summary: Summary) -> Iterator[str]:
+def _say_intervals(summary: Summary, as_facts: bool) -> Iterator[str]:
     if summary.time and (alone := summary.time.singled_out) is not None:
         yield (
             "Intervals between kept dates are exact. One interval, with the quasi-identifiers, singles out "
-            f"{say_people(alone, summary.after)}. Dates under facts would single out nobody."
+            f"{say_people(alone, summary.after)}. Under facts, no single interval would."
         )
+
+    elif summary.time and as_facts:
+        yield "Someone who knows the days of several of a patient's events knows several facts, and may well find her."
 
 
 def _say_shared_keys(draft: Draft) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -23,7 +24,7 @@ from cohortveil.methods.patients.classes import is_one_row_each, list_people, li
 from cohortveil.methods.patients.labelling import Labeller, bundle_table, hold_patients
 from cohortveil.methods.patients.shortening import Shortener, find_bands
 from cohortveil.methods.remaining import Remaining
-from cohortveil.methods.time.order import Events, fit_quasi_dates
+from cohortveil.methods.time.order import Events, fit_quasi_dates, fit_to_events, list_events
 from cohortveil.methods.time.span import Span
 from cohortveil.methods.time.steps import Calendar
 from cohortveil.risk.context import measure_context
@@ -137,8 +138,9 @@ class Protector(Record):
             crowds = units.find_crowds(facts, plan.knows)
         return Protected(replace(left, cohort=cohort), found, calendar, labels.events), crowds, 1 / sizes
 
-    def _run(self, people: Table) -> Recoding:
-        return self.method.run(people, self.options, self.randomness)
+    def _run(self, events: Sequence[Events], people: Table) -> Recoding:
+        """A wide class's birth must precede all its events, which the choice of its size has to see."""
+        return fit_to_events(people, self.method.run(people, self.options, self.randomness), events, people.person)
 
     def count_days(self, cohort: Cohort, fixed: Floats | None = None) -> tuple[Calendar | None, Cohort]:
         """With shifted facts as days since each patient's anchor, which may be `fixed` already."""
@@ -158,7 +160,9 @@ class Protector(Record):
             left = left.keep(Shortener(left.cohort, rng).even_out(linked, plan.privacy.k or 1), "shortened")
             if formed is None:
                 people, regroups = list_people(left.cohort, self.writing), self.method.regroups(self.options)
-                formed = choose_classes(people, self._run, self.writing, regroups, self._estimate(left.cohort))
+                dated = any(people.plan.column(column.name).is_dated for column in people.quasi)
+                run = partial(self._run, list_events(left.cohort, ["keep", "facts"] * dated))
+                formed = choose_classes(people, run, self.writing, regroups, self._estimate(left.cohort))
                 points, classes = to_points(people, self.writing), written_classes(people, formed)
             classes = mend_classes(left.cohort, points, classes)
             announce("Shortening the longest histories")

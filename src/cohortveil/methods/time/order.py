@@ -50,26 +50,43 @@ def fit_within(means: Floats, groups: Groups, low: Floats, high: Floats) -> Floa
     return np.where(low <= high, np.clip(means, low, high), np.nan)
 
 
+def list_events(cohort: Cohort, roles: Sequence[str]) -> list[Events]:
+    """The moved dates under these roles, as if each were released as it is."""
+    found = []
+    for name, table in cohort.tables.items():
+        for column in (
+            column for role in roles for column in getattr(table.plan.roles, role) if column in table.plan.dates
+        ):
+            found.append(Events(cohort.owners[name], days := read_moved(table, column), days))
+    return found
+
+
 def fit_quasi_dates(cohort: Cohort, found: Mapping[str, Recoding], facts: Sequence[Events]) -> dict[str, Recoding]:
-    """A class's mean birth is then no later than any member's first event, nor its mean death before a last."""
+    """The recodings with their classes' dates among the events, and in words that say that they were moved."""
     if not any({*table.plan.dates} & {*table.plan.roles.quasi} for table in cohort.tables.values()):
         return dict(found)
-    events = list(facts)
-    for name, table in cohort.tables.items():
-        exact = (read_moved(table, column) for column in table.plan.dates if column in table.plan.roles.keep)
-        events += [Events(cohort.owners[name], days, days) for days in exact]
-    fitted = {}
-    for name in found:
-        table, columns = cohort.tables[name], dict(found[name].columns)
-        for column in (each for each in table.quasi if each.name in table.plan.dates and each.name in columns):
-            if events and table.rows and columns[column.name].meanings is not None and table.plan.privacy.k:
-                columns[column.name] = _fit(table, column, found[name], events, cohort.owners[name])
-            old = columns[column.name]
-            columns[column.name] = replace(
-                old, change=f"{say_moved(table.plan)} {old.change.replace('True: ', 'Then ')}", true=False
-            )
-        fitted[name] = replace(found[name], columns=columns)
+    events, fitted = [*facts, *list_events(cohort, ["keep"])], {}
+    for name, recoding in found.items():
+        table = cohort.tables[name]
+        columns = dict(fit_to_events(table, recoding, events, cohort.owners[name]).columns)
+        for column in {*table.plan.dates} & {*table.plan.roles.quasi} & {*columns}:
+            change = f"{say_moved(table.plan)} {columns[column].change.replace('True: ', 'Then ')}"
+            columns[column] = replace(columns[column], change=change, true=False)
+        fitted[name] = replace(recoding, columns=columns)
     return fitted
+
+
+def fit_to_events(table: Table, recoding: Recoding, events: Sequence[Events], person: Ints) -> Recoding:
+    """A class's mean birth is then no later than any member's first event, nor its mean death before a last."""
+    means = [
+        each
+        for each in table.quasi
+        if each.name in table.plan.dates and recoding.columns[each.name].meanings is not None
+    ]
+    if not (events and table.plan.privacy.k):
+        return recoding
+    fitted = {column.name: _fit(table, column, recoding, events, person) for column in means}
+    return replace(recoding, columns={**recoding.columns, **fitted})
 
 
 def _fit(table: Table, column: Column, recoding: Recoding, events: Sequence[Events], person: Ints) -> Rewrite:

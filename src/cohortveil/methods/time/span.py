@@ -1,7 +1,4 @@
-"""The span of an extract, and which shifted dates may be released in it.
-
-After Hripcsak, Mirhaji, Low and Malin, "Preserving temporal relations in clinical data while maintaining privacy".
-"""
+"""The span of an extract, and which shifted dates may be released in it."""
 
 import datetime
 import re
