@@ -20,9 +20,8 @@ from scale import growth, scale, spark
 from truthful import lattice, mondrian
 
 _ALL = (diabetes, continuous, casc, methods, lattice, mondrian, laplace, synthesis, attacks, maxent, comparison)
-SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, patients, scale, growth, spark)} | {
-    "first-run": first_run
-}
+SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, patients, scale, growth, spark)}
+SUITES["first-run"] = first_run
 
 
 def main() -> None:

@@ -211,7 +211,7 @@ columns.patient_nbr.action = "pseudonymize"
 privacy.k = 11
 [tables.stays]
 file = "stays.csv"
-roles = {identifier = ["encounter_id"], facts = ["admission_type_id", "medical_specialty", "readmitted"], keep = ["row"]}
+roles = {identifier = ["*_id"], facts = ["medical_specialty", "readmitted"], keep = ["row"]}
 columns = {row.contains = "nothing-identifying", admitted.action = "shift", discharged.action = "shift"}
 """
 

@@ -8,6 +8,7 @@ from cohortveil.cohort.origin import Origin
 from cohortveil.runtime import BadInput
 from cohortveil.spec import TablePlan
 from cohortveil.storage.cells import Cells
+from cohortveil.storage.coded import Coded
 from cohortveil.text.identity import person_keys
 from cohortveil.text.notation import looks_blank
 
@@ -96,7 +97,9 @@ def respell_ids(ids: pl.Series, like: pl.Series) -> pl.Series:
     """Each id as the last of `like` that is the same person's spells it, or null."""
     keys = person_keys(like)
     last = keys.is_last_distinct()
-    return person_keys(ids).replace_strict(keys.filter(last), like.filter(last).str.strip_chars(), default=None)
+    texts, at = Coded(ids).distinct()
+    found = person_keys(texts).replace_strict(keys.filter(last), like.filter(last).str.strip_chars(), default=None)
+    return found.gather(at)
 
 
 def count_people(labels: Ints, person: Ints | None, at_least: int = 0) -> Ints:

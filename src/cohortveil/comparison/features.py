@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from cohortveil.check.patients import ROWS
 from cohortveil.cohort import Floats, Ints, Table
 from cohortveil.comparison.joined import JoinedCohort, Shared
 from cohortveil.comparison.ties import Tie, find_ties
+from cohortveil.folder.layout import ROWS
 from cohortveil.methods.time.events import order_events
 from cohortveil.runtime import Record, quoted, suggest
 from cohortveil.spec import TablePlan

@@ -54,10 +54,10 @@ def _match_people(text: Text, plan: TablePlan, first: Table) -> Text:
             "population", "is not measured across linked tables.", "Remove it, or join the tables into one."
         )
     person = plan.roles.person or ""
-    read_people(text.cells, plan, text.origin)  # Refuses a blank.
     unmatched = respell_ids(text.cells[person], first.names_of_people()).is_null()
     if not unmatched.any():
         return text
+    read_people(text.cells, plan, text.origin)  # Refuses a blank.
     if not plan.drop_unmatched or unmatched.all():
         raise BadInput(
             f"this person is not in {first.origin.name} (rows like it: {unmatched.sum():,}).",

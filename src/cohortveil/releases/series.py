@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from cohortveil.check.patients import Patients
@@ -17,21 +16,18 @@ from cohortveil.cohort import Cohort
 from cohortveil.folder.layout import ANCHORS, DATA, KEY, LABELS, MANIFEST, SEEN, SPEC, file_of
 from cohortveil.folder.manifest import list_changes, read_hashes
 from cohortveil.folder.unfinished import recover
-from cohortveil.guarantees.base import ONE_RELEASE
-from cohortveil.guarantees.k_anonymity import K_ANONYMITY
-from cohortveil.methods import guarantee_of
 from cohortveil.methods.keys import Key
 from cohortveil.methods.recoding import Recoded
 from cohortveil.methods.series.earlier import PERSON, Earlier, identify_rows, name_print, remember
 from cohortveil.methods.time.span import Span, as_day
-from cohortveil.releases.results import Series, Summary
+from cohortveil.releases.continuity import list_breaks, list_obstacles
+from cohortveil.releases.results import Summary
 from cohortveil.releases.stored import read_plan, read_summary
 from cohortveil.runtime import BadInput, CohortveilError, Record
 from cohortveil.spec import FIRST, Plan, TablePlan, beside_spec
 from cohortveil.spec.plan import is_seen_whole
 from cohortveil.storage.blocks import Content, whole
 from cohortveil.storage.files import PathLike, local_path, read_bytes, read_under
-from cohortveil.text.mask import roughly
 from cohortveil.text.notation import as_before_defusing
 
 _ANEW = "start a new series, with neither --after nor this key_file. Its pseudonyms will not join the earlier ones."
@@ -51,7 +47,7 @@ class Continued(Record):
     def accept(self, cohort: Cohort) -> Cohort:
         """The cohort as its refresh is made, if the spec still promises what the series does."""
         plan = cohort.first.plan
-        for key, what in _list_changes(self.plan, cohort.plan):
+        for key, what in list_breaks(self.plan, cohort.plan):
             raise plan.refuse(
                 key,
                 f"{what}, so this cannot continue {self.path}, whose patients could be joined with these.",
@@ -65,9 +61,12 @@ class Continued(Record):
 def find_continued(plan: TablePlan, after: PathLike | None, out: Path | None = None) -> Continued | None:
     """A key inside a release stands for the latest release with that key, beside that one or beside `out`."""
     key = beside_spec(plan, plan.privacy.key_file).resolve() if plan.privacy.key_file else None
-    if after is None and not (key and key.match(KEY) and (key.parents[1] / MANIFEST).exists()):
+    if after is not None:
+        given = local_path(after)
+    elif key and key.match(KEY) and (key.parents[1] / MANIFEST).exists():
+        given = key.parents[1]
+    else:
         return None
-    given = local_path(after) if after is not None else key.parents[1]  # type: ignore[union-attr]
     secret = _require_whole(given)
     if key and Key.of(plan).secret != secret:
         raise plan.refuse("privacy.key_file", f"is not the key of {given}.", "Remove it: --after brings the key.")
@@ -113,7 +112,7 @@ def _open(path: Path, secret: bytes, overtaken: bool) -> Continued:
             where=str(path),
             remedy=f"Instead, {_ANEW}",
         )
-    for what in _list_obstacles(plan.first):
+    for what in list_obstacles(plan.first):
         raise BadInput(f"cannot be continued, as {what}.", where=str(path), remedy=f"Instead, {_ANEW}")
     patients = Patients({name: parse(read(file_of(name, DATA)), file_of(name, DATA)) for name in plan.tables}, plan)
     number, time = _number(path), summary.time
@@ -150,52 +149,15 @@ def _read_labels(patients: Patients, name: str) -> pl.DataFrame:
     return remember(rows, {column: file[column] for column in columns})
 
 
-def _list_obstacles(plan: TablePlan) -> Iterator[str]:
-    if plan.column(plan.roles.person or "").action != "pseudonymize":
-        yield "its patients have no pseudonym by which to know them again"
-    if guarantee_of(plan) is not K_ANONYMITY:
-        yield f'the method "{plan.method.name}" promises nothing of several releases'
-    if (options := plan.method.model_extra or {}).get("sample", 1) < 1 or options.get("permute"):
-        yield "a new sample or shuffle would give away what the last one hid"
-    if plan.roles.facts and not (plan.whole_patients or is_seen_whole(plan)):
-        yield "allow_linked_rows leaves a patient's facts unprotected across her rows"
-    if plan.privacy.max_population_risk:
-        yield "max_population_risk is not kept over a series"
-
-
-def _list_changes(old: Plan, new: Plan) -> Iterator[tuple[str, str]]:
-    """Each key of the spec that has changed too much, and how."""
-    yield from (("roles", what) for what in _list_obstacles(new.first))
-    if old.tables.keys() != new.tables.keys():
-        yield "tables", "they are not the earlier release's"
-    for name, now in new.tables.items():
-        then, within = old.tables[name], f"tables.{name}." * (name != FIRST)
-        for role in ("quasi", "facts"):
-            if {*getattr(then.roles, role)} != {*getattr(now.roles, role)}:
-                yield f"{within}roles.{role}", "other columns are listed"
-        if {*then.list_facts()} != {*now.list_facts()}:
-            yield f"{within}columns", "other facts go with each other"
-        for column in {*then.dates, *now.dates} & {*then.roles.shared} & {*now.roles.shared}:
-            if then.column(column).action != now.column(column).action:
-                yield f"{within}columns.{column}.action", "it has changed"
-    before, privacy = old.first.privacy, new.first.privacy
-    if (old.time_action, old.anchor) != (new.time_action, new.anchor):
-        yield "time", "the dates are treated otherwise"
-    if new.time_action == "shift" and before.max_shift_days != privacy.max_shift_days:
-        yield "privacy.max_shift_days", "every patient would get a second shift"
-    if (privacy.k or 1) > (before.k or 1) or old.first.knows != new.first.knows:
-        yield "privacy", "k is larger, or knows is another"
-
-
 def write_memory(found: Recoded, earlier: Earlier | None) -> dict[str, Content]:
     """The files from which a later release continues. Where the shared file says it all, there are none."""
     first = found.parts[FIRST].table
     plain = not (
         earlier or first.plan.has_facts or first.plan.join_keys or first.plan.dates or first.people < first.rows
     )
-    if plain or any(_list_obstacles(first.plan)):
+    if plain or any(list_obstacles(first.plan)):
         return {}
-    files = {file_of(name, LABELS): _to_parquet(found.remember(name)) for name in found.parts}
+    files: dict[str, Content] = {file_of(name, LABELS): _to_parquet(found.remember(name)) for name in found.parts}
     frames = {
         ANCHORS: found.list_anchors(),
         SEEN: earlier.seen if earlier else None,
@@ -206,36 +168,3 @@ def write_memory(found: Recoded, earlier: Earlier | None) -> dict[str, Content]:
 def _to_parquet(frame: pl.DataFrame) -> bytes:
     frame.write_parquet(buffer := io.BytesIO())
     return buffer.getvalue()
-
-
-def with_series(summary: Summary, continued: Continued | None, names: pl.Series) -> Summary:
-    """`names` are the pseudonyms of the first table's released rows."""
-    if continued is None:
-        return summary
-    before, earlier = continued.patients, continued.earlier
-    absent = ~before.names.is_in(names.implode()).to_numpy()
-    alike = np.bincount(before.classes, absent)[before.classes]
-    found = Series(
-        release=earlier.release,
-        after=continued.summary.sha256,
-        newcomers=names.filter(~names.is_in(earlier.seen[PERSON].implode())).n_unique(),
-        absent=int(absent.sum()),
-        absent_exposed=int((absent & (alike < (continued.plan.first.privacy.k or 1))).sum()),
-    )
-    limits = [limit for limit in summary.guarantee.limits if limit != ONE_RELEASE]
-    verdict = replace(summary.guarantee, limits=(*_list_limits(found, summary, continued), *limits))
-    return replace(summary, series=found, guarantee=verdict)
-
-
-def _list_limits(found: Series, summary: Summary, continued: Continued) -> Iterator[str]:
-    if continued.overtaken:
-        yield "A later release of this series exists than the one that this continues. Share only one of the two."
-    if not any(check.rule == "series" for check in summary.guarantee.checks):
-        yield "Earlier rows keep their labels, but with histories waived nothing is promised of the series as a whole."
-    if found.absent:
-        yield (
-            f"Patients of the last release who are not in this one: {roughly(found.absent)}. Someone who knows a "
-            "patient's quasi-identifiers and that she withdrew finds too small a crowd for "
-            f"{roughly(found.absent_exposed)} of them. What an absence reveals is not promised."
-        )
-    yield f"This is release {found.release} of a series. Any release outside it can be combined with it to learn more."

@@ -13,13 +13,13 @@ from cohortveil.grouping.contradictions import count_broken_relations
 from cohortveil.guarantees.base import Guarantee
 from cohortveil.guarantees.measure import Measured, MeasuredTable
 from cohortveil.methods import guarantee_of
+from cohortveil.releases.absences import with_series
 from cohortveil.releases.damage import with_damage
 from cohortveil.releases.draft import Draft, TableDraft
 from cohortveil.releases.merging import merge_summaries
 from cohortveil.releases.released_table import read_released, show_release
 from cohortveil.releases.removals import with_removals
 from cohortveil.releases.results import Contradiction, Summary
-from cohortveil.releases.series import with_series
 from cohortveil.releases.summary import Findings, require_holding, sum_up
 from cohortveil.releases.value_labels import list_value_labels
 from cohortveil.risk.assess import assess_patients, assess_table

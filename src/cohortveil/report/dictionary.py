@@ -24,6 +24,10 @@ _SYNTHETIC = (
     "**The data is synthetic: no row is a real patient.** The number of rows is a noisy estimate.",
     "Only some links between columns were kept, and rare values are unreliable. Confirm any finding on the real data.",
 )
+_TRUNCATED = (
+    "Rows near the extract's ends were left out, so each patient is observed for a shorter time. A blank end may lie "
+    "past the extract's."
+)
 _BIASES = (
     "## Biases, and how to analyse it",
     "",
@@ -64,6 +68,7 @@ def write_dictionary(tables: Sequence[Described], guarantee: Guarantee, verdict:
         "",
         f"`data.csv` has {first.rows:,} rows, in UTF-8 with commas. An empty cell is a blank.",
         *(_SYNTHETIC if guarantee.synthetic else _real_rows(plan)),
+        *([_TRUNCATED] if any(t.plan.column(name).action == "shift" for t in tables for name in t.plan.dates) else []),
         *([verdict.statement] if guarantee.covers_file else []),
         *([f"At most {cap:,} of each patient's rows went into it."] if cap and plan.roles.person else []),
         *_copies(plan.output.formats),
@@ -122,6 +127,11 @@ def _real_rows(plan: TablePlan) -> Iterator[str]:
     yield "The rows are in random order. A class is a set of rows with equal quasi-identifiers."
     if plan.roles.person and plan.privacy.max_rows_per_person != 1:
         yield "One patient may have several rows."
+    if plan.whole_patients:
+        yield (
+            "All of a patient's rows have her class's quasi-identifiers. The longest histories were shortened, mostly "
+            "from their ends, so numbers of rows are too low, and a patient may have had events that are not here."
+        )
     if plan.privacy.max_suppression:
         yield "Some rows may have been left out, so rare groups may be too few."
     if share := (plan.method.model_extra or {}).get("sample"):

@@ -38,6 +38,7 @@ def render(plan: Plan, summary: Summary, facts: Mapping[str, Any], shared: Mappi
         **release_values(summary),
         spec=plan.to_spec(),
         plan=plan.first,
+        fact_columns=sum(len(own.roles.facts) for own in plan.tables.values()),
         method=method_of(plan.first),
         facts=facts,
         shared=shared or {DATA: summary.sha256},
