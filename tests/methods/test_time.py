@@ -244,3 +244,9 @@ def test_the_histories_stays_lie_in_the_truncated_span(shared, oracle, tmp_path,
         row["length"] = str(None not in ends and ends[1] - ends[0])
     tables = {"p": (found.data.to_dicts(), ["age", "gender", "race"], []), "s": (stays, [], ["start", "end", "length"])}
     assert oracle.known(oracle.history_units(tables, "patient_nbr"), 1)["at_risk"] == 0
+
+
+def test_nobody_is_given_her_class_s_day_of_death():
+    frame = visits(died=lambda n, day: day + timedelta(n % 50) if n % 37 else "")
+    rows = release(frame, "days", roles={"quasi": ["sex", "died"], "keep": ["n", "seen"]}, privacy={"k": 15})[1]
+    assert {row["died"] for row in rows if int(row["n"]) % 37 == 0} <= {"", "*"}

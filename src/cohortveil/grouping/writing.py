@@ -37,7 +37,7 @@ class Writing:
 
     def fills_blanks(self, table: Table, column: Column) -> bool:
         """Whether a blank may be given its class's mean. One that is given a date would tell of an event."""
-        if column.kind == "date" or self.is_truthful(table, column):
+        if column.kind == "date" or table.plan.column(column.name).is_dated or self.is_truthful(table, column):
             return False
         return column.kind != "ordinal" or self.categories == "mode" or table.plan.column(column.name).truthful is False
 

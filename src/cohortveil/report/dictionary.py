@@ -116,7 +116,7 @@ def _exactness(table: Described) -> Iterator[str]:
     yield from ("", "| Column | Exact | Broadened | Withheld |", "|---|---|---|---|")
     for name in (column.name for column in table.columns if column.name in table.plan.roles.shared):
         found = table.exactness.get(name, Exactness(1, 0, 0))
-        if table.plan.column(name).acts or (name in table.plan.roles.keep and table.plan.column(name).pools_ends):
+        if name in table.plan.roles.keep and (table.plan.column(name).acts or table.plan.column(name).pools_ends):
             continue
         exact = percent(found.exact) + ", or its group's typical value" * found.has_means
         yield f"| {_plain(name)} | {exact} | {percent(found.broadened)} | {percent(found.withheld)} |"

@@ -79,6 +79,7 @@ def attack_flags(found: Attacks | None) -> Iterator[str]:
         aims = dict.fromkeys(findings.aim(each.name, each.secret, each.earlier) for each in found.attacks if each.leaks)
         which = "; ".join(aim[0].lower() + aim[1:] for aim in aims)
         yield f"{findings.headline(found)} These worked: {which}." if which else findings.headline(found)
-    for each in found.not_run:
-        if each.name == "membership":  # It applies to every release, and is missed only with all that need a control.
-            yield f"The attacks that need a control were not run. {each.why}"
+    # It applies to every release, and is missed only with all that need a control.
+    missed = [each for each in found.not_run if each.name == "membership"]
+    if missed and not any(each.name == "membership" for each in found.attacks):
+        yield f"The attacks that need a control were not run. {missed[0].why}"

@@ -43,7 +43,7 @@ class Steps(NamedTuple):
         days = as_day_counts("", self.events.shown)
         at = np.where(np.isnan(self.events.shown) & ~self.blank, len(days.values), days.codes)
         change = (
-            f"{say_moved(plan)} Then her days since the first are broadened to a step that others share, so intervals "
+            f"{say_moved(plan)} Her days since the anchor are then broadened to a step that others share, so intervals "
             f"are approximate; {ANY} where no step keeps her events in order, or it is pooled with blanks."
         )
         return Rewrite(days.labels.extend_constant(ANY, 1), change, at=pack(at))
