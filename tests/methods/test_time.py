@@ -247,6 +247,6 @@ def test_the_histories_stays_lie_in_the_truncated_span(shared, oracle, tmp_path,
 
 
 def test_nobody_is_given_her_class_s_day_of_death():
-    frame = visits(died=lambda n, day: day + timedelta(n % 50) if n % 37 else "")
+    frame = visits(died=lambda n, day: str(day + timedelta(n % 50)) if n % 37 else "")
     rows = release(frame, "days", roles={"quasi": ["sex", "died"], "keep": ["n", "seen"]}, privacy={"k": 15})[1]
     assert {row["died"] for row in rows if int(row["n"]) % 37 == 0} <= {"", "*"}
