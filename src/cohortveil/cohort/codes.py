@@ -40,6 +40,12 @@ def row_with_each(codes: Ints, count: int | None = None) -> Ints:
     return rows
 
 
+def mark_repeats(*codes: Packed) -> Bools:
+    """All but one of the rows that have the same codes."""
+    alike = combine(codes)
+    return row_with_each(alike)[alike] != np.arange(len(alike))
+
+
 def sort_distinct(codes: Ints) -> Ints:
     """Of millions, it is many times as fast as numpy's `unique`."""
     codes = np.sort(codes)

@@ -67,6 +67,9 @@ def _match_keys(tables: Mapping[str, Table], owners: Mapping[str, Ints]) -> Iter
     def released(name: str, column: str) -> bool:
         return tables[name].plan.column(column).action in LINKING_ACTIONS
 
+    def key_of(name: str, column: str) -> str | None:
+        return tables[name].plan.column(column).key
+
     @cache
     def keys(name: str, column: str) -> pl.DataFrame:
         texts, at = tables[name].cells.coded(column).distinct()
@@ -74,9 +77,15 @@ def _match_keys(tables: Mapping[str, Table], owners: Mapping[str, Ints]) -> Iter
         rows = pl.DataFrame({"owner": owners[name], "key": ids.hash().gather(at)}).with_row_index("row")
         return rows.filter((ids != "").gather(at))
 
-    columns = [(name, column) for name, table in tables.items() for column in table.plan.roles.identifier]
+    columns = [
+        (name, column)
+        for name, table in tables.items()
+        for column in table.plan.roles.identifier
+        if table.plan.column(column).action != "blank"
+    ]
     for child, parent in product(columns, repeat=2):
-        if child == parent or not (child[1] == parent[1] or (released(*child) and released(*parent))):
+        alike = released(*child) and released(*parent) and key_of(*child) == key_of(*parent)
+        if child == parent or not (child[1] == parent[1] or alike):
             continue
         mine, theirs = keys(*child), keys(*parent)
         some = mine.gather_every(1 + mine.height // _FEW)

@@ -38,7 +38,7 @@ _EARLY_DAYS = [
 _LATE_DAYS = ["2079-06-06", "2099-01-01", "2099-12-31", "2100-01-01", "2100-12-31", "2222-02-22", "2262-04-11"]
 _DAYS_OF_NO_ONE = [*_EARLY_DAYS, "1901-01-01", "1904-01-01", "1911-11-11", *_LATE_DAYS]
 _EPOCHS = ["1960-01-01", "1969-12-31", "1970-01-01"]
-_YEAR, _YEARS_APART, _FEWEST_DAYS = 366, 15, 5
+_YEAR, _YEARS_APART, _FEWEST_DAYS, _GAPS_APART = 366, 15, 5, 50
 
 
 def find_placeholder(column: Column, settings: ColumnSpec, variable: Variable | None) -> int | None:
@@ -112,15 +112,16 @@ def _among_dates(column: Column) -> Bools:
 def blank_placeholders(column: Column, rows: Ints, settings: ColumnSpec) -> Column:
     """Once shifted, a date that everyone can guess would give the shift. Each of the column's rows is so many `rows`.
 
-    Beside the usual ones, that is a day that several rows have, many years before or after every other.
+    Beside the usual ones, that is a day that several rows have, far from every other.
     """
     found, known = _among_dates(column), ~np.isnan(column.values)
     if (usual := column.labels.str.head(10).is_in(_DAYS_OF_NO_ONE).to_numpy())[known].all():
         found = usual
     if len(others := np.flatnonzero(known & ~found)) > _FEWEST_DAYS:
         days, counts = column.values[others] / column.per_day, np.bincount(column.codes, rows)
-        for end, gap in ((others[0], days[1] - days[0]), (others[-1], days[-1] - days[-2])):
-            found[end] = counts[end] > 2 and gap > _YEARS_APART * _YEAR
+        gaps = np.diff(days, prepend=-np.inf, append=np.inf)
+        alone = np.minimum(gaps[:-1], gaps[1:]) > max(_YEAR, _GAPS_APART * np.median(gaps))
+        found[others] = alone & (counts[others] > max(2, 2 * np.median(counts[others])))
     if not (found := found & ~column.among(settings.values or ())).any():
         return column
     return column.with_values(np.where(found, np.nan, column.values)[column.packed])

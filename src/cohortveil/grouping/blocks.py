@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cohortveil.cohort.codes import Bools, Ints, Packed, combine, row_with_each, sort_distinct
+from cohortveil.cohort.codes import Bools, Ints, Packed, combine, mark_repeats, row_with_each, sort_distinct
 from cohortveil.cohort.column import Column
 from cohortveil.cohort.table import Table
 from cohortveil.grouping.bundles import Bundle
@@ -73,9 +73,10 @@ class Entries(Record):
 
     @classmethod
     def of(cls, bundle: Bundle, unit: Ints | None = None) -> Self:
-        return cls(
-            bundle.leaf, bundle.layers, unit, ANYWHERE if bundle.ordered else BY_NODE, bundle.weight, bundle.columns
-        )
+        """A patient who has a value twice gives up one of them first, and so still shows it."""
+        ties = None if unit is None or bundle.ordered or not len(unit) else 1 - mark_repeats(unit, bundle.leaf)
+        cut = ANYWHERE if bundle.ordered else BY_NODE
+        return cls(bundle.leaf, bundle.layers, unit, cut, bundle.weight, bundle.columns, ties=ties)
 
     @classmethod
     def fixed(cls, labels: Packed, unit: Ints | None = None) -> Self:

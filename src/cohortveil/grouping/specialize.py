@@ -206,7 +206,7 @@ def _split(work: _Work, block: int, least: float) -> bool:
         if size >= work.k and least <= min(size, end - start - size) < tried and (at == end or low != first):
             _put(work, block, start, start if counted else end, _NOWHERE, _REST)
             counted = True
-            _split_off(work, block, low, high)
+            _split_off(work, block, low, high, cut > 0 and low == start)
         at = end + 1 if at == end else high
     _clear(work, start, end if counted else start, _REST)
     work.state[_CELLS] = 0
@@ -245,14 +245,14 @@ def _largest_part(work: _Work, cut: int, layer: int, start: int, end: int) -> tu
 
 
 @helper
-def _split_off(work: _Work, block: int, low: int, high: int) -> None:
+def _split_off(work: _Work, block: int, low: int, high: int, from_above: bool) -> None:
     """Makes a block of as many of these entries as can leave the rest."""
     _put(work, block, low, high, _REST, _PART)
     changed = True
     while changed and _may_fail(work, block):
         changed = False
         for step in range(high - low):  # Of numbers, those next to the rest stay with it first.
-            entry = work.order[high - 1 - step if low == work.blocks[block, _START] else low + step]
+            entry = work.order[high - 1 - step if from_above else low + step]
             unit = work.unit[entry]
             if not (work.in_part[entry] and _is_in_the_way(work, block, unit)):
                 continue

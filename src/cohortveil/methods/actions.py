@@ -1,6 +1,5 @@
 """What a spec can ask for a single column, whatever the method: pseudonyms, codes, masks, pooling and date shifts."""
 
-from collections.abc import Callable
 from dataclasses import field
 
 import numpy as np
@@ -16,6 +15,7 @@ from cohortveil.methods.time.spelling import say_moved
 from cohortveil.runtime import Record
 from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.storage.coded import Coded
+from cohortveil.text.identity import person_keys
 from cohortveil.text.mask import SMALL_GROUP
 
 OTHER = "(other)"
@@ -61,15 +61,17 @@ def prepare_actions(table: Table, keys: Keys) -> Actions:
     codes = []
     for name, settings in plan.columns.items():
         if settings.action == "pseudonymize":
-            texts, at = _each_id(table, name, keys.kept.make_pseudonyms)
+            texts, at = _each_id(table, name, keys.kept)
             actions.rewrites[name] = Rewrite(texts, "A keyed pseudonym. Equal values have equal pseudonyms.", at=at)
         elif settings.action == "code":
-            text = _each_id(table, name, keys.for_codes.make_pseudonyms).text
+            text = _each_id(table, name, keys.for_codes).text
             actions.rewrites[name] = Rewrite(
                 text, "A random code, new for this release. Equal values have equal codes."
             )
             pairs = pl.DataFrame({"value": table.cells[name].str.strip_chars(), "code": text}).filter(text != "")
             codes.append(pairs.unique(maintain_order=True).insert_column(0, pl.lit(name).alias("column")))
+        elif settings.action == "blank":
+            actions.rewrites[name] = Rewrite(pl.Series([""]), "Emptied.", at=np.zeros(table.rows, np.uint8))
         elif settings.action == "mask":
             actions.rewrites[name] = mask_column(table, name, plan)
         elif settings.is_dated and name in plan.roles.keep:  # Its cells were moved before the table came here.
@@ -91,13 +93,16 @@ def _read(table: Table, name: str, settings: ColumnSpec) -> Column:
     return read_column(table.cells[name], settings, table.origin)[0]
 
 
-def _each_id(table: Table, name: str, disguise: Callable[[pl.Series], pl.Series]) -> Coded:
+def _each_id(table: Table, name: str, key: Key) -> Coded:
     """All spellings of an id get one disguise. Blanks stay blank."""
     refuse_rounded(cells := table.cells[name].str.strip_chars(), table.origin)
-    cells = cells.set(cells.is_in(table.plan.column(name).missing), "")
+    settings = table.plan.column(name)
+    cells = cells.set(cells.is_in(settings.missing), "")
+    if settings.per_person:
+        cells = ("of" + table.person_names().cast(pl.String) + "no" + person_keys(cells)).set(cells == "", "")
     texts, at = Coded(cells).distinct()
     ids = respell_ids(texts, cells.filter(cells.is_last_distinct()))
-    return Coded(disguise(ids).set(ids == "", ""), at)
+    return Coded(key.disguise(ids, settings).set(ids == "", ""), at)
 
 
 def mask_column(table: Table, name: str, plan: TablePlan) -> Rewrite:

@@ -31,6 +31,7 @@ _PEOPLE_A_SIZE, _LARGEST_TRIED = 1000, 4000
 _LEAST_BITS = 0.5
 """A column that tells less counts for less than a whole one."""
 _MOST_WEIGHT = 4.0
+_TELLING_BITS, _ERASED = 0.9, 0.15
 _MOST_SPARED = 0.1
 """Of the rows. Giving more of them classes by one column alone would cost the other columns too much."""
 
@@ -91,14 +92,22 @@ def _count_bits(tried: Tried) -> tuple[Bundle, float, float]:
 
 
 def choose_classes(
-    table: Table, run: Callable[[Table], Recoding], writing: Writing, regroups: bool, facts_kept: FactsKept
+    table: Table,
+    run: Callable[[Table], Recoding],
+    writing: Writing,
+    regroups: bool,
+    facts_kept: FactsKept,
+    spares: bool = False,
 ) -> Recoding:
     """Raises the least size of a class while the facts gain more by that than the quasi-identifiers lose.
 
     A method that `regroups` writes any classes, so a subgroup that large ones would hide may be given its own.
+    With `spares`, no size is taken that all but erases a telling quasi-identifier.
     """
     size, best, most = (k := table.plan.privacy.k or 1), None, -np.inf
     worth = max(1, _QUASI_SHARE * facts_kept.whole / len(table.quasi))
+    weights = np.array([table.plan.column(column.name).weight for column in table.quasi])
+    telling = np.array([entropy(column.codes) > _TELLING_BITS for column in table.quasi]) & (weights >= 1)
     while True:
         announce("Choosing the size of the classes")
         try:
@@ -110,7 +119,11 @@ def choose_classes(
             return best
         found = _spare_subgroups(table, found, writing) if regroups and size > k else found
         classes = written_classes(table, found)
-        quasi = worth * sum(_weigh_quasi(table, column, found, classes) for column in table.quasi)
+        shares = np.array([_share_kept(column, found, classes) for column in table.quasi])
+        if best is not None and spares and (shares[telling] < _ERASED).any():
+            return best
+        telling &= shares > 2 * _ERASED
+        quasi = worth * float(shares @ weights)
         people = Rule.of(table).people_in(classes)
         score = quasi + (classes.sizes * facts_kept(people)).sum() / table.rows
         if best is not None and score < most - 1e-9:
@@ -122,16 +135,15 @@ def choose_classes(
         size = min(_GROWTH * max(size, int(people.min())), table.people)
 
 
-def _weigh_quasi(table: Table, column: Column, found: Recoding, classes: Groups) -> float:
-    """The share of it that is left, times its weight."""
+def _share_kept(column: Column, found: Recoding, classes: Groups) -> float:
     if column.ordered:
         lost = row_losses(column, stands_for(column, found, classes), classes.kept).sum()
-        kept = 1 - lost * (column.rows / table.rows)  # A part's losses are shares of the whole table's.
+        kept = 1 - lost * (column.rows / len(classes.labels))  # A part's losses are shares of the whole table's.
     else:
         rewrite = found.columns[column.name]
         shown = (rewrite.shown + 1) * classes.kept
         kept = mutual_information(column.codes, shown) / max(entropy(column.codes), _LEAST_BITS)
-    return float(table.plan.column(column.name).weight * kept)
+    return float(kept)
 
 
 def _spare_subgroups(table: Table, found: Recoding, writing: Writing) -> Recoding:

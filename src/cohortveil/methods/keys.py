@@ -1,22 +1,25 @@
 """The secret behind pseudonyms and date shifts. private/key.txt is a stored format, version 2."""
 
+import hashlib
 import hmac
 import secrets
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Floats, Ints
 from cohortveil.folder.layout import KEY
 from cohortveil.runtime import BadInput, Record
-from cohortveil.spec import TablePlan, beside_spec
+from cohortveil.spec import ColumnSpec, TablePlan, beside_spec
 from cohortveil.storage.files import read_bytes
 from cohortveil.text.identity import person_keys
 
 _VERSION_2 = b"v2-"
 _KEY_BYTES, _SHORTEST_KEY = 32, 16
 _HEX_DIGITS = 24
+_HALF, _ROUNDS, _LARGE = 2**15, 10, 10**14
 _PREFIX = "x"  # So that no spreadsheet takes a code for a number.
 
 
@@ -49,6 +52,29 @@ class Key(Record):
     @property
     def ignores_spelling(self) -> bool:
         return self.secret.startswith(_VERSION_2)
+
+    def disguise(self, ids: pl.Series, settings: ColumnSpec) -> pl.Series:
+        """The pseudonyms that a column's settings ask for."""
+        if settings.type == "number":
+            return self._make_numbers(ids, settings.key or "").cast(pl.String)
+        return self.make_pseudonyms(f"{settings.key}of" + person_keys(ids) if settings.key else ids)
+
+    def _make_numbers(self, ids: pl.Series, key: str) -> pl.Series:
+        """Ids under 2^30 are shuffled into the other half of the 32-bit integers, so no two meet and none is an id.
+
+        That is a Feistel network whose rounds are keyed tables. Any other id is hashed to a number of 15 digits.
+        """
+        names = person_keys(ids)
+        numbers = names.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
+        small = (numbers >= 0) & (numbers < _HALF**2)
+        seed = hmac.digest(self.secret, f"numbers\0{key}".encode(), "sha256")
+        rounds = np.frombuffer(hashlib.shake_256(seed).digest(2 * _ROUNDS * _HALF), "<u2").reshape(_ROUNDS, -1) % _HALF
+        left, right = np.divmod(numbers * small, _HALF)
+        for table in rounds:
+            left, right = right, left ^ table[right]
+        found = _HALF**2 + left * _HALF + right
+        found[~small] = _LARGE + self.fingerprint(f"number\0{key}\0" + names.filter(~small)) % (8 * _LARGE)
+        return pl.Series(found)
 
     def make_pseudonyms(self, ids: pl.Series) -> pl.Series:
         """The tables of a cohort ask for the same ones, so they are kept."""

@@ -23,6 +23,7 @@ from cohortveil.methods.series.patients import PatientRefresh
 from cohortveil.methods.series.refreshed import Refreshed
 from cohortveil.methods.series.rows import refresh_rows
 from cohortveil.methods.time.moving import Moved, count_days, shift
+from cohortveil.methods.time.order import count_early
 from cohortveil.runtime import Record, announce
 from cohortveil.spec import FIRST
 
@@ -58,6 +59,9 @@ def recode_cohort(whole: Cohort, randomness: Randomness, earlier: Earlier | None
     else:
         protected = Protected(left, recode_parts(parts := prepare_parts(whole, left, keys), randomness))
     found = {name: finish_part(parts[name], own, randomness) for name, own in protected.finish(not earlier).items()}
+
+    if any(own.required for table in whole.tables.values() for own in table.plan.columns.values()):
+        moved = replace(moved, too_early=count_early(protected.events))
 
     def remember_table(name: str) -> pl.DataFrame:
         return (

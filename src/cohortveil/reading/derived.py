@@ -9,6 +9,7 @@ from cohortveil.runtime import BadInput, suggest
 from cohortveil.sources.source import Source
 from cohortveil.sources.text import Text
 from cohortveil.spec import TablePlan
+from cohortveil.storage.cells import Cells
 from cohortveil.text.notation import looks_blank
 from cohortveil.vocabulary import codes
 from cohortveil.vocabulary.charlson import charlson
@@ -37,7 +38,19 @@ def read_with_derived(data: Any, plan: TablePlan) -> Text:
                 "Give the derived column a name of its own.",
             )
         cells = cells.with_columns([column])
-    return replace(text, cells=cells)
+    return replace(text, cells=_with_own_cells(cells, text.origin.name, plan))
+
+
+def _with_own_cells(cells: Cells, source: str, plan: TablePlan) -> Cells:
+    for name, settings in plan.columns.items():
+        if settings.copy_of:
+            if settings.copy_of not in cells.columns:
+                remedy = suggest(settings.copy_of, cells.columns) or "Check the spelling."
+                raise plan.refuse(f"columns.{name}.copy_of", f'{source} has no column "{settings.copy_of}".', remedy)
+            cells = cells.with_columns([cells[settings.copy_of].alias(name)])
+        if settings.only is not None and name in cells.columns:
+            cells = cells.with_columns([cells[name].set(~cells[name].str.strip_chars().is_in(settings.only), "")])
+    return cells
 
 
 def _require_codes(text: Text, name: str, system: str, plan: TablePlan) -> None:

@@ -80,7 +80,7 @@ def _time(draft: Draft) -> Timing | None:
         return None
     span = draft.moved.span
     start, end = (as_date(day).isoformat() for day in span[:2]) if span else (None, None)
-    return Timing(action, start, end, draft.moved.blanked, _count_singled_out(draft))
+    return Timing(action, start, end, draft.moved.blanked, _count_singled_out(draft), draft.moved.too_early)
 
 
 def _count_singled_out(draft: Draft) -> int | None:
@@ -117,6 +117,13 @@ def _count_singled_out(draft: Draft) -> int | None:
 
 
 def _say_intervals(summary: Summary, as_facts: bool) -> Iterator[str]:
+    if summary.time and summary.time.too_early:
+        yield f"Required dates that now precede an event which they followed: {roughly(summary.time.too_early)}."
+    if summary.time and summary.time.action == "days":
+        yield (
+            "Someone who knows when the extract ends can guess the calendar of a patient who comes often, and more "
+            'closely with each refresh. action = "shift" prevents that.'
+        )
     if summary.time and (alone := summary.time.singled_out) is not None:
         yield (
             "Intervals between kept dates are exact. One interval, with the quasi-identifiers, singles out "

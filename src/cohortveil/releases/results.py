@@ -63,6 +63,8 @@ class Timing(Result):
     blanked: int
     singled_out: int | None
     """Where dates are kept: the patients with an interval that nobody else in their class has."""
+    too_early: int = 0
+    """The required dates that now precede an event which they followed."""
 
 
 class Series(Result):

@@ -14,6 +14,7 @@ from cohortveil.folder.copies import require_fit, to_copy
 from cohortveil.folder.csv_files import defuse, to_csv
 from cohortveil.folder.layout import ANCESTORS, BROADENED, HIERARCHIES, KEY, file_of
 from cohortveil.grouping import Recoding, untouched
+from cohortveil.grouping.withholding import spell_withheld
 from cohortveil.methods import guarantee_of
 from cohortveil.methods.base import Method, Options
 from cohortveil.spec import MethodSpec, TablePlan, released_columns
@@ -56,7 +57,7 @@ def write_shared(table: Table, recoding: Recoding, rows: Ints) -> tuple[dict[str
 
 def _list_broadened(table: Table, name: str, recoding: Recoding) -> list[str]:
     """It names only texts that share/ has too."""
-    shown = recoding.columns[name].text
+    shown = spell_withheld(recoding.columns[name].text, table.plan.column(name))
     return sorted(shown.filter((shown != table.typed[name].text()).to_numpy() & recoding.groups.kept).unique())
 
 
@@ -67,6 +68,7 @@ def _released_cells(table: Table, recoding: Recoding, rows: Ints | None) -> tupl
 
     def shuffled(name: str) -> Coded:
         column = rewrites[name].coded if name in rewrites else table.cells.coded(name)
+        column = column._replace(texts=spell_withheld(column.texts, table.plan.column(name)))
         column = column if rows is None else column.take(rows)
         defused, formulas[name] = defuse(column)
         return defused if table.plan.output.apostrophe else column

@@ -17,7 +17,7 @@ from cohortveil.releases.results import ColumnChange, Contradiction, Summary
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import CohortveilError, RuleNotMet, quoted
 from cohortveil.spec import TablePlan, released_columns, role_of
-from cohortveil.text.notation import defused_name
+from cohortveil.text.notation import ANY, defused_name
 from cohortveil.text.words import figure
 from cohortveil.utility.falsified import Falsified
 from cohortveil.utility.results import SubgroupCost, Utility
@@ -149,6 +149,9 @@ def _changes(found: Findings) -> tuple[ColumnChange, ...]:
     for name in found.table.cells.columns:
         true = roles[name] == "keep" or (roles[name] == "sensitive" and not guarantee.group_column)
         change, true = found.changes.get(name, (unchanged.get(roles[name], "Left out."), true))
+        if (withheld := plan.column(name).withheld) is not None:
+            ranges = " or a range" * (plan.column(name).type == "number")
+            change += f" In place of {ANY}{ranges}, it has {withheld or 'a blank'}."
         if found.formulas.get(name):
             change += f" {_FORMULAS[plan.output.apostrophe]}: {found.formulas[name]:,}."
         if defused_name(name, plan.output.apostrophe) != name and name in released_columns(plan):

@@ -8,7 +8,7 @@ from cohortveil.guarantees.results import Verdict
 from cohortveil.releases.exactness import Exactness
 from cohortveil.releases.results import ColumnChange
 from cohortveil.runtime import Record
-from cohortveil.spec import TablePlan
+from cohortveil.spec import TablePlan, released_columns
 from cohortveil.spec.output import STATISTICS_FORMATS
 from cohortveil.text.words import listed, percent
 
@@ -96,7 +96,7 @@ def _columns(table: Described) -> Iterator[str]:
     )
     yield from ("", "| Column | Role | Type | What a cell holds |", "|---|---|---|---|")
     for c in table.columns:
-        if c.role not in ("identifier", "person") or c.name in table.plan.released_identifiers:
+        if c.role not in ("identifier", "person") or c.name in released_columns(table.plan):
             yield f"| {_plain(c.name)} | {_ROLES[c.role]} | {c.type or ''} | {_plain(c.change)} |"
     if table.value_labels:
         yield from ("", "The source file labels these codes. Rare codes are not listed.", "")

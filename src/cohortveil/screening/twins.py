@@ -171,10 +171,13 @@ def _compare(exposure: Exposure, rows: Ints, other: Exposure, theirs: Ints) -> I
     protected = [*quasi, *withheld]
     roles = exposure.table.plan.roles
     valued = {*roles.keep, *roles.sensitive, *roles.facts}  # A masked identifier is meant to show a part of one.
+    named_facts = {*roles.facts} - {*exposure.table.others_by_glob}
     copies = chain(copying.find_copies(protected, shown, log_odds), copying.find_embedded(protected, shown, log_odds))
     for original, copy in copies:
         if original not in withheld:
             yield Twin(copy.name, original.name, "gives back the quasi-identifier")
+        elif copy.name in named_facts and other.withheld[original.name] == "dropped":
+            continue  # Such as a coded term beside the verbatim one. The promise covers it.
         elif copy.name in valued and not (exposure is other and copy.name == original.name):
             yield Twin(copy.name, original.name, f"holds the values of the {other.withheld[original.name]} column")
     for original, twin in _find_functions(quasi, shown, (*roles.sensitive, *roles.facts), log_odds):

@@ -12,7 +12,13 @@ from cohortveil.spec.settings import Settings
 from cohortveil.spec.time import TIME_ACTIONS
 
 Kind = Literal["number", "category", "ordinal", "date"]
-BUILT_IN_HIERARCHIES: dict[str, Kind] = {"age": "number", "zip": "category", "icd9": "category", "icd10": "category"}
+BUILT_IN_HIERARCHIES: dict[str, Kind] = {
+    "age": "number",
+    "zip": "category",
+    "icd9": "category",
+    "icd10": "category",
+    "omop": "category",
+}
 Limit = Number | Annotated[datetime.date, Field(strict=True)]
 
 
@@ -59,9 +65,21 @@ class ColumnSpec(Settings):
     widths: tuple[Annotated[Number, Field(gt=0, le=1e100)], ...] | None = None
     top: Limit | None = None
     bottom: Limit | None = None
-    action: Literal["drop", "pseudonymize", "code", "mask", "pool", "days", "shift"] | None = None
+    action: Literal["drop", "blank", "pseudonymize", "code", "mask", "pool", "days", "shift"] | None = None
     goes_with: Name | None = None
     """Another fact of its table, with which it makes one fact, as a result does with its test."""
+    key: Name | None = None
+    """Its pseudonyms are equal only to those of the columns that have the same."""
+    per_person: bool = False
+    """Whether its values number a patient's rows, so that two patients' equal ones get different pseudonyms."""
+    withheld: str | None = None
+    """What is written in place of `*`; among numbers, in place of a range too."""
+    required: bool = False
+    """Whether a moved date must be written even where it would be blank or withheld."""
+    only: Texts | None = None
+    """The cells that may be released. Any other is read as a blank."""
+    copy_of: Name | None = None
+    """The column whose cells it is read from, in place of any of its own."""
     show_first: int = Field(default=0, strict=True, ge=0)
     show_last: int = Field(default=0, strict=True, ge=0)
     pool_below: Count | None = None
@@ -81,6 +99,10 @@ class ColumnSpec(Settings):
         for key, action in (("show_first", "mask"), ("show_last", "mask"), ("pool_below", "pool")):
             if getattr(self, key) and self.action != action:
                 raise ValueError(f'{key} needs action = "{action}"')
+        if (self.key or self.per_person) and self.action not in ("pseudonymize", "code"):
+            raise ValueError('key and per_person need action = "pseudonymize" or "code"')
+        if self.required and not self.is_dated:
+            raise ValueError('required needs action = "days" or "shift"')
         if any(
             abs(wider / width - round(wider / width)) > 1e-9 or wider <= width
             for width, wider in pairwise(self.widths or ())
@@ -106,7 +128,7 @@ class ColumnSpec(Settings):
     @property
     def acts(self) -> bool:
         """Whether an action writes the column anew."""
-        return self.action not in (None, "drop")
+        return self.action not in (None, "drop", "blank")
 
     @property
     def is_dated(self) -> bool:

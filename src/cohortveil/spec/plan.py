@@ -29,6 +29,8 @@ class TablePlan(Sections):
     """The columns by which it joins the cohort's other tables, the person first. With no other table there is none."""
     whole_patients: bool = False
     """Whether the promise on facts is about all that a patient has, in every table, and not about one row."""
+    shifts: bool = False
+    """Whether any table of its cohort has shifted dates."""
 
     @property
     def has_facts(self) -> bool:
@@ -120,11 +122,17 @@ class Plan:
         table, _, column = named.partition(".")
         return (table, column) if column and table in self.tables else (FIRST, named)
 
+    def list_events(self) -> list[tuple[str, str]]:
+        """The tables and columns of moved dates, but for births. One under quasi may be a birth by any name."""
+        dates = [(own, name) for own in self.tables.values() for name in own.dates if not is_birth(name)]
+        return [
+            (own.name, name) for own, name in [each for each in dates if each[1] not in each[0].roles.quasi] or dates
+        ]
+
     def list_anchoring(self) -> list[tuple[str, str]]:
-        """The tables and columns whose earliest date is a patient's anchor: the one that is named, or her events."""
-        facts = [(own.name, name) for own in self.tables.values() for name in own.dated_facts]
-        dates = facts or [(own.name, name) for own in self.tables.values() for name in own.dates]
-        return [self.anchor] if self.anchor else [each for each in dates if not is_birth(each[1])] or dates
+        """Those whose earliest date is a patient's anchor: the one that is named, or her events."""
+        dates = [(own.name, name) for own in self.tables.values() for name in own.dated_facts or own.dates]
+        return [self.anchor] if self.anchor else self.list_events() or dates
 
     def with_first(self, first: TablePlan) -> Self:
         return replace(self, tables={**self.tables, FIRST: first})
@@ -195,7 +203,9 @@ def _plan_linked(first: TablePlan, name: str, table: LinkedTable) -> TablePlan:
         file=table.file,
         drop_unmatched=table.drop_unmatched,
         roles=table.roles.replace(person=own),
-        columns=table.columns | pooled | {own: column.replace(action=action)},
+        columns=table.columns
+        | pooled
+        | {own: column.replace(**first.column(person).model_dump(include={"action", "key", "type"}))},
         input=table.input,
         privacy=privacy
         if first.whole_patients

@@ -23,7 +23,9 @@ SETTING_ROLES = {
     "top": ("quasi", "facts", "keep"),
     "bottom": ("quasi", "facts", "keep"),
     "contains": ("quasi", "facts", "sensitive", "keep"),
+    "withheld": ("quasi", "facts"),
     "drop": ("identifier", "person"),
+    "blank": ("identifier",),
     "pseudonymize": ("identifier", "person"),
     "code": ("identifier", "person"),
     "mask": ("identifier", "person", "keep"),
@@ -146,7 +148,12 @@ def _may_be_a_patient(header: Sequence[str]) -> bool:
 
 
 def released_columns(plan: TablePlan) -> tuple[str, ...]:
-    return (*plan.roles.shared, *plan.released_identifiers)
+    return (*plan.roles.shared, *plan.released_identifiers, *list_blanked(plan))
+
+
+def list_blanked(plan: TablePlan) -> tuple[str, ...]:
+    """The columns that are there only because a standard has them."""
+    return tuple(name for name in plan.roles.identifier if plan.column(name).action == "blank")
 
 
 def outside_the_rule(plan: TablePlan) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
@@ -16,6 +16,8 @@ _BIRTH = re.compile(r"(?i)dob|birth|brth|born|naiss|geb|nasc|nacim")
 class Time(Settings):
     anchor: Name | None = None
     """As TABLE.COLUMN. By default it is each patient's earliest event."""
+    first_day: Literal[0, 1] = 0
+    """The number of the anchor's own day. With 1 there is no day 0, as in a trial's study days."""
     start: datetime.date | None = None
     end: datetime.date | None = None
     """The first and last day on which the extract could have recorded an event."""

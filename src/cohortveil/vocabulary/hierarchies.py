@@ -34,6 +34,8 @@ def _hierarchy(table: Table, column: Column) -> Hierarchy | None:
         return generate(column, settings.model_copy(update={"widths": settings.widths or _AGE_WIDTHS, "top": top}))
     if settings.hierarchy in _CODES:
         return _of_codes(table, column, *_CODES[settings.hierarchy])
+    if settings.hierarchy == "omop":  # It comes from another table of the extract.
+        return None
     if settings.hierarchy:
         return read_hierarchy(
             beside_spec(table.plan, settings.hierarchy), column, table.cells[column.name], table.origin

@@ -24,7 +24,7 @@ from cohortveil.methods.patients.classes import is_one_row_each, list_people, li
 from cohortveil.methods.patients.labelling import Labeller, bundle_table, hold_patients
 from cohortveil.methods.patients.shortening import Shortener, find_bands
 from cohortveil.methods.remaining import Remaining
-from cohortveil.methods.time.order import Events, fit_quasi_dates, fit_to_events, list_events
+from cohortveil.methods.time.order import Events, fit_quasi_dates, fit_to_events, list_events, list_timed_quasi
 from cohortveil.methods.time.span import Span
 from cohortveil.methods.time.steps import Calendar
 from cohortveil.risk.context import measure_context
@@ -160,9 +160,9 @@ class Protector(Record):
             left = left.keep(Shortener(left.cohort, rng).even_out(linked, plan.privacy.k or 1), "shortened")
             if formed is None:
                 people, regroups = list_people(left.cohort, self.writing), self.method.regroups(self.options)
-                dated = any(people.plan.column(column.name).is_dated for column in people.quasi)
+                dated = bool(list_timed_quasi(people))
                 run = partial(self._run, list_events(left.cohort, ["keep", "facts"] * dated))
-                formed = choose_classes(people, run, self.writing, regroups, self._estimate(left.cohort))
+                formed = choose_classes(people, run, self.writing, regroups, self._estimate(left.cohort), spares=True)
                 points, classes = to_points(people, self.writing), written_classes(people, formed)
             classes = mend_classes(left.cohort, points, classes)
             announce("Shortening the longest histories")
@@ -206,7 +206,7 @@ class Protector(Record):
             holders = Holders(promise, Groups(classes), np.arange(cohort.people))
             kept = shortener.shorten(holders)
             owners = {name: own[kept[name]] for name, own in cohort.owners.items()}
-            facts = [replace(Entries.of(each, owners[name]), leaf=each.leaf[kept[name]]) for name, each in bundles]
+            facts = [Entries.of(replace(each, leaf=each.leaf[kept[name]]), owners[name]) for name, each in bundles]
             bands = [Entries.fixed(find_bands(cohort.count_rows(name, own))) for name, own in kept.items()]
             for (name, bundle), found in zip(bundles, find_blocks(holders, [*facts, *bands], rng), strict=False):
                 group, block = classes[cohort.owners[name]], np.zeros(len(bundle.leaf), np.int64)

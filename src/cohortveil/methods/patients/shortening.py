@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cohortveil.cohort import Bools, Cohort, Floats, Ints, Table, combine
+from cohortveil.cohort.codes import mark_repeats
 from cohortveil.cohort.kinds import as_category
 from cohortveil.cohort.links import order_tables
 from cohortveil.grouping import Groups
@@ -97,11 +98,14 @@ class Shortener(Record):
 
 
 def _mark_spared(table: Table, task: Task | None) -> Ints:
-    """Rows with the task's outcome, and those in which a weighty column says something unusual."""
+    """Rows with the task's outcome, and those in which a weighty column says something new of the patient."""
     found = np.zeros(table.rows, np.int64)
     for column in table.facts if table.rows else ():
         if table.plan.column(column.name).weight > 1:
-            found |= _WEIGHTY * ((column.codes != column.mode) & (column.codes != column.blank))
+            telling = (column.codes != column.blank) & (
+                (column.codes != column.mode) | (len(column.values) > _MOST_OUTCOMES)
+            )
+            found |= _WEIGHTY * (telling & ~mark_repeats(table.person, column.packed))
     if task and table.rows and task.target in table.cells.columns:
         target = as_category(table.cells[task.target].str.strip_chars())
         usual = np.isin(np.arange(len(target.values)), [target.mode, target.blank]) | (

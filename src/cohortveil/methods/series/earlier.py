@@ -52,7 +52,7 @@ class Matched(NamedTuple):
 
 
 def list_pseudonyms(cohort: Cohort, key: Key) -> pl.Series:
-    return key.make_pseudonyms(cohort.first.names_of_people())
+    return key.disguise(cohort.first.names_of_people(), cohort.first.plan.column(cohort.first.plan.roles.person or ""))
 
 
 def name_label(column: str) -> str:
@@ -104,7 +104,9 @@ def match_rows(table: Table, rows: pl.DataFrame, earlier: Earlier) -> Matched:
 
 
 def mark_false(table: Table, column: Column, labels: pl.Series, earlier: Earlier) -> Bools:
-    """The rows of which a category's label, which was true, would not be. A number keeps the mean that it had."""
+    """The rows of which a true category, or a date's being there, would now be false. A number keeps its mean."""
+    if column.name in table.plan.dates or column.kind == "date":  # Someone who has died since would seem alive.
+        return (((labels == "") != (column.text() == "")) & (labels != ANY)).fill_null(False).to_numpy()
     if not (Writing("rounded").is_category(column) and earlier.changes[table.plan.qualify(column.name)][1]):
         return np.zeros(table.rows, bool)
     true = (labels == ANY) | (labels == column.text())

@@ -22,6 +22,7 @@ from cohortveil.grouping.bundles import Bundle
 from cohortveil.grouping.diversity import asks_of_values, list_values
 from cohortveil.grouping.rule import disclosing
 from cohortveil.grouping.specialize import Promise
+from cohortveil.grouping.withholding import spell_withheld
 from cohortveil.methods.patients.classes import list_quasi_tables
 from cohortveil.methods.patients.shortening import Shortener, count_most, find_bands
 from cohortveil.methods.series.crowds import Secrets, find_short
@@ -154,8 +155,10 @@ class Settler(Record):
             value = pl.Series(find_bands(found.cohort.count_rows(table, found.kept[table]))[who]).cast(pl.String)
             rows, withheld = np.full(len(who), -1), np.zeros(len(who), bool)
         else:
-            rows, labels = np.flatnonzero(found.kept[table]), pl.DataFrame(found.labels[table])
-            text = pl.concat_str(*(pl.lit(labels[name]) for name in columns if name != LENGTH), separator="\t")
+            rows, labels = np.flatnonzero(found.kept[table]), found.labels[table]
+            plan = found.cohort.tables[table].plan
+            written = (spell_withheld(labels[name], plan.column(name)) for name in columns if name != LENGTH)
+            text = pl.concat_str(*map(pl.lit, written), separator="\t")
             if LENGTH in columns:
                 start, end = (pl.lit(labels[name]).cast(pl.Int64, strict=False) for name in columns[:2])
                 text = (end - start).cast(pl.String).fill_null(ANY)

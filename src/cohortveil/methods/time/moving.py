@@ -17,6 +17,7 @@ from cohortveil.methods.time.spelling import spell_like
 from cohortveil.runtime import Record
 from cohortveil.spec import FIRST
 from cohortveil.spec.time import is_birth
+from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.words import percent
 
 _MOST_TRUNCATED = 0.25
@@ -32,6 +33,8 @@ class Moved(Record):
     """Each person's, where the dates are days since then."""
     blanked: int = 0
     """The dates of those rows that had to become blanks."""
+    too_early: int = 0
+    """The required dates whose steps are before that of an event which they followed."""
 
 
 def count_days(cohort: Cohort, key: Key, fixed: Floats | None = None) -> Moved:
@@ -52,6 +55,7 @@ def count_days(cohort: Cohort, key: Key, fixed: Floats | None = None) -> Moved:
     tables, blanked = {}, 0
     for name, table in cohort.tables.items():
         days = {column: read(name, column) - anchors[cohort.owners[name]] for column in table.plan.dates}
+        days = {column: own + table.plan.time.first_day * (own >= 0) for column, own in days.items()}
         blanked += sum(int((np.isnan(own) & ~np.isnan(read(name, c))).sum()) for c, own in days.items())
         columns = [as_day_counts(column, own) for column, own in days.items()]
         tables[name] = replace(table.with_typed(columns), cells=table.cells.with_columns(c.text() for c in columns))
@@ -64,17 +68,29 @@ def shift(cohort: Cohort, key: Key, earlier: Span | None = None) -> Moved:
     A patient with no event left goes too: that she is there would tell that one had happened by the end.
     """
     true = {name: {c: read_days(table, c) for c in table.plan.dates} for name, table in cohort.tables.items()}
-    span, names = find_span(cohort, true), cohort.first.names_of_people().cast(pl.String)
+    starts = {
+        name: {c: own[c] for table, c in cohort.plan.list_events() if table == name} for name, own in true.items()
+    }
+    span, names = (
+        find_span(cohort, starts if any(starts.values()) else true),
+        cohort.first.names_of_people().cast(pl.String),
+    )
     span = span.after(earlier) if earlier else span
     shifts, kept, tables, blanks = key.draw_shifts(names, span.reach), cohort.every_row(), {}, []
     dated, shown, unborn = (np.zeros(cohort.people, bool) for _ in range(3))
     for name, table in cohort.tables.items():
-        owners, lead, days = cohort.owners[name], next(iter(order_events(true[name])), None), {}
+        owners, lead, days = cohort.owners[name], next(iter(order_events(starts[name])), None), {}
         for column, own in true[name].items():
             if column in table.typed and (spans := read_spans(table.cells[column]))["days"].count():
                 own = _within_spans(own, spans, key.draw_fractions(names)[owners])  # It will be written in full.
             moved = own + shifts[owners]
-            allowed = moved <= span.end if is_birth(column) else span.allows(name, column == lead, own, moved)
+            allowed = span.allows(name, column, column == lead, moved) if column in starts[name] else moved <= span.end
+            if column != lead and table.plan.column(column).required:  # It may not be blank.
+                start, end = span.find_ends(name, column)
+                moved, allowed = (
+                    np.where(allowed, moved, np.clip(moved, start + span.reach, end)),
+                    np.ones_like(allowed),
+                )
             allowed, days[column] = allowed | np.isnan(own), np.where(allowed, moved, np.nan)
             if column == lead and _dates_its_rows(table, own):
                 kept[name] = allowed
@@ -126,7 +142,9 @@ def _with_shifted(table: Table, days: Days) -> Table:
 
 
 def _require_enough(table: Table, span: Span, kept: Bools, what: str) -> None:
-    if (lost := 1 - kept.mean()) > _MOST_TRUNCATED:
+    """Chance alone would stop a linked table of a few rows."""
+    few = table.plan.name != FIRST and np.count_nonzero(~kept) < SMALL_GROUP
+    if (lost := 1 - kept.mean()) > _MOST_TRUNCATED and not few:
         length = max(span.end - span.start, 1)
         smaller = max(min(length // 8, span.reach // 2), 1)
         raise table.plan.refuse(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from cohortveil.cohort import Cohort, Column, Floats, Ints, Table
 from cohortveil.grouping import Groups, Recoding, Rewrite, written_classes
@@ -15,6 +16,7 @@ from cohortveil.spec.time import is_birth
 
 _APART = 2.0**24
 """More days than lie between any two dates, so that all patients' events can be sorted as one."""
+_DAYS_A_YEAR = 365.25
 
 
 class Events(NamedTuple):
@@ -42,12 +44,16 @@ def find_windows(events: Sequence[Events], person: Ints, true: Floats, margin: f
     return np.where(dated & (low > -_APART / 2), low, -np.inf), np.where(dated & (high < _APART / 2), high, np.inf)
 
 
-def fit_within(means: Floats, groups: Groups, low: Floats, high: Floats) -> Floats:
-    """Each group's day, moved into the windows of all its rows; NaN where they have none in common."""
+def count_early(events: Sequence[Events]) -> int:
+    return sum(int((each.shown < find_windows(events, each.person, each.true, 0.5)[0]).sum()) for each in events)
+
+
+def fit_within(means: Floats, groups: Groups, low: Floats, high: Floats, required: bool = False) -> Floats:
+    """Each group's day, moved into the windows of all its rows. With none in common, it is NaN or too early."""
     low, high = (
         way.reduceat(side[groups.order], groups.starts[:-1]) for way, side in ((np.maximum, low), (np.minimum, high))
     )
-    return np.where(low <= high, np.clip(means, low, high), np.nan)
+    return np.where((low <= high) | required, np.clip(means, low, high), np.nan)
 
 
 def list_events(cohort: Cohort, roles: Sequence[str]) -> list[Events]:
@@ -63,7 +69,7 @@ def list_events(cohort: Cohort, roles: Sequence[str]) -> list[Events]:
 
 def fit_quasi_dates(cohort: Cohort, found: Mapping[str, Recoding], facts: Sequence[Events]) -> dict[str, Recoding]:
     """The recodings with their classes' dates among the events, and in words that say that they were moved."""
-    if not any({*table.plan.dates} & {*table.plan.roles.quasi} for table in cohort.tables.values()):
+    if not any(map(list_timed_quasi, cohort.tables.values())):
         return dict(found)
     events, fitted = [*facts, *list_events(cohort, ["keep"])], {}
     for name, recoding in found.items():
@@ -76,24 +82,35 @@ def fit_quasi_dates(cohort: Cohort, found: Mapping[str, Recoding], facts: Sequen
     return fitted
 
 
+def list_timed_quasi(table: Table) -> list[Column]:
+    """Its quasi-identifiers that are moved dates, or years of birth beside shifted ones."""
+    return [c for c in table.quasi if c.name in table.plan.dates or (table.plan.shifts and _is_year_of_birth(c))]
+
+
 def fit_to_events(table: Table, recoding: Recoding, events: Sequence[Events], person: Ints) -> Recoding:
     """A class's mean birth is then no later than any member's first event, nor its mean death before a last."""
-    means = [
-        each
-        for each in table.quasi
-        if each.name in table.plan.dates and recoding.columns[each.name].meanings is not None
-    ]
+    means = [column for column in list_timed_quasi(table) if recoding.columns[column.name].meanings is not None]
     if not (events and table.plan.privacy.k):
         return recoding
     fitted = {column.name: _fit(table, column, recoding, events, person) for column in means}
     return replace(recoding, columns={**recoding.columns, **fitted})
 
 
+def _is_year_of_birth(column: Column) -> bool:
+    years = column.values[~np.isnan(column.values)]
+    return column.kind == "number" and is_birth(column.name) and bool(((years > 1850) & (years < 2250)).all())
+
+
 def _fit(table: Table, column: Column, recoding: Recoding, events: Sequence[Events], person: Ints) -> Rewrite:
     old, classes, true = recoding.columns[column.name], written_classes(table, recoding), column.numbers
+    if in_years := column.name not in table.plan.dates:
+        true = (true - 1971) * _DAYS_A_YEAR  # Before any event of that year.
     (low, high), (before, after) = (find_windows(events, person, true, margin) for margin in (0, 0.5))
     begins = np.isinf(before) | is_birth(column.name)  # An event on the same day then follows it.
     low, high = np.where(begins, -np.inf, low), np.where(begins, high, after)
+    if in_years:
+        years = pl.Series(high).replace(np.inf, None).cast(pl.Int32).cast(pl.Date).dt.year()
+        high = years.cast(pl.Float64).fill_null(np.inf).to_numpy()
     means = old.coded.by_row(column.read(old.texts))[classes.order[classes.starts[:-1]]]
     fitted = fit_within(means, classes, low, high)
     if np.array_equal(fitted, means, equal_nan=True):

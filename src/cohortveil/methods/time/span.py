@@ -12,7 +12,7 @@ from cohortveil.methods.time.events import Days, order_events
 from cohortveil.spec import FIRST
 
 _VISITS = re.compile(r"visit|encounter|admission|stay|episode")
-_STRAGGLERS = 0.01
+_STRAGGLERS, _MISSED = 0.01, 10
 _EPOCH = datetime.date(1970, 1, 1)
 _SLACK = 12
 """Ends that differ by under a twelfth of the longest shift are taken for one."""
@@ -27,14 +27,17 @@ class Span(NamedTuple):
     """The longest shift."""
     visits: str | None = None
     """The table that gave the start. A row of it from before then is a slip, and no history."""
-    last_visit: int | None = None
-    """The end for the dates on which its rows begin, where other dates run on much longer."""
+    own: Mapping[tuple[str, str], tuple[int, int]] = {}
+    """The start and end of each column that plainly was recorded for a shorter time."""
 
-    def allows(self, table: str, leading: bool, true: Floats, shifted: Floats) -> Bools:
-        """Every date that passes fits `reach` true ones. Those from before the start were never cut off there."""
-        visit = leading and table == self.visits
-        end = self.last_visit if visit and self.last_visit is not None else self.end
-        return ~((shifted > end) | ((shifted < self.start + self.reach) & (visit | (true >= self.start))))
+    def find_ends(self, table: str, column: str) -> tuple[int, int]:
+        return self.own.get((table, column), (self.start, self.end))
+
+    def allows(self, table: str, column: str, leading: bool, shifted: Floats) -> Bools:
+        """Every date that passes fits `reach` true ones: all in the span, or all in the history before it."""
+        start, end = self.find_ends(table, column)
+        history = (shifted < self.start) & (not leading or table != self.visits)
+        return ~((shifted > end) | ((shifted < start + self.reach) & ~history))
 
     def after(self, earlier: "Span") -> "Span":
         """In a series the start stays, unless the extract has plainly lost its first part."""
@@ -56,26 +59,40 @@ def find_span(cohort: Cohort, days: Mapping[str, Days]) -> Span:
     start, end = (None if date is None else as_day(date) for date in (time.start, time.end))
     events = {name: found for name, own in days.items() if (found := order_events(own))}
     if not events:
-        known = np.concatenate([each[~np.isnan(each)] for own in days.values() for each in own.values()])
-        last = end if end is not None else int(known.max(initial=as_day(datetime.date.min)))
+        every = np.concatenate([each[~np.isnan(each)] for own in days.values() for each in own.values()])
+        last = end if end is not None else int(every.max(initial=as_day(datetime.date.min)))
         return Span(as_day(datetime.date.min) if start is None else start, last, reach)
     parents = {link.parent for link in cohort.links if link.owned}
     visits = max(events, key=lambda n: (bool(_VISITS.search(n)), n in parents, n != FIRST, cohort.tables[n].rows))
-    (first, last), *others = (_find_ends(days[visits][name], reach) for name in events[visits])
-    today, latest = as_day(datetime.date.today()), max([last, *(high for _, high in others)])
-    latest = min(latest, today) if last <= today else latest  # Dates that are only planned were not recorded.
-    return Span(
-        first if start is None else start,
-        latest if end is None else end,
-        reach,
-        visits if start is None else None,
-        last if start is None and end is None and latest > last + reach / _SLACK else None,
+    today = as_day(datetime.date.today())
+    planned = today if np.nanmedian(days[visits][events[visits][0]]) <= today else np.inf  # Those were not recorded.
+    known = {
+        (name, column): own
+        for name, columns in events.items()
+        for column in columns
+        if len(own := _without_slips(days[name][column], planned, reach))
+    }
+    first = int(known[visits, events[visits][0]][0])
+    last = max(int(own[-1]) for (name, _), own in known.items() if name == visits)
+    span = Span(
+        first if start is None else start, last if end is None else end, reach, visits if start is None else None
     )
+    return span._replace(own={key: _narrow(span, own, start is None, end is None) for key, own in known.items()})
 
 
-def _find_ends(days: Floats, reach: int) -> tuple[int, int]:
-    """A few dates that lie far from all the rest are slips. As ends, they would leave the true ones open to view."""
-    known = np.sort(days[~np.isnan(days)])
+def _narrow(span: Span, days: Floats, may_start: bool, may_end: bool) -> tuple[int, int]:
+    """A column has an end of its own where, at its pace near there, many more of its dates would have followed."""
+    gaps = days[0] - span.start, span.end - days[-1]
+    near = (days < days[0] + span.reach).sum(), (days > days[-1] - span.reach).sum()
+    late, early = (
+        gap > span.reach / _SLACK and dates * min(gap / span.reach, 1) > _MISSED
+        for gap, dates in zip(gaps, near, strict=True)
+    )
+    return int(days[0]) if late and may_start else span.start, int(days[-1]) if early and may_end else span.end
+
+
+def _without_slips(days: Floats, latest: float, reach: int) -> Floats:
+    """In order. A few dates that lie far from all the rest, taken for its ends, would leave the true ones open."""
+    known = np.sort(days[days <= latest])
     gaps, few = np.flatnonzero(np.diff(known) > reach) + 1, _STRAGGLERS * len(known)
-    low, high = gaps[gaps <= few].max(initial=0), gaps[gaps >= len(known) - few].min(initial=len(known))
-    return int(known[low]), int(known[high - 1])
+    return known[gaps[gaps <= few].max(initial=0) : gaps[gaps >= len(known) - few].min(initial=len(known))]

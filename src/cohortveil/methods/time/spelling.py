@@ -30,9 +30,8 @@ def spell_like(days: Floats, cells: pl.Series, true: Column) -> pl.Series:
 def say_moved(plan: TablePlan) -> str:
     """What was done to its dates, for the researcher."""
     if plan.column(plan.dates[0]).action == "days":
-        return (
-            f"Whole days since the patient's {f'earliest {plan.time.anchor}' if plan.time.anchor else 'first event'}."
-        )
+        anchor = f"earliest {plan.time.anchor}" if plan.time.anchor else "first event"
+        return f"Whole days since the patient's {anchor}{', which is day 1' * plan.time.first_day}."
     return (
         f"Moved forward by 1 to {plan.privacy.max_shift_days:,} days, alike for all of a patient's dates; blank where "
         "that takes it too near the extract's start, or past its end."

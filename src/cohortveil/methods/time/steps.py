@@ -40,7 +40,7 @@ class Steps(NamedTuple):
     blank: Bools
 
     def write(self, plan: TablePlan) -> Rewrite:
-        days = as_day_counts("", self.events.shown)
+        days = as_day_counts("", np.where(self.events.shown == 0, plan.time.first_day, self.events.shown))
         at = np.where(np.isnan(self.events.shown) & ~self.blank, len(days.values), days.codes)
         change = (
             f"{say_moved(plan)} Her days since the anchor are then broadened to a step that others share, so intervals "
@@ -97,8 +97,12 @@ class Stepper(Record):
         anchoring: Sequence[tuple[str, str]],
     ) -> dict[tuple[str, str], Steps]:
         """By table and column. A reader counts shifted dates from her anchor, so if that is withheld, all are."""
+        first_day = max((table.plan.time.first_day for table in self.tables.values()), default=0)
         everyone, classes = np.arange(len(self.holders.person)), self.holders.classes
-        settled, lost = [*settled, Events(everyone, *np.zeros((2, len(everyone))))], np.zeros(len(everyone), bool)
+        settled, lost = (
+            [*settled, Events(everyone, *np.full((2, len(everyone)), float(first_day)))],
+            np.zeros(len(everyone), bool),
+        )
         if calendar:
             settled.append(Events(everyone, calendar.end + 0.5 - calendar.anchors, calendar.end - calendar.anchors))
         for attempt in count():
@@ -125,7 +129,16 @@ class Stepper(Record):
                     within=earlier[-1].block if earlier else None,
                     smallest=room,
                 )
-                earlier.append(self._label(fact, earlier[0].events if earlier else None, fixed, settled, lost))
+                earlier.append(
+                    self._label(
+                        fact,
+                        earlier[0].events if earlier else None,
+                        fixed,
+                        settled,
+                        lost,
+                        table.plan.column(column).required,
+                    )
+                )
                 found[name, column] = earlier[-1]
                 settled.append(earlier[-1].events)
             fixed += [
@@ -134,8 +147,15 @@ class Stepper(Record):
         return found
 
     def _label(
-        self, fact: Entries, start: Events | None, fixed: Sequence[Entries], settled: Sequence[Events], lost: Bools
+        self,
+        fact: Entries,
+        start: Events | None,
+        fixed: Sequence[Entries],
+        settled: Sequence[Events],
+        lost: Bools,
+        required: bool,
     ) -> Steps:
+        """A date that is `required` is never withheld, and so may come too early."""
         person, true = fact.unit, fact.columns[0].numbers
         assert person is not None
         low, high = find_windows(settled, person, true)
@@ -143,12 +163,14 @@ class Stepper(Record):
         wanted = true if start is None else np.where(np.isnan(start.shown), true, start.shown + true - start.true)
         days, blank = np.clip(wanted, low, high), np.isnan(true)
         hidden = lost[person] | ~self.holders.classes.kept[person]
-        if start is not None:  # Its length would be false.
+        if start is not None and not required:  # Its length would be false.
             hidden |= np.abs(days - wanted) > np.abs(true - start.true) / 2 + 1
         for _ in range(_RETRIES + 1):
             block, blocks, means = self._cut(fact, days, np.where(blank, _BLANK, hidden * _HIDDEN), fixed)
-            events = Events(person, true, fit_within(means, blocks, low, high)[blocks.of_row])
-            if not (early := events.shown < find_windows([events], person, true, margin=0.5)[0]).any():
+            events = Events(person, true, fit_within(means, blocks, low, high, required)[blocks.of_row])
+            if not (
+                early := (events.shown < find_windows([events], person, true, margin=0.5)[0]) & (not required)
+            ).any():
                 break
             hidden |= early
         shown = np.where(blocks.total(early)[blocks.of_row] > 0, np.nan, events.shown)
