@@ -1,4 +1,3 @@
-import datetime
 import random
 import tomllib
 import uuid
@@ -31,7 +30,6 @@ DIRECT = {
     "free text": drawn(lambda c: f"seen by the nurse in bed {c.random()}"),
 }
 DOUBTFUL = {
-    "dates": drawn(lambda c: str(datetime.date(1950, 1, 1) + datetime.timedelta(c.randrange(20_000)))),
     "coordinates": drawn(lambda c: f"{c.uniform(40, 42):.6f}"),
     "rare words": drawn(lambda c: "".join(c.sample("abcdefghijk", 5))),
 }

@@ -1,56 +1,110 @@
 """Proposes the roles of one table's columns, as a release would read them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from cohortveil.cohort import read_column
+from cohortveil.cohort import Table, read_column
 from cohortveil.cohort.table import TYPED_ROLES
 from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats, may_be_codes, require_one_unit
 from cohortveil.proposal.person import find_person, may_be_person
 from cohortveil.proposal.results import ProposedColumn
 from cohortveil.proposal.signs import Profile, propose_column
+from cohortveil.reading.dates import find_undoing
 from cohortveil.reading.typed import type_table
 from cohortveil.runtime import BadInput, quoted
 from cohortveil.screening.twins import Exposure, Twin, find_twins
 from cohortveil.sources.text import Text
 from cohortveil.spec import FIRST, ColumnSpec, Plan
 from cohortveil.spec.spec import Spec
+from cohortveil.spec.time import is_birth
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.notation import NUMBER_BLANKS
 from cohortveil.vocabulary.identifiers import NAMES
 
+_PSEUDONYM = {"action": "pseudonymize"}
+_NEARLY_ALL = 0.9
 
-def propose_table(text: Text) -> tuple[tuple[ProposedColumn, ...], list[str]]:
-    profiles = [Profile.of(cells, text.origin.variables.get(cells.name)) for cells in text.cells]
-    person, reason = find_person(profiles) or (None, "")
-    notes = []
-    people = pl.int_range(text.cells.height, eager=True) if person is None else person.cells.fill_null("")
-    if person is None:
-        notes.append("No column was found that says whose each row is, so each row counts as one person.")
-        if repeating := [
-            each.cells.name for each in profiles if each.identifies not in (None, NAMES) and may_be_person(each)
-        ]:
-            notes.append(f"Values repeat in {quoted(repeating)}. If one is the patient, make it the person.")
-    elif person.cells.has_nulls():
-        notes.append(f'"{person.cells.name}" has blanks. Fill them in or remove those rows before a release.')
-    columns = [
-        column.given("person", reason) if column is person else _try(propose_column(column, people), text)
-        for column in profiles
-    ]
-    _leave_twins_undecided(columns, text)
-    labels = {name: variable.label for name, variable in text.origin.variables.items()}
-    if not any(column.role == "quasi" for column in columns):
+
+def propose_table(
+    text: Text, person: str | None = None, keys: Collection[str] = (), first: bool = True
+) -> tuple[tuple[ProposedColumn, ...], list[str]]:
+    """The columns, and notes. A table that joins others is given its `person` and `keys`; the `first` lists people."""
+    profiles = {cells.name: Profile.of(cells, text.origin.variables.get(cells.name)) for cells in text.cells}
+    alone = first and person is None and not keys
+    others = [profile for name, profile in profiles.items() if name not in keys]
+    owner, reason = (profiles[person], "Says whose each row is.") if person else find_person(others) or (None, "")
+    people = pl.int_range(text.cells.height, eager=True) if owner is None else owner.cells.fill_null("")
+
+    def propose(profile: Profile) -> ProposedColumn:
+        if profile is owner:
+            return profile.given("person", reason, **({} if alone else _PSEUDONYM))
+        if profile.cells.name in keys:
+            return profile.given("identifier", "Joins other tables, and is released as a pseudonym.", **_PSEUDONYM)
+        return try_column(propose_column(profile, people), text)
+
+    columns = list(map(propose, profiles.values()))
+    if alone and not _days_tell_something(columns, profiles, people):
+        columns = [_on_the_calendar(column, text) if _is_moved(column) else column for column in columns]
+    _leave_out_what_gives_back(columns, text, moved=not alone or any(map(_is_moved, columns)))
+    if alone and people.is_duplicated().any() and any("facts" in column.roles for column in columns):
+        columns = [_with_pseudonym(column) if column.role == "person" else column for column in columns]
+    notes = list(_note_person(owner, others))
+    if first and not any(column.role == "quasi" for column in columns):
         notes.append("No quasi-identifier was found. Move to quasi what someone could know about a patient.")
-    if people.n_unique() < SMALL_GROUP:
+    if first and people.n_unique() < SMALL_GROUP:
         notes.append(f"The table has fewer than k = {SMALL_GROUP} people, so no release can meet the rule.")
+    labels = {name: variable.label for name, variable in text.origin.variables.items()}
     return tuple(replace(column, label=labels.get(column.name, "")) for column in columns), notes
 
 
-def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
+def _note_person(person: Profile | None, profiles: Sequence[Profile]) -> Iterator[str]:
+    if person is None:
+        yield "No column was found that says whose each row is, so each row counts as one person."
+        if repeating := [
+            each.cells.name for each in profiles if each.identifies not in (None, NAMES) and may_be_person(each)
+        ]:
+            yield f"Values repeat in {quoted(repeating)}. If one is the patient, make it the person."
+    elif person.cells.has_nulls():
+        yield f'"{person.cells.name}" has blanks. Fill them in or remove those rows before a release.'
+
+
+def _with_pseudonym(person: ProposedColumn) -> ProposedColumn:
+    return replace(person, reason=f"{person.reason} A pseudonym shows which rows are one's.", settings=_PSEUDONYM)
+
+
+def _is_moved(column: ProposedColumn) -> bool:
+    return column.settings.get("action") == "days"
+
+
+def _is_quasi_date(column: ProposedColumn) -> bool:
+    return column.role == "quasi" and column.settings.get("type") == "date"
+
+
+def _days_tell_something(columns: Sequence[ProposedColumn], profiles: Mapping[str, Profile], people: pl.Series) -> bool:
+    """A patient's only date is always day 0. Beside her birth it still gives her age, but without one she has none."""
+    moved = [column.name for column in columns if _is_moved(column)]
+    if not (events := [name for name in moved if not is_birth(name)]):
+        return False
+    dates = pl.concat(pl.DataFrame({"person": people, "date": profiles[name].cells}) for name in events)
+    counts = dates.drop_nulls().unique()["person"].value_counts()["count"]
+    born = len(events) < len(moved) or any(map(_is_quasi_date, columns))
+    return bool(
+        (counts > 1).sum() >= min(SMALL_GROUP, len(counts) / 2)
+        or (born and len(counts) >= _NEARLY_ALL * people.n_unique())
+    )
+
+
+def _on_the_calendar(column: ProposedColumn, text: Text) -> ProposedColumn:
+    reason = "Dates, with no others of the patient's to count days from. Each is broadened until k patients share it."
+    dated = try_column(replace(column, reason=reason, settings={"type": "date"}), text)
+    return column if dated.undecided else dated
+
+
+def try_column(proposed: ProposedColumn, text: Text) -> ProposedColumn:
     """The proposal as `release` would read it. One that cannot be read is left undecided."""
     if proposed.role not in TYPED_ROLES:
         return proposed
@@ -71,7 +125,7 @@ def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
             list(list_sensitive_caveats(column, ColumnSpec(**settings), text.origin))
     except BadInput as error:
         if settings.get("type") == "ordinal":
-            return _try(replace(proposed, settings={"type": "category"}), text)
+            return try_column(replace(proposed, settings={"type": "category"}), text)
         reason = f"{proposed.reason} But {error.problem} {error.remedy} Then move to {proposed.role}."
         return ProposedColumn(proposed.name, "identifier", reason, undecided=True)
     if "facts" in proposed.roles and may_be_codes(column):
@@ -79,16 +133,26 @@ def _try(proposed: ProposedColumn, text: Text) -> ProposedColumn:
     return replace(proposed, settings={"type": column.kind, **settings, **column.guessed})
 
 
-def _leave_twins_undecided(columns: list[ProposedColumn], text: Text) -> None:
+def _leave_out_what_gives_back(columns: list[ProposedColumn], text: Text, moved: bool) -> None:
     """Those are the columns that would stop a release. Leaving one out may expose another."""
     with suppress(BadInput):  # No release is made of such a table until it is mended.
-        while twins := {twin.column: twin for twin in _proposed_twins(columns, text)}:
-            for at, column in enumerate(columns):
-                if column.name in twins and twins[column.name].role == "facts":
-                    columns[at] = _try(_as_fact(column, twins[column.name]), text)
-                elif column.name in twins:
-                    reason = f"{twins[column.name]}. Move to quasi if it is needed."
-                    columns[at] = ProposedColumn(column.name, "identifier", reason, undecided=True)
+        while changed := _mend(columns, text, moved):
+            columns[:] = [changed.get(column.name, column) for column in columns]
+
+
+def _mend(columns: Sequence[ProposedColumn], text: Text, moved: bool) -> dict[str, ProposedColumn]:
+    table, named = _read_as_proposed(columns, text, moved), {column.name: column for column in columns}
+    changed = {
+        name: ProposedColumn(name, "identifier", f"It {problem}", undecided=True)
+        for name, problem, _ in (find_undoing(table, "days") if moved else ())
+    }
+    for twin in () if changed else find_twins({FIRST: Exposure.of(table)})[FIRST]:
+        changed[twin.column] = (
+            try_column(_as_fact(named[twin.column], twin), text)
+            if twin.role == "facts"
+            else ProposedColumn(twin.column, "identifier", f"{twin}. Move to quasi if it is needed.", undecided=True)
+        )
+    return changed
 
 
 def _as_fact(column: ProposedColumn, twin: Twin) -> ProposedColumn:
@@ -96,11 +160,13 @@ def _as_fact(column: ProposedColumn, twin: Twin) -> ProposedColumn:
     return replace(column, role="sensitive" if sensitive else "facts", also_fact=sensitive, reason=f"{twin}.")
 
 
-def _proposed_twins(columns: Sequence[ProposedColumn], text: Text) -> list[Twin]:
+def _read_as_proposed(columns: Sequence[ProposedColumn], text: Text, moved: bool) -> Table:
     roles: dict[str, Any] = {}
     for column in columns:
         for role in column.roles:
             roles.setdefault(role, []).append(column.name)
     roles["person"] = roles.get("person", [None])[0]
-    spec = Spec.from_dict({"roles": roles, "columns": {column.name: column.settings for column in columns}})
-    return find_twins({FIRST: Exposure.of(type_table(text, Plan.of(spec).first, need_quasi=False))})[FIRST]
+    settings = {column.name: dict(column.settings) for column in columns}
+    for column in filter(_is_quasi_date, columns if moved else ()):
+        settings[column.name]["action"] = "days"
+    return type_table(text, Plan.of(Spec.from_dict({"roles": roles, "columns": settings})).first, need_quasi=False)

@@ -11,8 +11,10 @@ import polars as pl
 from cohortveil.cohort import Variable, name_words
 from cohortveil.cohort.kinds import named_as_codes
 from cohortveil.cohort.numbers import parse_any_mark
+from cohortveil.cohort.partial_dates import read_spans
 from cohortveil.proposal.results import ProposedColumn
 from cohortveil.runtime import Record
+from cohortveil.spec.time import is_birth
 from cohortveil.text.notation import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.vocabulary import codes
 from cohortveil.vocabulary.direct import direct_identifier
@@ -142,12 +144,13 @@ def _date(column: Profile) -> ProposedColumn | None:
     if column.numbers is not None and not column.mostly(r"^(19|20)\d{6}$"):
         counted = column.named(f"{BIRTH}|date") and len(column.values) > 2
         return column.undecided("Named like a date, and may count days from a fixed one.") if counted else None
-    if not column.mostly(DATE_ANYWHERE, 0.5):
+    partial = column.values.filter(read_spans(column.values)["days"] < 365)
+    if not column.mostly(DATE_ANYWHERE, 0.5) and 2 * len(partial) <= len(column.values):
         return None
     # With blanks, a class's mean could be one patient's own date.
-    if column.named(BIRTH) and not column.cells.has_nulls():
+    if is_birth(column.cells.name) and not column.cells.has_nulls():
         return column.given("quasi", "Dates of birth, which others could know.", type="date")
-    return column.undecided('Dates, which others could know. Move to facts or quasi, or to keep with action = "shift".')
+    return column.given("facts", "Dates, which become days since the patient's first event.", action="days")
 
 
 def _postcode(column: Profile) -> ProposedColumn | None:

@@ -1,5 +1,6 @@
 """Has all of a patient's dates treated alike. One true date beside a shifted one would give back all the others."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -35,7 +36,8 @@ def settle_dates(cohort: Cohort) -> Cohort:
     dated = any(table.plan.dated_facts for table in tables.values())
     for table in tables.values():
         _require_alike(table, action, dated)
-        _refuse_true_dates(table, action)
+        for name, problem, remedy in find_undoing(table, action):
+            raise table.plan.refuse(f"columns.{name}", problem, remedy)
     _require_time_used(cohort.plan, action, dated)
     return cohort
 
@@ -100,8 +102,8 @@ def _require_time_used(plan: Plan, action: str, as_facts: bool) -> None:
         )
 
 
-def _refuse_true_dates(table: Table, action: str) -> None:
-    """Also a year, a month or a weekday that was taken from one of the table's dates."""
+def find_undoing(table: Table, action: str) -> Iterator[tuple[str, str, str]]:
+    """Each column that holds true dates, or a part or a length of the moved ones; what it does; and the remedy."""
     plan, rows = table.plan, np.arange(0, table.rows, 1 + table.rows // _ROWS_COMPARED)
     parts = [(name, part) for name in plan.dates for part in _list_parts(table, name, rows)]
     days = {name: read_days(table, name)[rows] for name in plan.dated_facts}
@@ -111,24 +113,24 @@ def _refuse_true_dates(table: Table, action: str) -> None:
         if settings.is_dated or settings.contains == "nothing-identifying":
             continue
         if _holds_dates(table.cells[name], settings):
-            raise plan.refuse(
-                f"columns.{name}",
+            yield (
+                name,
                 f'holds true dates, which would undo action = "{action}" in the other columns.',
                 f"Give it that action too, under facts or keep, {_LEAVE_OUT} If it is about no patient, give it "
                 'contains = "nothing-identifying".',
             )
         cells = table.cells.coded(name).take(rows).text.str.strip_chars()
         for date in (date for date, part in parts if _is_recoding(cells, part)):
-            raise plan.refuse(
-                f"columns.{name}",
+            yield (
+                name,
                 f'is a part of the true date in "{date}", which would undo action = "{action}".',
                 "List it under identifier to leave it out.",
             )
         for pair in (
             pair for pair, own in lengths.items() if name not in plan.roles.facts and _is_recoding(cells, own)
         ):
-            raise plan.refuse(
-                f"columns.{name}",
+            yield (
+                name,
                 f"is the exact length between {quoted(pair)}, which are broadened as facts.",
                 f"Move it to facts, {_LEAVE_OUT}",
             )
