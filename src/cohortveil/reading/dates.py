@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cohortveil.cohort import Cohort, Table
-from cohortveil.reading.true_dates import LEAVE_OUT, refuse_true_dates
+from cohortveil.reading.true_dates import LEAVE_OUT, find_undoing
 from cohortveil.runtime import suggest
 from cohortveil.spec import FIRST, Plan
 
@@ -18,17 +18,18 @@ def settle_dates(cohort: Cohort) -> Cohort:
                 f"time.{key}", 'needs a date with action = "days" or "shift".', "Give it that, or remove this key."
             )
         return cohort
-    tables = {name: _with_quasi_dates(table, action) for name, table in cohort.tables.items()}
+    tables = {name: with_quasi_dates(table, action) for name, table in cohort.tables.items()}
     cohort = _with_anchor(replace(cohort, tables=tables))
     dated = any(table.plan.dated_facts for table in tables.values())
     for table in tables.values():
         _require_alike(table, action, dated)
-    refuse_true_dates(cohort, action)
+    for each in find_undoing(cohort, action):
+        raise tables[each.table].plan.refuse(f"columns.{each.column}", each.problem, each.remedy)
     _require_time_used(cohort.plan, action, dated)
     return cohort
 
 
-def _with_quasi_dates(table: Table, action: str) -> Table:
+def with_quasi_dates(table: Table, action: str) -> Table:
     plan = table.plan
     names = [column.name for column in table.quasi if column.kind == "date" and not plan.column(column.name).action]
     settings = {name: plan.column(name).model_copy(update={"action": action}) for name in names}

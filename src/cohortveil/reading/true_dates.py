@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,12 +21,20 @@ _MOSTLY, _PEOPLE_COMPARED, _TEXTS_COMPARED, _FEWEST_ROWS, _FEWEST_CHANGES = 0.9,
 LEAVE_OUT = "or list it under identifier to leave it out."
 
 
-def refuse_true_dates(whole: Cohort, action: str) -> None:
+class Undoing(NamedTuple):
+    table: str
+    column: str
+    problem: str
+    remedy: str
+
+
+def find_undoing(whole: Cohort, action: str) -> Iterator[Undoing]:
     """A row's dates are its own, those of the rows that it belongs to, and its patient's first."""
     for table in whole.tables.values():
         for name in (name for name in _list_unmoved(table) if _holds_dates(table.cells[name], table.plan.column(name))):
-            raise table.plan.refuse(
-                f"columns.{name}",
+            yield Undoing(
+                table.plan.name,
+                name,
                 f'holds true dates, which would undo action = "{action}" in the other columns.',
                 f"Give it that action too, under facts or keep, {LEAVE_OUT} If it is about no patient, give it "
                 'contains = "nothing-identifying".',
@@ -45,16 +54,18 @@ def refuse_true_dates(whole: Cohort, action: str) -> None:
         for column in _list_unmoved(table) if table.rows else ():
             cells = table.cells[column].str.strip_chars()
             for date in (date for date, own in dates.items() if _tells_the_time(cells.gather(rows), own[rows])):
-                raise table.plan.refuse(
-                    f"columns.{column}",
+                yield Undoing(
+                    table.plan.name,
+                    column,
                     f'is a part of the true date in "{date}", which would undo action = "{action}".',
                     "List it under identifier to leave it out. If you judge it safe, give it "
                     'contains = "nothing-identifying".',
                 )
             exact = (pair for pair, own in lengths.items() if _is_recoding(cells, pl.Series(own).fill_nan(None)))
             for pair in exact if column not in table.plan.roles.facts else ():
-                raise table.plan.refuse(
-                    f"columns.{column}",
+                yield Undoing(
+                    table.plan.name,
+                    column,
                     f"is the exact length between {quoted(pair)}, which are broadened as facts.",
                     f"Move it to facts, {LEAVE_OUT}",
                 )
