@@ -49,13 +49,20 @@ def _value(key: str, text: str) -> str | int:
 
 
 def _describe(found: Proposal, out: Path | None) -> Iterator[str]:
-    yield f"Proposed a spec for {found.rows:,} rows and {len(found.columns):,} columns."
+    released, omitted = ([table.name for table in found.tables if bool(table.key) == kind] for kind in (True, False))
+    size = f"{len(released):,} tables" if released else f"{found.rows:,} rows"
+    yield f"Proposed a spec for {size} and {len(found.columns):,} columns."
+    yield from (
+        f"  {title}: {quoted(names)}." for title, names in (("Tables", released), ("Tables left out", omitted)) if names
+    )
     groups: dict[str, list[str]] = {
-        title: [] for title in (*_SHOWN.values(), "Left out", "Undecided, and left out until you decide")
+        title: [] for title in (*_SHOWN.values(), "Keys", "Left out", "Undecided, and left out until you decide")
     }
     *_, left_out, undecided = groups
     for column in found.columns:
+        name = f"{column.table}.{column.name}" if column.table else column.name
         for role in column.roles:
-            groups[undecided if column.undecided else _SHOWN.get(role, left_out)].append(column.name)
+            keyed = column.settings.get("action") == "pseudonymize"
+            groups[undecided if column.undecided else _SHOWN.get(role, "Keys" if keyed else left_out)].append(name)
     yield from (f"  {title}: {quoted(names)}." for title, names in groups.items() if names)
     yield f"Read {out}, which gives the reasons, and correct it. Then run assess or release with --spec {out}."

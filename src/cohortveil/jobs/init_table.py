@@ -148,14 +148,14 @@ def _mend(columns: Sequence[ProposedColumn], text: Text, moved: bool) -> dict[st
     }
     for twin in () if changed else find_twins({FIRST: Exposure.of(table)})[FIRST]:
         changed[twin.column] = (
-            try_column(_as_fact(named[twin.column], twin), text)
+            try_column(as_fact(named[twin.column], twin), text)
             if twin.role == "facts"
             else ProposedColumn(twin.column, "identifier", f"{twin}. Move to quasi if it is needed.", undecided=True)
         )
     return changed
 
 
-def _as_fact(column: ProposedColumn, twin: Twin) -> ProposedColumn:
+def as_fact(column: ProposedColumn, twin: Twin) -> ProposedColumn:
     sensitive = column.role == "sensitive"
     return replace(column, role="sensitive" if sensitive else "facts", also_fact=sensitive, reason=f"{twin}.")
 

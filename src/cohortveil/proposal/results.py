@@ -22,9 +22,24 @@ class ProposedColumn(Result):
     also_fact: bool = False
     """Whether a sensitive column is under facts too."""
 
+    table: str | None = None
+    """Its table, in an extract of several."""
+
     @property
     def roles(self) -> tuple[str, ...]:
         return (self.role, "facts") if self.also_fact else (self.role,)
+
+
+class ProposedTable(Result):
+    """One table of an extract. One that is left out has no `key`, and a `reason`."""
+
+    name: str
+    rows: int | None
+    key: str | None = None
+    """What the spec calls it."""
+    reason: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Its keys beside roles and columns, such as `input` and `through`."""
 
 
 class Proposal(Result):
@@ -35,4 +50,7 @@ class Proposal(Result):
     notes: tuple[str, ...]
     toml: str
     """The spec, with the reasons as comments."""
+    tables: tuple[ProposedTable, ...] = ()
+    """For an extract of several tables. The patients' comes first."""
+    standard: str | None = None
     version: int = PROPOSAL_VERSION

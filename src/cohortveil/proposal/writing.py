@@ -5,14 +5,14 @@ from typing import Any
 
 import tomlkit
 
-from cohortveil.proposal.results import ProposedColumn
+from cohortveil.proposal.results import ProposedColumn, ProposedTable
 from cohortveil.spec.roles import ROLES
 from cohortveil.spec.spec import SPEC_VERSION
 from cohortveil.text.mask import SMALL_GROUP
 
 _MEANINGS = {
-    "identifier": "Left out of the release.",
-    "person": "Says whose each row is, so that k counts people. Left out of the release.",
+    "identifier": "Left out of the release, unless an action says otherwise.",
+    "person": "Says whose each row is, so that k counts people. Left out, unless an action gives it a pseudonym.",
     "quasi": "What someone could know about a patient. Changed until k people look alike.",
     "facts": "What someone could know a few of. A value is broadened or withheld where it would single a patient out.",
     "sensitive": "What they must not learn.",
@@ -20,27 +20,62 @@ _MEANINGS = {
 }
 
 
-def write_lines(columns: Sequence[ProposedColumn], settings: Mapping[str, Any], notes: Sequence[str]) -> Iterator[str]:
-    yield "# Proposed from the table's names and contents. These are signs, not proof: read every line."
+def write_lines(
+    columns: Sequence[ProposedColumn],
+    sections: Mapping[str, Any],
+    notes: Sequence[str],
+    tables: Sequence[ProposedTable] = (),
+) -> Iterator[str]:
+    """`sections` are further tables of the spec, such as its `input`."""
+    first, *linked = [table for table in tables if table.key] or [None]
+    yield f"# Proposed from the {'extract' if first else 'table'}'s names and contents. These are signs, not proof: read every line."
     yield "# A column marked UNDECIDED is not released until you move it to another role."
     yield from map(_comment, notes)
-    yield f"version = {SPEC_VERSION}\n\n[roles]"
-    for role in ROLES:
-        named = [(tomlkit.item(column.name).as_string(), column) for column in columns if role in column.roles]
-        if role == "person":
-            yield from (f"# {_MEANINGS[role]}\nperson = {name}  # {column.reason}\n" for name, column in named)
-            continue
-        yield f"# {_MEANINGS[role]}\n{role} = ["
-        for name, column in sorted(named, key=lambda pair: pair[1].undecided):
-            label = f" ({column.label})" if column.label else ""
-            yield f"    {name},  " + _comment(f"{'UNDECIDED. ' * column.undecided}{column.reason}{label}")
-        yield "]\n"
-    yield f"[privacy]\nk = {SMALL_GROUP}  # Each row looks like those of at least this many people."
+    yield from (_comment(f'"{table.name}" is left out. {table.reason}') for table in tables if not table.key)
+    yield f"version = {SPEC_VERSION}"
+    yield from [tomlkit.dumps({"table": first.name})] if first else [""]
+    own = [column for column in columns if column.table == (first and first.name)]
+    yield from _write_roles("roles", own, explained=True)
+    yield f"[privacy]\nk = {SMALL_GROUP}  # At least this many people look alike."
     if any("facts" in column.roles for column in columns):
         yield "# knows = 2  # The same for someone who also knows this many facts. It is 1 unless you say so."
     yield "# l = 2  # Also, each such crowd has at least this many values of each sensitive column.\n"
-    tables = {"input": settings, "columns": {column.name: column.settings for column in columns if column.settings}}
-    yield tomlkit.dumps({name: table for name, table in tables.items() if table})
+    yield tomlkit.dumps({name: table for name, table in {**sections, "columns": _list_settings(own)}.items() if table})
+    for table in filter(None, linked):
+        own, within = [column for column in columns if column.table == table.name], f"tables.{table.key}"
+        yield f"[{within}]"
+        yield from (f"{key} = {_inline(value)}" for key, value in {"table": table.name, **table.settings}.items())
+        yield from ("", *_write_roles(f"{within}.roles", own, explained=False), f"[{within}.columns]")
+        yield from (
+            f"{tomlkit.key(name).as_string()} = {_inline(settings)}" for name, settings in _list_settings(own).items()
+        )
+        yield ""
+
+
+def _write_roles(title: str, columns: Sequence[ProposedColumn], explained: bool) -> Iterator[str]:
+    yield f"[{title}]"
+    for role in ROLES:
+        named = [(tomlkit.item(column.name).as_string(), column) for column in columns if role in column.roles]
+        meaning = f"# {_MEANINGS[role]}\n" * explained
+        if role == "person":
+            yield from (f"{meaning}person = {name}  # {column.reason}\n" for name, column in named)
+        elif named or explained:
+            yield f"{meaning}{role} = ["
+            for name, column in sorted(named, key=lambda pair: pair[1].undecided):
+                label = f" ({column.label})" if column.label else ""
+                yield f"    {name},  " + _comment(f"{'UNDECIDED. ' * column.undecided}{column.reason}{label}")
+            yield "]\n"
+
+
+def _list_settings(columns: Sequence[ProposedColumn]) -> dict[str, Mapping[str, Any]]:
+    return {column.name: column.settings for column in columns if column.settings}
+
+
+def _inline(value: Any) -> str:
+    if not isinstance(value, Mapping):
+        return tomlkit.item(value).as_string()
+    (table := tomlkit.inline_table()).update(value)
+    return table.as_string()
 
 
 def _comment(text: str) -> str:

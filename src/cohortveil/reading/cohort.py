@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,21 +11,34 @@ from cohortveil.cohort import Cohort, Table
 from cohortveil.cohort.people import read_people, respell_ids
 from cohortveil.reading.consent import Consented, apply_consent
 from cohortveil.reading.dates import settle_dates
+from cohortveil.reading.derived import read_with_derived
 from cohortveil.reading.table import read_table
 from cohortveil.runtime import BadInput, RuleNotMet, suggest
 from cohortveil.sources.source import Source
 from cohortveil.sources.text import Text
 from cohortveil.spec import FIRST, Plan, TablePlan, about_table, released_columns, resolve_roles
 from cohortveil.spec.plan import is_seen_whole
+from cohortveil.standards.omop import ANCESTORS
+from cohortveil.storage.cells import Cells
+from cohortveil.text.identity import person_keys
+from cohortveil.vocabulary.concepts import of_concepts
+
+_NOBODY = "(no such row)"
 
 
 def read_cohort(source: Source, plan: Plan) -> tuple[Cohort, Consented]:
+    cohort, consent = read_tables(source, plan)
+    return settle_dates(cohort), consent
+
+
+def read_tables(source: Source, plan: Plan) -> tuple[Cohort, Consented]:
     """A person has one spelling in all the tables. Consent is asked for the columns of them all."""
     first = read_table(source.tables[FIRST], plan.first)
-    texts, released = {}, set[str]()
+    texts, released, earlier = {}, set[str](), {FIRST: (first.cells, plan.first.roles.person or "")}
     for own in (own for own in plan.tables.values() if own.name != FIRST):
         with about_table(own):
-            text = source.read(own)
+            text = _with_people(read_with_derived(source.read(own), own), own, earlier)
+            earlier[own.name] = text.cells, own.roles.person or ""
             roles = resolve_roles(own, text.cells.columns, text.origin.name, need_quasi=False)
             texts[own.name] = _match_people(text, own, first)
             released |= {*released_columns(own.model_copy(update={"roles": roles}))} - {roles.person}
@@ -34,7 +48,42 @@ def read_cohort(source: Source, plan: Plan) -> tuple[Cohort, Consented]:
         with about_table(plan.tables[name]):
             tables[name] = _read_linked(text, plan.tables[name], consent.table)
     _require_target(plan, [column for table in tables.values() for column in table.cells.columns])
-    return settle_dates(Cohort(_spell_keys_alike(tables), plan.joined_task)), consent
+    tables = {name: _with_concepts(table, source.tables.get(ANCESTORS)) for name, table in tables.items()}
+    return Cohort(_spell_keys_alike(tables), plan.joined_task), consent
+
+
+def open_source(data: Any, plan: Plan) -> Source:
+    """With the vocabulary that its hierarchies are made from."""
+    columns = (column for own in plan.tables.values() for column in own.columns.values())
+    return Source.of(data, plan, [ANCESTORS] * any(column.hierarchy == "omop" for column in columns))
+
+
+def add_people(text: Text, column: str, keys: pl.Series, people: pl.Series) -> Text:
+    """With a person column: that of the row among `keys` which each row's `column` names, or else one who is nobody."""
+    parents = pl.DataFrame({"key": person_keys(keys), "person": people}).unique("key", keep="first")
+    found = person_keys(text.cells[column]).replace_strict(parents["key"], parents["person"], default=_NOBODY)
+    return replace(text, cells=text.cells.with_columns([found.alias(people.name)]))
+
+
+def _with_people(text: Text, plan: TablePlan, earlier: Mapping[str, tuple[Cells, str]]) -> Text:
+    """`earlier` has the cells and the person column of each table that is named before it."""
+    if (through := plan.through) is None or plan.roles.person in text.cells.columns:
+        return text
+    cells, person = earlier.get(through.table, (None, ""))
+    if cells is None or through.key not in cells.columns or through.column not in text.cells.columns:
+        raise plan.refuse(
+            f"tables.{plan.name}.through",
+            "names a table or a column that is not there.",
+            "Give its own column, a table that the spec lists before it, and that table's key.",
+        )
+    return add_people(text, through.column, cells[through.key], cells[person].alias(plan.roles.person or ""))
+
+
+def _with_concepts(table: Table, ancestors: Text | None) -> Table:
+    """With no ancestors, a concept is exact or withheld."""
+    columns = [column for column in table.typed.values() if table.plan.column(column.name).hierarchy == "omop"]
+    found = {column.name: of_concepts(column, ancestors) for column in columns if ancestors}
+    return replace(table, hierarchies={**table.hierarchies, **found}) if found else table
 
 
 def _settle_unit(table: Table) -> Table:

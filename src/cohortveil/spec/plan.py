@@ -9,7 +9,7 @@ from cohortveil.runtime import CohortveilError
 from cohortveil.spec.columns import ColumnSpec
 from cohortveil.spec.fields import FIRST
 from cohortveil.spec.privacy import Privacy
-from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, locate, spec_path, with_path
+from cohortveil.spec.sections import MethodSpec, Sections, Through, beside_spec, locate, spec_path, with_path
 from cohortveil.spec.spec import LinkedTable, Spec
 from cohortveil.spec.task import Task
 from cohortveil.spec.time import is_birth
@@ -25,6 +25,7 @@ class TablePlan(Sections):
     file: str | None = None
     """None for the table that a command is given."""
     drop_unmatched: bool = False
+    through: Through | None = None
     join_keys: tuple[str, ...] = ()
     """The columns by which it joins the cohort's other tables, the person first. With no other table there is none."""
     whole_patients: bool = False
@@ -156,6 +157,7 @@ class Plan:
                 method=table.method if table.roles.quasi and not table.whole_patients else None,
                 input=table.input,
                 drop_unmatched=table.drop_unmatched,
+                through=table.through,
             )
             for name, table in self.tables.items()
             if table.file
@@ -202,6 +204,7 @@ def _plan_linked(first: TablePlan, name: str, table: LinkedTable) -> TablePlan:
         name=name,
         file=table.file,
         drop_unmatched=table.drop_unmatched,
+        through=table.through,
         roles=table.roles.replace(person=own),
         columns=table.columns
         | pooled

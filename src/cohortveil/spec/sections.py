@@ -29,6 +29,14 @@ class MethodSpec(Settings):
     name: str = "cluster"
 
 
+class Through(Settings):
+    """How a table with no person column finds whose each row is."""
+
+    column: Name
+    table: Name
+    key: Name
+
+
 class Recipient(Settings):
     recipient: str | None = None
     purpose: str | None = None

@@ -16,7 +16,7 @@ from cohortveil.spec.columns import BUILT_IN_HIERARCHIES, ColumnSpec, Roles
 from cohortveil.spec.fields import Name, table_name
 from cohortveil.spec.input import Input
 from cohortveil.spec.output import Output
-from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, with_path
+from cohortveil.spec.sections import MethodSpec, Sections, Through, beside_spec, with_path
 from cohortveil.spec.settings import Settings, Versioned, read_toml, validate
 from cohortveil.storage.files import PathLike
 
@@ -34,6 +34,7 @@ class LinkedTable(Settings):
     method: MethodSpec | None = None
     input: Input = Field(default_factory=Input)
     drop_unmatched: bool = False
+    through: Through | None = None
 
 
 class Spec(Sections, Versioned):
