@@ -9,7 +9,8 @@ from cohortveil.attacks.knowing import fit_plan
 from cohortveil.reading.table import read_table
 from cohortveil.releases.original import find_beside
 from cohortveil.runtime import BadInput
-from cohortveil.sources.figures import read_alongside, require_columns
+from cohortveil.sources.figures import for_any_file, read_alongside, require_columns
+from cohortveil.sources.source import read_within
 from cohortveil.spec import FIRST, Plan, TablePlan
 from cohortveil.text.identity import person_keys
 
@@ -18,17 +19,21 @@ _BESIDE = "Keep the control's tables in a folder of their own, named as the orig
 
 
 def read_control(data: Any, plan: Plan, given: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """`data` is their first table, and the others lie beside it."""
-    name, first = _read(data, plan.first, given[FIRST])
+    """`data` is an extract like the original; or their first table, and the others lie beside it."""
+    plans = [plan.tables[table] for table in given]
+    within = read_within(data, [own.replace(input=for_any_file(own.input)) for own in plans if not own.file])
+    name, first = _read(within.get(FIRST, data), plan.first, given[FIRST])
     _refuse_members(name, first, plan.first, given[FIRST])
     found = {FIRST: first}
-    for own in (plan.tables[table] for table in given if table != FIRST):
-        if (path := find_beside(data, own)) is None or not path.exists():
+    for own in (own for own in plans if own.is_linked):
+        path = find_beside(data, own) if own.file else None
+        if own.name not in within and not (path and path.exists()):
             raise BadInput(f'has no table "{own.name}" beside it.', where=name, remedy=_BESIDE)
-        cells, people = _read(path, own, given[own.name])[1], person_keys(first[plan.first.roles.person or ""])
+        where, cells = _read(within.get(own.name, path), own, given[own.name])
+        people = person_keys(first[plan.first.roles.person or ""])
         found[own.name] = cells.filter(person_keys(cells[own.roles.person or ""]).is_in(people.implode()))
         if found[own.name].is_empty():
-            raise BadInput(f"has no row of anyone in {name}.", where=str(path), remedy=_BESIDE)
+            raise BadInput(f"has no row of anyone in {name}.", where=where, remedy=_BESIDE)
     return found
 
 

@@ -23,7 +23,7 @@ def qualify_columns(scenario: Scenario) -> Scenario:
     """With the columns named as the whole cohort's figures name them."""
     table, released = scenario.people.table, scenario.released
     plan, new = table.plan, table.plan.qualify
-    if not plan.file:
+    if not plan.is_linked:
         return scenario
     roles = {role: tuple(map(new, getattr(plan.roles, role))) for role in _LISTED_ROLES}
     settings = {

@@ -20,7 +20,7 @@ from cohortveil.attacks.battery import Battery
 from cohortveil.attacks.findings import finding
 from cohortveil.attacks.results import TARGETS
 from cohortveil.attacks.staging import stage
-from cohortveil.folder.layout import DATA, SPEC
+from cohortveil.folder.layout import SPEC
 from cohortveil.folder.manifest import read_hashes
 from cohortveil.folder.publishing import Folder
 from cohortveil.folder.unfinished import Unfinished, pending_registers, settle_register
@@ -270,7 +270,7 @@ def _settle(path: Path) -> list[str]:
         published = not work.new.exists()
         # Our own clearing takes the pending file first, so here someone has removed or moved the hidden folder.
         lost = not work.path.exists() and pending.exists()
-        if lost and (read_hashes(work.target) or {}).get(DATA) != entry.sha256:
+        if lost and entry.sha256 not in (read_hashes(work.target) or {}).values():
             entry = entry.model_copy(update={"confirmed": False})
             replace_file(pending, staged.model_copy(update={"releases": (*earlier, entry)}).to_bytes(), 0o600)
         if published and pending.exists():

@@ -101,7 +101,7 @@ class Scenario(Record):
     @property
     def table(self) -> str | None:
         """Its name, where the release has several."""
-        return self.plan.name if self.plan.join_keys else None
+        return self.plan.stem if self.plan.join_keys else None
 
     @property
     def shifts(self) -> tuple[int, int]:
@@ -147,7 +147,8 @@ class Scenario(Record):
         """Whether there is a rule of k, and it promises nothing against someone who knows all these columns."""
         plan = self.plan
         # Tables that were each grouped alone promise nothing of their join.
-        quasi = set(plan.roles.quasi) - set(self.own(plan.roles.quasi) if plan.file and not plan.whole_patients else ())
+        alone = plan.is_linked and not plan.whole_patients
+        quasi = set(plan.roles.quasi) - set(self.own(plan.roles.quasi) if alone else ())
         # Of a shifted fact, the rule covers the days since the anchor, and not the place in the calendar.
         facts = {name for name in plan.roles.facts if plan.column(name).action != "shift"}
         further = set(names) - quasi

@@ -90,7 +90,7 @@ class Stage(Record):
             table = read_known(self.cells[mine], fit_plan(plan_method(other).tables[theirs], self.cells[mine].columns))
         except BadInput as error:
             raise DoesNotApply(f"The spec of {other.name} cannot read this release's table: {error.problem}") from None
-        plan = table.plan.model_copy(update={"name": own.name, "file": own.file})
+        plan = table.plan.model_copy(update={"name": own.name, "file": own.file, "table": own.table})
         readers = replace(people, table=replace(table, plan=plan, person=people.table.person))
         return _show(readers, other, theirs, members, None)
 

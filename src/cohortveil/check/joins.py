@@ -82,6 +82,7 @@ def _table_risk(sides: Mapping[str, Side], name: str, links: Mapping[str, On]) -
     alone, joined = (rows.select(people.over(by)).to_series().to_numpy() for by in (["class 0"], list(classes)))
     return TableRisk(
         name=name,
+        file=side.plan.csv,
         rows=rows.height,
         people=rows["person"].n_unique(),
         k=int(alone.min()) if side.plan.roles.quasi else None,

@@ -8,11 +8,11 @@ from cohortveil.check.results import Check
 from cohortveil.spec import FIRST
 
 
-def check(shown: Mapping[str, pl.Series], people: Mapping[str, pl.DataFrame]) -> Iterator[Check]:
+def check(shown: Mapping[str, pl.Series], people: Mapping[str, pl.DataFrame], first: str) -> Iterator[Check]:
     """`shown` has each table's pseudonyms, and `people` its rows by `person` and `released_row`, given private/."""
     every = pl.concat(shown.values()).unique()
     strays = int((~every.is_in(shown[FIRST].implode()) | (every == "")).sum())
-    yield Check("joins", 0, strays, not strays, "Every row of a linked table joins a person of data.csv.")
+    yield Check("joins", 0, strays, not strays, f"Every row of a linked table joins a person of {first}.")
     if not people:
         return
     pairs = pl.concat(

@@ -9,7 +9,7 @@ import polars as pl
 
 from cohortveil.check.crowds import Crowds, Held, Numbers, Secret, measure_units, number, read_secret
 from cohortveil.check.rows import number_classes
-from cohortveil.folder.layout import DATA, LENGTH, ROWS, file_of
+from cohortveil.folder.layout import LENGTH, ROWS, shared_file
 from cohortveil.runtime import Record, RuleNotMet
 from cohortveil.spec import FIRST, Plan
 from cohortveil.storage.blocks import Read
@@ -39,7 +39,8 @@ class Patients(Record):
                 self.names, pl.int_range(len(self.names), eager=True), default=None, return_dtype=pl.Int64
             )
             if owners.has_nulls():
-                raise RuleNotMet("has a row that joins no person of data.csv.", where=file_of(name, DATA))
+                problem = f"has a row that joins no person of {self.plan.first.csv}."
+                raise RuleNotMet(problem, where=shared_file(self.plan.tables[name]))
             found[name] = owners.to_numpy()
         return found
 

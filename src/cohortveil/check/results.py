@@ -19,6 +19,8 @@ class TableRisk(Result):
     joined_at_risk: int
     homogeneous: int | None = None
     unique_with_kept: int | None = None
+    file: str = ""
+    """Its file in share/."""
 
 
 class JoinedRisk(Result):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cohortveil.folder.layout import DATA, file_of
+from cohortveil.folder.layout import shared_file
 from cohortveil.runtime import RuleNotMet
 from cohortveil.spec import FIRST, TablePlan, released_columns
 from cohortveil.storage.cells import Cells
@@ -53,4 +53,4 @@ def find_people(people: pl.DataFrame, rows: int, plan: TablePlan) -> pl.Series:
 
 def _place(plan: TablePlan) -> str:
     """Which file is meant, where there are several."""
-    return file_of(plan.name, DATA) if plan.join_keys else ""
+    return shared_file(plan) if plan.join_keys else ""

@@ -91,7 +91,7 @@ def describe(found: "cohortveil.Release") -> Iterator[str]:
         yield f"Released {what} by {found.method}, losing {percent(found.loss, 2)}{of}."
     for table in found.summary.tables if whole or found.summary.removed_rows else ():
         removed = "".join(f"; {rows:,} {reason}" for reason, rows in table.removed.items())
-        yield f"  {table.name}.csv: {table.rows:,} of {table.input_rows:,} rows{removed}."
+        yield f"  {table.file}: {table.rows:,} of {table.input_rows:,} rows{removed}."
     if series := found.summary.series:
         yield f"This is release {series.release} of its series, with {series.newcomers:,} new patients."
     if found.spec.has_facts and (kept := found.summary.information_kept) is not None:

@@ -2,10 +2,13 @@
 
 from pathlib import PurePosixPath
 
+from cohortveil.spec import FIRST, TablePlan
+
 FOLDER_VERSION = 1
 
 
 DATA = "share/data.csv"
+"""The first table, unless the spec gives its name within an extract."""
 DICTIONARY = "share/dictionary.md"
 MANIFEST = "evidence/manifest.json"
 LOCK = "evidence/.lock"
@@ -55,11 +58,13 @@ ROWS, LENGTH, CLASS = "(number of rows)", "(length)", "(class)"
 _OF_A_TABLE = (LABELS, PEOPLE, CODES, HIERARCHIES, ANCESTORS, BROADENED)
 
 
+def shared_file(plan: TablePlan) -> str:
+    return f"share/{plan.csv}"
+
+
 def file_of(table: str, file: str) -> str:
-    """Where a table has the file that a release of it alone would call `file`."""
+    """Where a table has the file of evidence/ or private/ that a release of it alone would call `file`."""
     path = PurePosixPath(file)
-    if f"share/{table}.csv" == DATA:
+    if table == FIRST:
         return file
-    if path.stem == PurePosixPath(DATA).stem:
-        return str(path.with_stem(table))
     return str(path.with_stem(f"{path.stem}-{table}")) if file.startswith(_OF_A_TABLE) else file

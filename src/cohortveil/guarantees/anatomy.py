@@ -7,7 +7,7 @@ import polars as pl
 
 from cohortveil.check.classes import check_sensitive
 from cohortveil.check.results import Check, at_most
-from cohortveil.folder.layout import COUNT, DATA, GROUP, SENSITIVE
+from cohortveil.folder.layout import COUNT, GROUP, SENSITIVE, shared_file
 from cohortveil.guarantees.base import Guarantee, WrittenTable
 from cohortveil.risk.results import Assessment
 from cohortveil.runtime import RuleNotMet
@@ -24,7 +24,7 @@ class Anatomy(Guarantee):
     researcher_note = "The sensitive value is known by group alone, so its links with the other columns are weakened."
 
     def list_files(self, plan: TablePlan) -> list[str]:
-        return [DATA, SENSITIVE]
+        return [shared_file(plan), SENSITIVE]
 
     def split(self, cells: Cells, plan: TablePlan, groups: np.ndarray) -> list[Cells]:
         name, cells = plan.roles.sensitive[0], cells.with_columns([pl.Series(GROUP, groups + 1)])

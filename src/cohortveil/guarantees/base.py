@@ -8,7 +8,7 @@ import polars as pl
 from cohortveil.check.classes import Figures, check_sensitive
 from cohortveil.check.results import Check, Histories
 from cohortveil.folder.accounts import Accounts
-from cohortveil.folder.layout import DATA, file_of
+from cohortveil.folder.layout import shared_file
 from cohortveil.guarantees.attackers import say_curve
 from cohortveil.guarantees.results import Verdict
 from cohortveil.risk.results import Assessment, rows_mask
@@ -101,7 +101,7 @@ class Guarantee:
 
     def list_files(self, plan: TablePlan) -> list[str]:
         """What one table is shared as. The rows come first."""
-        return [file_of(plan.name, DATA)]
+        return [shared_file(plan)]
 
     def split(self, cells: Cells, plan: TablePlan, groups: np.ndarray) -> list[Cells]:
         """The content of each of those files, from the released cells and each row's group."""

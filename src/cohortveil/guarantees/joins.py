@@ -33,10 +33,12 @@ def _part(count: int, whole: int) -> str:
     return f"{'some' if shown == WITHHELD else shown} of the"
 
 
-def say_table(table: TableRisk) -> str:
-    joined = f"joined with {quoted(table.joined_with)}" if table.joined_with else "which looks up no other table"
+def say_table(table: TableRisk, found: JoinedRisk) -> str:
+    called = {each.name: each.file.removesuffix(".csv") or each.name for each in found.tables}
+    others = quoted(called[name] for name in table.joined_with)
+    joined = f"joined with {others}" if others else "which looks up no other table"
     alone = "no quasi-identifier" if table.k is None else f"k = {table.k:,}"
-    line = f'"{table.name}" ({roughly(table.rows)} rows; {alone} by itself), {joined}'
+    line = f'"{called[table.name]}" ({roughly(table.rows)} rows; {alone} by itself), {joined}'
     line += f", has k = {table.joined_k:,} and a risk above 10% for {_part(table.joined_at_risk, table.rows)} rows."
     if table.homogeneous:
         line += f" The class alone gives away a sensitive value for {_part(table.homogeneous, table.rows)} rows."
@@ -47,11 +49,12 @@ def say_table(table: TableRisk) -> str:
 
 def list_joined_limits(found: JoinedRisk) -> Iterator[str]:
     yield "k says nothing of kept or sensitive columns, and a join brings together those of all tables."
-    yield "Risk before and after, and rows released, are for data.csv alone, unless they are said to be joined."
-    yield from map(say_table, found.tables)
+    first = found.tables[0].file
+    yield f"Risk before and after, and rows released, are for {first} alone, unless they are said to be joined."
+    yield from (say_table(table, found) for table in found.tables)
 
 
 def say_joined(found: JoinedRisk) -> Iterator[str]:
     yield ""
     yield f"All that is for the first table alone. {_histories(found)}"
-    yield from (f"  {say_table(table)}" for table in found.tables)
+    yield from (f"  {say_table(table, found)}" for table in found.tables)

@@ -13,7 +13,7 @@ from cohortveil.check.patients import Patients
 from cohortveil.check.read import parse
 from cohortveil.check.results import Check, Histories, JoinedRisk, at_least, at_most
 from cohortveil.check.rows import find_people, number_classes, require_layout, size_classes, unit_of
-from cohortveil.folder.layout import DATA, file_of
+from cohortveil.folder.layout import shared_file
 from cohortveil.guarantees.base import Guarantee, WrittenTable
 from cohortveil.runtime import Record, RuleNotMet, require_room
 from cohortveil.spec import FIRST, Plan, TablePlan
@@ -115,7 +115,7 @@ def _measure_table(
         checks += population.check(read, plan, labels, person)
     checks += _check_people(read, plan, whose)
     if plan.join_keys:
-        checks = [replace(check, statement=f"{plan.name}.csv: {check.statement}") for check in checks]
+        checks = [replace(check, statement=f"{plan.csv}: {check.statement}") for check in checks]
     checks += files.check_copies(read, plan)
     return MeasuredTable(files.data, file, found, linked, tuple(checks), labels, person.rank("dense"), found_crowds)
 
@@ -146,11 +146,11 @@ def _measure_patients(
         if counts:
             every.append(classes.measure(sizes, counts, guarantee.plan_written(own), read))
             stated = guarantee.check(WrittenTable(file, own, every[-1], people.get(name), read))
-            checks += (replace(check, statement=own.qualify(check.statement, "{}.csv: {}")) for check in stated)
+            checks += (replace(check, statement=own.qualify(check.statement, "{csv}: {1}")) for check in stated)
         if name in people:
             find_people(people[name], file.height, own)
     if first.links_people:
-        checks += keys.check({name: seen.names.gather(own) for name, own in seen.owners.items()}, people)
+        checks += keys.check({name: seen.names.gather(own) for name, own in seen.owners.items()}, people, first.csv)
     elif FIRST in people:
         twice = int(people[FIRST]["person"].is_duplicated().sum())
         checks.append(at_most(histories.UNLINKED, 0, twice, "Each row is a patient of its own."))
@@ -170,10 +170,11 @@ def _add_joins(found: Measured, plan: Plan, people: Mapping[str, pl.DataFrame]) 
     sides = {}
     for name, own in plan.tables.items():
         if own.roles.person not in (data := found.tables[name].data).columns:
-            raise RuleNotMet("has no person column to join by.", where=file_of(name, DATA))
+            raise RuleNotMet("has no person column to join by.", where=shared_file(own))
         sides[name] = joins.Side(data, own, number_classes(data, own.roles.quasi))
     joined, privacy = joins.measure(sides), plan.first.privacy
-    checks = [*found.checks, *keys.check({name: side.cells[side.person] for name, side in sides.items()}, people)]
+    shown = {name: side.cells[side.person] for name, side in sides.items()}
+    checks = [*found.checks, *keys.check(shown, people, plan.first.csv)]
     if privacy.k and not privacy.allow_linked_rows:
         words = f"At least {privacy.k:,} people share each history across the tables."
         checks.insert(0, at_least(histories.LINKED, privacy.k, joined.k, words))

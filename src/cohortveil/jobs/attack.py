@@ -54,7 +54,7 @@ def attack(
 ) -> Attacks:
     """Attack the release in `folder`, which was made from `original`. Raises `BadInput`, or `RuleNotMet` if it changed.
 
-    Of linked tables, `original` is the first. The others are read from where the release's spec names them.
+    `original` is what `release` was given. Tables in files of their own are read from where its spec names them.
     With `report`, the results are written to evidence/attacks.html and attacks.json, and summed up in report.html.
     """
     if not isinstance(targets, int | np.integer) or targets < 1:
@@ -155,7 +155,7 @@ def _list_unmeasured(opened: Opened) -> Iterator[str]:
             "Someone who knows all of a patient's rows. Only the attacks by her facts, by the days between her dates "
             "and by her history use several rows; the others use one row at a time."
         )
-    if empty := [f"{name}.csv" for name, table in opened.tables.items() if not table.released.height]:
+    if empty := [table.plan.csv for table in opened.tables.values() if not table.released.height]:
         yield f"Tables with no released row were not attacked: {', '.join(empty)}."
 
 

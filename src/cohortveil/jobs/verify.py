@@ -7,14 +7,14 @@ from cohortveil.check.classes import Figures
 from cohortveil.check.read import read_people
 from cohortveil.check.results import Check, JoinedRisk, Known, Verification
 from cohortveil.check.sign_offs import check_sign_offs
-from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SEEN, SPEC, SUMMARY, file_of
+from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SEEN, SPEC, SUMMARY, file_of, shared_file
 from cohortveil.folder.manifest import list_changes, list_waiting, read_hashes
 from cohortveil.folder.unfinished import recover
 from cohortveil.guarantees.measure import measure
 from cohortveil.guarantees.results import Verdict
 from cohortveil.methods import guarantee_of, method_of
 from cohortveil.releases.released_table import show_release
-from cohortveil.releases.stored import read_summary
+from cohortveil.releases.stored import name_first_file, read_summary
 from cohortveil.risk.known import measure_known
 from cohortveil.runtime import BadInput, CannotRun, RuleNotMet, announce
 from cohortveil.runtime.engine import Engine, runs_on_spark
@@ -63,14 +63,16 @@ def _measure(
 
 
 def _measure_again(path: Path, hashes: dict[str, str] | None, on_spark: bool, master: str | None) -> Verification:
-    if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
+    if hashes is None or not {SPEC, SUMMARY, PEOPLE} <= hashes.keys():
         return Verification(False, (f"{MANIFEST} is missing or damaged, so nothing can be vouched for.",))
     problems = list_changes(path, hashes)
     counted = (path / PEOPLE).exists()
     try:
-        spec = Spec.load(path / SPEC)
+        spec, first = Spec.load(path / SPEC), name_first_file(path)
+        if lacking := {shared_file(own) for own in Plan.of(spec).tables.values()} - hashes.keys():
+            raise RuleNotMet(f"is damaged: it lacks {min(lacking)}, so nothing can be vouched for.", where=MANIFEST)
         figures, checks, joined, known = _measure(path, spec, counted, on_spark, master)
-        verdict = _read_verdict(path, hashes[DATA], figures.rows)
+        verdict = _read_verdict(path, first, hashes[first], figures.rows)
     except (BadInput, RuleNotMet) as error:
         if isinstance(error, CannotRun):  # That says nothing of the release.
             raise
@@ -96,9 +98,9 @@ def _measure_again(path: Path, hashes: dict[str, str] | None, on_spark: bool, ma
     )
 
 
-def _read_verdict(path: Path, digest: str, rows: int) -> Verdict:
+def _read_verdict(path: Path, first: str, digest: str, rows: int) -> Verdict:
     """The promise and its limits, provided that the summary is of this very file."""
     summary = read_summary(path)
     if (summary.sha256, summary.after.rows) != (digest, rows):
-        raise RuleNotMet(f"describes another file than {DATA}.", where=SUMMARY)
+        raise RuleNotMet(f"describes another file than {first}.", where=SUMMARY)
     return summary.guarantee

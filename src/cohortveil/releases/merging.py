@@ -24,7 +24,7 @@ def merge_summaries(draft: Draft, found: Mapping[str, tuple[Summary, Table]], me
     losses = [column.loss for column in columns if column.loss is not None]
     limits: dict[str, str] = {}
     for plan, own in each:
-        limits |= {limit: plan.qualify(limit, "{}.csv: {}") for limit in own.guarantee.limits if limit not in limits}
+        limits |= {limit: plan.qualify(limit, "{csv}: {1}") for limit in own.guarantee.limits if limit not in limits}
     merged = replace(
         first,
         guarantee=replace(first.guarantee, checks=measured.checks, limits=tuple(limits.values())),

@@ -9,14 +9,14 @@ import polars as pl
 
 from cohortveil.check.read import parse
 from cohortveil.cohort import Ints
-from cohortveil.folder.layout import DATA, MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
+from cohortveil.folder.layout import MANIFEST, PEOPLE, SPEC, SUMMARY, file_of
 from cohortveil.folder.manifest import list_changes, read_hashes
 from cohortveil.folder.unfinished import recover
 from cohortveil.guarantees.base import Guarantee
 from cohortveil.methods import guarantee_of
 from cohortveil.releases.draft import Draft
 from cohortveil.releases.results import Series, Summary
-from cohortveil.releases.stored import read_plan, read_summary
+from cohortveil.releases.stored import name_first_file, read_plan, read_summary
 from cohortveil.runtime import BadInput, Record, RuleNotMet
 from cohortveil.spec import FIRST, Plan, TablePlan
 from cohortveil.storage.blocks import Read
@@ -96,7 +96,7 @@ def open_release(folder: PathLike) -> Opened:
     """Only an unchanged release is opened: the row maps and the spec describe no other."""
     recover(path := local_path(folder))
     hashes = read_hashes(path)
-    if hashes is None or not {DATA, SPEC, SUMMARY, PEOPLE} <= hashes.keys():
+    if hashes is None or not {name_first_file(path), SPEC, SUMMARY, PEOPLE} <= hashes.keys():
         raise BadInput(
             "not a release folder, or its manifest is damaged.",
             where=str(path),

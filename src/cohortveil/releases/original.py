@@ -16,9 +16,12 @@ from cohortveil.releases.opened import Opened, OpenedTable
 from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.frames import NAME as FRAME
 from cohortveil.sources.parquet import input_sha256, parquet_files
+from cohortveil.sources.source import read_within
 from cohortveil.spec import FIRST, TablePlan, beside_spec, role_of
 from cohortveil.storage.cells import Cells
 from cohortveil.text.identity import person_keys
+
+_OTHER_HASH = "its SHA-256 is not the one in the release's manifest"
 
 
 class Original(Record):
@@ -42,16 +45,22 @@ class Original(Record):
 
 
 def read_original(data: Any, opened: Opened) -> Original:
-    """`data` is the first table. The others are where the release's spec says, or beside it."""
-    name = str(data) if isinstance(data, str | os.PathLike) else FRAME
-    hashed = bool(opened.first.input_sha256) and isinstance(data, str | os.PathLike)
-    if hashed and not _is_input(Path(data), opened.first):
-        raise not_the_original(opened, "its SHA-256 is not the one in the release's manifest", name)
+    """`data` is the first table, or the extract. Any other files are where the release's spec says, or beside it."""
+    within = read_within(data, [own for own in opened.plan.tables.values() if not own.file])
+    is_path = isinstance(data, str | os.PathLike)
+    name = within[FIRST].origin.name if within else str(data) if is_path else FRAME
+    hashed = bool(opened.first.input_sha256) and (is_path or bool(within))
+    for key, text in within.items():
+        if opened.tables[key].input_sha256 not in (None, text.origin.sha256):
+            raise not_the_original(opened, _OTHER_HASH, text.origin.name)
+    if hashed and not within and not _is_input(Path(data), opened.first):
+        raise not_the_original(opened, _OTHER_HASH, name)
     summary, people, tables, unsampled = opened.summary, person_keys(opened.first.person), {}, {}
     lost = {table.name for table in summary.tables if any(table.removed.values())} if summary else set()
     for key, own in opened.tables.items():
-        source = data if key == FIRST else _find_linked(own, opened, data)
-        cells, person = _read_cells(source, own, opened, name if key == FIRST else str(source)), own.plan.roles.person
+        source = within.get(key) or (data if key == FIRST else _find_linked(own, opened, data))
+        where = name if key == FIRST else within[key].origin.name if key in within else str(source)
+        cells, person = _read_cells(source, own, opened, where), own.plan.roles.person
         whose = person_keys(cells[person]) if person else pl.int_range(cells.height, eager=True)
         tables[key] = cells.take(_with_other_rows(own.given, whose, people) if person and key in lost else own.given)
         if key == FIRST:
@@ -78,7 +87,8 @@ def not_the_original(opened: Opened, why: str, name: str = "the original") -> Ba
 
 
 def _is_input(path: Path, table: OpenedTable) -> bool:
-    return input_sha256(path, parquet_files(path)) == table.input_sha256
+    text = read_within(path, [table.plan]).get(table.plan.name)
+    return (text.origin.sha256 if text else input_sha256(path, parquet_files(path))) == table.input_sha256
 
 
 def _find_linked(table: OpenedTable, opened: Opened, first: Any) -> Path:

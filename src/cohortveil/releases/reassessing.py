@@ -8,9 +8,9 @@ from typing import Any
 
 from cohortveil.check.read import parse
 from cohortveil.cohort import Column, Origin, Table
-from cohortveil.folder.layout import DATA
 from cohortveil.folder.manifest import read_hashes
 from cohortveil.methods import guarantee_of
+from cohortveil.releases.stored import name_first_file
 from cohortveil.runtime import suggest
 from cohortveil.sources.formats import respell_header
 from cohortveil.sources.patients import read_patients
@@ -35,8 +35,9 @@ def in_a_release(data: Any) -> bool:
     if not isinstance(data, str | os.PathLike):
         return False
     path = Path(data).resolve()
-    name = f"{path.parent.name}/{path.name}"
-    return name.startswith(DATA.removesuffix("csv")) and name in (read_hashes(path.parent.parent) or ())
+    name, folder = f"{path.parent.name}/{path.name}", path.parent.parent
+    listed = name.startswith("share/") and name in (read_hashes(folder) or ())
+    return listed and name.startswith(name_first_file(folder).removesuffix("csv"))
 
 
 def group_column(data: Any, plan: TablePlan) -> str | None:
@@ -58,6 +59,7 @@ def read_as_released(data: Any, plan: TablePlan) -> tuple[Text, TablePlan]:
         columns={},
         derived={},
         join_keys=(),
+        table=None,
         input=text.origin.input,
         task=None,
         consent=None,

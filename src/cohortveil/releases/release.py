@@ -33,8 +33,9 @@ class Release(Record):
 
     @cached_property
     def tables(self) -> Mapping[str, pl.DataFrame]:
-        """Each linked table's rows to share."""
-        return {name: self._cells(name).frame() for name in self.spec.tables}
+        """Each linked table's rows to share; and the first table's, where the spec gives its name."""
+        first = {self.spec.table: self.data} if self.spec.table else {}
+        return first | {name: self._cells(name).frame() for name in self.spec.tables}
 
     def __repr__(self) -> str:
         epsilon, loss = self.guarantee.epsilon, "" if self.loss is None else f", loss {self.loss:.2%}"

@@ -51,7 +51,7 @@ def with_removals(summary: Summary, draft: Draft) -> Summary:
 def say_removed(summary: Summary) -> Iterator[str]:
     """Counts are masked, as these get forwarded."""
     for reason, why in _WHY.items():
-        if counts := [f"{roughly(n)} of {t.name}.csv" for t in summary.tables if (n := t.removed.get(reason))]:
+        if counts := [f"{roughly(n)} of {t.file}" for t in summary.tables if (n := t.removed.get(reason))]:
             yield f"Rows left out {why}: {'; '.join(counts)}."
     if summary.removed_people:
         yield f"Patients who are in no table for those reasons: {roughly(summary.removed_people)}."
@@ -72,6 +72,7 @@ def _count_rows(draft: Draft, name: str) -> TableRows:
         own.table.people_among(kept) if not draft.guarantee.synthetic else 0,
         {reason: rows for reason, rows in draft.left.removed[name].items() if reason in _WHY},
         joins | {link.parent: link.column for link in links if link.parent != name},
+        own.plan.csv,
     )
 
 

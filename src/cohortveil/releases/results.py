@@ -52,6 +52,8 @@ class TableRows(Result):
     removed: dict[str, int]
     joined_with: dict[str, str]
     """The tables that its rows belong to, each with the column that says to which row."""
+    file: str = ""
+    """Its file in share/."""
 
 
 class Timing(Result):
@@ -66,7 +68,7 @@ class Timing(Result):
 
 
 class Series(Result):
-    """A release's place in its series. `after` is the SHA-256 of the last one's data.csv."""
+    """A release's place in its series. `after` is the SHA-256 of the last one's first table."""
 
     release: int
     after: str

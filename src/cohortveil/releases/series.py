@@ -13,7 +13,7 @@ from cohortveil.check.patients import Patients
 from cohortveil.check.read import parse
 from cohortveil.check.series import add_seen, read_seen
 from cohortveil.cohort import Cohort
-from cohortveil.folder.layout import ANCHORS, DATA, KEY, LABELS, MANIFEST, SEEN, SPEC, file_of
+from cohortveil.folder.layout import ANCHORS, KEY, LABELS, MANIFEST, SEEN, SPEC, file_of, shared_file
 from cohortveil.folder.manifest import list_changes, read_hashes
 from cohortveil.folder.unfinished import recover
 from cohortveil.methods.keys import Key
@@ -114,7 +114,8 @@ def _open(path: Path, secret: bytes, overtaken: bool) -> Continued:
         )
     for what in list_obstacles(plan.first):
         raise BadInput(f"cannot be continued, as {what}.", where=str(path), remedy=f"Instead, {_ANEW}")
-    patients = Patients({name: parse(read(file_of(name, DATA)), file_of(name, DATA)) for name in plan.tables}, plan)
+    files = {name: shared_file(own) for name, own in plan.tables.items()}
+    patients = Patients({name: parse(read(file), file) for name, file in files.items()}, plan)
     number, time = _number(path), summary.time
     ends = [as_day(datetime.date.fromisoformat(day)) for day in (time.start, time.end) if day] if time else []
 

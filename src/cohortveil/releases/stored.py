@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from cohortveil.folder.layout import SPEC, SUMMARY
+from cohortveil.folder.layout import DATA, SPEC, SUMMARY, shared_file
 from cohortveil.methods import method_of
 from cohortveil.releases.results import Summary
-from cohortveil.runtime import RuleNotMet
+from cohortveil.runtime import BadInput, RuleNotMet
 from cohortveil.spec import MethodSpec, Plan
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.files import read_bytes
@@ -25,9 +25,20 @@ def read_summary(folder: Path) -> Summary:
             stored["leaks_with_earlier"] = any(_LEAK_IN_VERSION_1 in limit for limit in stored["guarantee"]["limits"])
             for column in stored["columns"]:
                 column["true"] = column["change"].startswith(_TRUE_IN_VERSION_1)
+        joined = (stored[side].get("joined") or {} for side in ("before", "after"))
+        for table in (table for each in (stored, *joined) for table in each.get("tables", ())):
+            table.setdefault("file", f"{table['name']}.csv")
         return TypeAdapter(Summary).validate_python(stored)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise RuleNotMet("is damaged.", where=SUMMARY) from None
+
+
+def name_first_file(folder: Path) -> str:
+    """The file in share/ that has the first table. The usual one, if the spec cannot tell."""
+    try:
+        return shared_file(Plan.of(Spec.load(folder / SPEC)).first)
+    except BadInput:
+        return DATA
 
 
 def read_plan(folder: Path) -> Plan:

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from cohortveil.cohort import Bands, Cohort, Ints, Table, bands_of, rank_labels
-from cohortveil.folder.layout import DATA, file_of
+from cohortveil.folder.layout import shared_file
 from cohortveil.grouping import Recoding, written_classes
 from cohortveil.grouping.contradictions import count_broken_relations
 from cohortveil.guarantees.base import Guarantee
@@ -118,7 +118,7 @@ def _summarize(
         contradictions=tuple(Contradiction(*each) for each in broken),
         suppressed_rows=0 if guarantee.synthetic else table.rows - len(draft.rows),
         suppressed_people=0 if guarantee.synthetic else table.people_among(~recoding.groups.kept),
-        sha256=sha256(read(file_of(name, DATA))),
+        sha256=sha256(read(shared_file(draft.plan))),
         seeded=release.seed is not None,
         linked=() if draft.plan.join_keys else measured.linked,  # The joins tell of histories better.
         accounts=recoding.accounts,

@@ -62,24 +62,25 @@ class Described(Record):
 
 def write_dictionary(tables: Sequence[Described], guarantee: Guarantee, verdict: Verdict) -> str:
     first, plan = tables[0], tables[0].plan
+    files = {table.name: table.plan.csv for table in tables}
     cap = plan.privacy.max_rows_per_person
     lines = [
         "# Data dictionary",
         "",
-        f"`data.csv` has {first.rows:,} rows, in UTF-8 with commas. An empty cell is a blank.",
+        f"`{plan.csv}` has {first.rows:,} rows, in UTF-8 with commas. An empty cell is a blank.",
         *(_SYNTHETIC if guarantee.synthetic else _real_rows(plan)),
         *([_TRUNCATED] if any(t.plan.column(name).action == "shift" for t in tables for name in t.plan.dates) else []),
         *([verdict.statement] if guarantee.covers_file else []),
         *([f"At most {cap:,} of each patient's rows went into it."] if cap and plan.roles.person else []),
         *_copies(plan.output.formats),
         *([f"Purpose: {_plain(plan.release.purpose)}"] if plan.release.purpose else []),
-        *_columns(first),
+        *_columns(first, files),
         *_exactness(first),
     ]
     for table in tables[1:]:
         person = _plain(table.plan.roles.person or "")
-        lines += ["", f"## `{table.name}.csv`", "", f"It has {table.rows:,} rows. The patient is {person}."]
-        lines += _columns(table)
+        lines += ["", f"## `{table.plan.csv}`", "", f"It has {table.rows:,} rows. The patient is {person}."]
+        lines += _columns(table, files)
     return "\n".join(lines) + "\n"
 
 
@@ -90,9 +91,9 @@ def _copies(formats: Sequence[str]) -> Iterator[str]:
         yield "Where SPSS or Stata forbids a column's name, it is respelt there, and its label has the name."
 
 
-def _columns(table: Described) -> Iterator[str]:
+def _columns(table: Described, files: Mapping[str, str]) -> Iterator[str]:
     yield from (
-        f"Each row finds at most one of `{other}.csv` by {_plain(key)}." for other, key in table.joined_with.items()
+        f"Each row finds at most one of `{files[other]}` by {_plain(key)}." for other, key in table.joined_with.items()
     )
     yield from ("", "| Column | Role | Type | What a cell holds |", "|---|---|---|---|")
     for c in table.columns:

@@ -65,10 +65,10 @@ def _exposure(plan: TablePlan, summary: Summary) -> Iterator[str]:
         if table.unique_with_kept:
             yield (
                 "Someone who also knows the other columns, of this table and those that it joins, can single out "
-                f"rows of {table.name}.csv."
+                f"rows of {table.file}."
             )
         if table.homogeneous:
-            yield f"For some rows of {table.name}.csv, a sensitive value can be read off without finding the row."
+            yield f"For some rows of {table.file}, a sensitive value can be read off without finding the row."
 
 
 def attack_flags(found: Attacks | None) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cohortveil.attacks import findings
 from cohortveil.attacks.results import Attacks
-from cohortveil.folder.layout import DATA
+from cohortveil.folder.layout import shared_file
 from cohortveil.methods import guarantee_given, method_of
 from cohortveil.releases.results import Summary
 from cohortveil.report import argument
@@ -38,10 +38,11 @@ def render(plan: Plan, summary: Summary, facts: Mapping[str, Any], shared: Mappi
         **release_values(summary),
         spec=plan.to_spec(),
         plan=plan.first,
+        tables=plan.tables,
         fact_columns=sum(len(own.roles.facts) for own in plan.tables.values()),
         method=method_of(plan.first),
         facts=facts,
-        shared=shared or {DATA: summary.sha256},
+        shared=shared or {shared_file(plan.first): summary.sha256},
         presets=PRESETS,
         argue=argument,
     )
@@ -94,4 +95,11 @@ def _choose_worst(every: list[_Band]) -> list[_Band]:
 
 
 def render_attacks(spec: Spec, found: Attacks) -> str:
-    return fill("attacks.html", spec=spec, found=found, ordered=findings.leaks_first(found), say=findings)
+    return fill(
+        "attacks.html",
+        spec=spec,
+        plan=Plan.of(spec).first,
+        found=found,
+        ordered=findings.leaks_first(found),
+        say=findings,
+    )

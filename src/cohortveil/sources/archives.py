@@ -6,13 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from cohortveil.runtime import BadInput, quoted
 from cohortveil.sources.limits import require_size
 from cohortveil.sources.other_files import refuse_zipped_document
 from cohortveil.storage.blocks import size_of, start_of, to_end
+from cohortveil.storage.files import opened
 from cohortveil.storage.scratch import spool
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -47,12 +48,26 @@ def open_zip(data: IO[bytes], packed: int, name: str) -> Iterator[zipfile.ZipFil
         ) from None
 
 
-def _choose(archive: zipfile.ZipFile, name: str, member: str | None) -> str:
-    files = [
+def list_members(path: Path) -> list[str] | None:
+    """A zip file's files. None for a workbook."""
+    with opened(path) as file:
+        if not start_of(file).startswith(ZIP):
+            return None
+        with open_zip(file, size_of(file), str(path)) as archive:
+            refuse_zipped_document(archive.namelist(), str(path))
+            return _files(archive) if _IN_WORKBOOKS.isdisjoint(archive.namelist()) else None
+
+
+def _files(archive: zipfile.ZipFile) -> list[str]:
+    return [
         entry.filename
         for entry in archive.infolist()
         if not entry.is_dir() and not PurePosixPath(entry.filename).name.startswith(".")
     ]
+
+
+def _choose(archive: zipfile.ZipFile, name: str, member: str | None) -> str:
+    files = _files(archive)
     if member in files or (member is None and len(files) == 1):
         return member or files[0]
     raise BadInput(

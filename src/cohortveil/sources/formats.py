@@ -15,6 +15,7 @@ from cohortveil.runtime import quoted, require_room
 from cohortveil.sources.archives import unwrap
 from cohortveil.sources.delimited import read_delimited
 from cohortveil.sources.frames import read_frame
+from cohortveil.sources.located import Located
 from cohortveil.sources.other_files import START, refuse_other_file
 from cohortveil.sources.parquet import input_sha256, parquet_files, read_parquet, starts_as_parquet
 from cohortveil.sources.redcap import find_dictionary, read_dictionary
@@ -24,7 +25,7 @@ from cohortveil.sources.workbooks import WORKBOOK, read_workbook
 from cohortveil.spec import Input
 from cohortveil.storage.blocks import Blocks, from_start, sha256, size_of, to_end, whole
 from cohortveil.storage.cells import Cells
-from cohortveil.storage.files import opened
+from cohortveil.storage.files import local_path, opened
 from cohortveil.storage.scratch import spool
 from cohortveil.text.notation import fold_label
 
@@ -36,8 +37,10 @@ def read_text(data: Any, settings: Input, named: Sequence[str] = ()) -> Text:
     """Read a path or a frame. `named` are columns that it should have, which help to find the sheet and the header."""
     if isinstance(data, Text):
         return data
-    if isinstance(data, str | os.PathLike):
-        text = _read_file(Path(data), settings, set(map(fold_label, named)))
+    if isinstance(data, Located):
+        text = data.read(settings, set(map(fold_label, named)))
+    elif isinstance(data, str | os.PathLike):
+        text = read_file(local_path(data), settings, set(map(fold_label, named)))
     else:
         text = read_frame(data, settings)
     text = _with_labels(_with_dictionary(respell_header(text, named)))
@@ -49,8 +52,8 @@ def decimal_mark_of(cells: Cells) -> str | None:
     return shown_decimal_mark(cells.drop(*filter(named_as_codes, cells.columns)))
 
 
-def _read_file(path: Path, settings: Input, wanted: set[str]) -> Text:
-    name = str(path)
+def read_file(path: Path, settings: Input, wanted: set[str], called: str = "") -> Text:
+    name = called or str(path)
     if files := parquet_files(path):
         origin = replace(Origin.of_rows(name, settings), sha256=input_sha256(path, files))
         return read_parquet(path, files, sum(file.stat().st_size for file in files), origin)

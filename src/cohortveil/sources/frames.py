@@ -22,7 +22,7 @@ from cohortveil.storage.coded import Coded
 NAME = "the data frame"
 
 
-def read_frame(frame: Any, settings: Input) -> Text:
+def read_frame(frame: Any, settings: Input, called: str = NAME) -> Text:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
@@ -33,7 +33,7 @@ def read_frame(frame: Any, settings: Input) -> Text:
         raise BadInput("Only assess and release take a Spark frame.", remedy="Write it as Parquet, and give the path.")
     else:
         raise BadInput(f"A {type(frame).__name__} is not a table.", remedy="Give a path, or a polars or pandas frame.")
-    origin = Origin(NAME, lambda row: f"row {row} (counting from 0)", settings)
+    origin = Origin(called, lambda row: f"row {row} (counting from 0)", settings)
     return text_of([str(name) for name in frame.columns], columns.__getitem__, len(frame), origin)
 
 

@@ -11,7 +11,7 @@ from cohortveil.cohort.codes import Packed
 from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.extent import MARGIN, find_header
 from cohortveil.sources.limits import require_width
-from cohortveil.sources.text import require_rows
+from cohortveil.sources.text import NoRows, require_rows
 from cohortveil.spec import Input
 from cohortveil.storage.cells import Cells
 
@@ -61,7 +61,7 @@ def split_header(
     """The header among the first records, and those after it."""
     written = [at for at, (_, fields) in enumerate(found) if "".join(fields).strip()]
     if not written:
-        raise BadInput("the file is empty.", where=name, remedy="Give a table with a header and at least one row.")
+        raise NoRows("the file is empty.", where=name, remedy="Give a table with a header and at least one row.")
     if settings.header_line is None:
         top = written[find_header([found[at][1] for at in written[:MARGIN]], wanted)]
     elif (top := next((at for at in written if found[at][0] == settings.header_line), -1)) < 0:

@@ -52,9 +52,13 @@ class RepeatedName(BadInput):
     """Two columns have one name."""
 
 
+class NoRows(BadInput):
+    """A table is empty."""
+
+
 def require_rows(rows: int, where: str) -> None:
     if not rows:
-        raise BadInput("the table has no rows.", where=where, remedy="Give a header and at least one row of data.")
+        raise NoRows("the table has no rows.", where=where, remedy="Give a header and at least one row of data.")
 
 
 def library_errors(where: str, what: str) -> AbstractContextManager[None]:

@@ -44,6 +44,12 @@ def read_workbook(data: bytes, name: str, settings: Input, wanted: Collection[st
     return text
 
 
+def list_sheets(data: bytes, name: str) -> list[str]:
+    """Those that its user sees."""
+    with library_errors(name, "a workbook"), _open_tabs(data, name, None) as tabs:
+        return [tab.name for tab in tabs if tab.visible]
+
+
 @contextmanager
 def _open_tabs(data: bytes, name: str, precision: str | None) -> Iterator[list[Tab]]:
     if not data.startswith(ZIP):

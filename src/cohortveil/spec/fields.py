@@ -1,6 +1,7 @@
 """The kinds of value that a spec's keys take."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -25,12 +26,20 @@ Several = Annotated[tuple[T, ...], BeforeValidator(_as_list), Field(min_length=1
 
 FIRST = "data"
 """The name of the table that a command is given, among linked ones."""
+_TAKEN = r"sensitive|dictionary|con|prn|aux|nul|(com|lpt)\d"
 
 
 def table_name(name: str) -> str:
     """A linked table's name is that of its files, on any system."""
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
         raise ValueError("a table's name is up to 40 small letters, digits and underscores, and starts with a letter")
-    if re.fullmatch(rf"{FIRST}|sensitive|dictionary|con|prn|aux|nul|(com|lpt)\d", name):
+    if re.fullmatch(rf"{FIRST}|{_TAKEN}", name):
         raise ValueError("that name is taken; give the table another")
     return name
+
+
+def file_stem(table: str) -> str:
+    """What a table of an extract is called in share/: its own name, as far as every system allows."""
+    plain = "".join(letter for letter in unicodedata.normalize("NFKD", table) if not unicodedata.combining(letter))
+    stem = re.sub(r"[^\w-]+", "_", unicodedata.normalize("NFC", plain))[:60].strip("_-") or "table"
+    return f"{stem}_table" if re.fullmatch(_TAKEN, stem, re.IGNORECASE) else stem

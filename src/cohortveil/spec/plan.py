@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from cohortveil.runtime import CohortveilError
 from cohortveil.spec.columns import ColumnSpec
-from cohortveil.spec.fields import FIRST
+from cohortveil.spec.fields import FIRST, file_stem
 from cohortveil.spec.privacy import Privacy
 from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, locate, spec_path, with_path
 from cohortveil.spec.spec import LinkedTable, Spec
@@ -23,12 +23,25 @@ class TablePlan(Sections):
 
     name: str = FIRST
     file: str | None = None
-    """None for the table that a command is given."""
+    """None for a table of the data that a command is given."""
     drop_unmatched: bool = False
     join_keys: tuple[str, ...] = ()
     """The columns by which it joins the cohort's other tables, the person first. With no other table there is none."""
     whole_patients: bool = False
     """Whether the promise on facts is about all that a patient has, in every table, and not about one row."""
+
+    @property
+    def is_linked(self) -> bool:
+        return self.name != FIRST
+
+    @property
+    def stem(self) -> str:
+        """The name of its files in share/."""
+        return file_stem(self.table) if self.table else self.name
+
+    @property
+    def csv(self) -> str:
+        return f"{self.stem}.csv"
 
     @property
     def has_facts(self) -> bool:
@@ -64,11 +77,11 @@ class TablePlan(Sections):
         )
 
     def within(self, key: str) -> tuple[str, ...]:
-        return ("tables", self.name) if self.file and key.startswith(_OWN_SECTIONS) else ()
+        return ("tables", self.name) if self.is_linked and key.startswith(_OWN_SECTIONS) else ()
 
     def qualify(self, name: str, form: str = "{}.{}") -> str:
         """A column's name, or a note, as the whole cohort's figures give it."""
-        return form.format(self.name, name) if self.file else name
+        return form.format(self.name, name, csv=self.csv) if self.is_linked else name
 
     def with_columns(self, settings: Mapping[str, ColumnSpec]) -> Self:
         """With these columns' settings in place of their own."""
@@ -142,7 +155,8 @@ class Plan:
         """A spec whose plan this is."""
         linked = {
             name: LinkedTable.model_construct(
-                file=str(beside_spec(table, table.file).resolve()),
+                file=table.file and str(beside_spec(table, table.file).resolve()),
+                table=table.table,
                 roles=table.roles,
                 columns=table.columns,
                 method=table.method if table.roles.quasi and not table.whole_patients else None,
@@ -150,7 +164,7 @@ class Plan:
                 drop_unmatched=table.drop_unmatched,
             )
             for name, table in self.tables.items()
-            if table.file
+            if table.is_linked
         }
         return self.first.to_spec().model_copy(update={"tables": linked, "task": self.joined_task or self.first.task})
 
@@ -193,6 +207,7 @@ def _plan_linked(first: TablePlan, name: str, table: LinkedTable) -> TablePlan:
     return first.replace(
         name=name,
         file=table.file,
+        table=table.table,
         drop_unmatched=table.drop_unmatched,
         roles=table.roles.replace(person=own),
         columns=table.columns | pooled | {own: column.replace(action=action)},
@@ -212,7 +227,7 @@ def about_table(plan: TablePlan) -> Iterator[None]:
     try:
         yield
     except CohortveilError as error:
-        if plan.file:
+        if plan.is_linked:
             error.where = error.where or locate(plan, f"tables.{plan.name}")
         raise
 

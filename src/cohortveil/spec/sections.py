@@ -37,6 +37,8 @@ class Recipient(Settings):
 
 
 class Sections(Settings):
+    table: str | None = Field(default=None, min_length=1)
+    """Its name within an extract."""
     roles: Roles
     columns: dict[Name, ColumnSpec] = Field(default_factory=dict)
     derived: dict[Name, Derived] = Field(default_factory=dict)

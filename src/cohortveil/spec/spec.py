@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import tomlkit
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from cohortveil.runtime import BadInput
 from cohortveil.spec.columns import BUILT_IN_HIERARCHIES, ColumnSpec, Roles
-from cohortveil.spec.fields import Name, table_name
+from cohortveil.spec.fields import FIRST, Name, file_stem, table_name
 from cohortveil.spec.input import Input
 from cohortveil.spec.output import Output
 from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, with_path
@@ -28,12 +28,19 @@ _FILE_KEYS = {"privacy": ("key_file",), "population": ("table",), "consent": ("t
 class LinkedTable(Settings):
     """Another table about the first one's people."""
 
-    file: str = Field(min_length=1)
+    file: str | None = Field(default=None, min_length=1)
+    table: str | None = Field(default=None, min_length=1)
     roles: Roles
     columns: dict[Name, ColumnSpec] = Field(default_factory=dict)
     method: MethodSpec | None = None
     input: Input = Field(default_factory=Input)
     drop_unmatched: bool = False
+
+    @model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        if (self.file is None) == (self.table is None):
+            raise ValueError("needs either file, for a file of its own, or table, for its name within the extract")
+        return self
 
 
 class Spec(Sections, Versioned):
@@ -41,6 +48,17 @@ class Spec(Sections, Versioned):
 
     version: int = SPEC_VERSION
     tables: dict[Annotated[str, AfterValidator(table_name)], LinkedTable] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _names_its_tables_apart(self) -> Self:
+        if self.table is None and any(linked.table for linked in self.tables.values()):
+            raise ValueError('with table under [tables], the first table needs table = "NAME" too, on the first line')
+        taken = {file_stem(self.table or FIRST).casefold()}
+        for name, linked in self.tables.items():
+            if (stem := file_stem(linked.table or name)).casefold() in taken or name == self.table:
+                raise ValueError(f"tables.{name} and another table would both be released as {stem}.csv")
+            taken.add(stem.casefold())
+        return self
 
     @property
     def has_facts(self) -> bool:
