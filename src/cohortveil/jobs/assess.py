@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from cohortveil.cohort import Cohort, Ints, bands_of, rank_labels
-from cohortveil.reading.cohort import read_cohort
+from cohortveil.reading.cohort import open_source, read_cohort
 from cohortveil.reading.table import read_table
 from cohortveil.releases.reassessing import group_column, in_a_release, is_like_a_release, read_as_released
 from cohortveil.risk.assess import assess_patients, assess_table
@@ -18,7 +18,6 @@ from cohortveil.risk.weights import read_weights
 from cohortveil.runtime import BadInput, announce
 from cohortveil.runtime.engine import Engine, runs_on_spark
 from cohortveil.screening.screen import list_twin_notes
-from cohortveil.sources.source import Source
 from cohortveil.spec import FIRST, Plan
 from cohortveil.spec.spec import SpecLike, as_spec
 
@@ -42,7 +41,7 @@ def assess(data: Any, spec: SpecLike, *, engine: Engine | None = None, master: s
 def _read_original_or_release(data: Any, plan: Plan) -> Cohort:
     """A release that has left its folder is known by its cells, which the plan for the original cannot read."""
     try:
-        return read_cohort(Source.of(data, plan), plan)[0]
+        return read_cohort(open_source(data, plan), plan)[0]
     except BadInput:
         with suppress(BadInput):
             if is_like_a_release(table := read_table(*read_as_released(data, plan.first)), plan.first):

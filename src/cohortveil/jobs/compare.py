@@ -19,12 +19,11 @@ from cohortveil.folder.publishing import Destination, building, files_read, requ
 from cohortveil.methods import method_of
 from cohortveil.methods.applicability import require_something_in_cohort
 from cohortveil.methods.planning import require_linkable
-from cohortveil.reading.cohort import read_cohort
+from cohortveil.reading.cohort import open_source, read_cohort
 from cohortveil.reading.consent import require_current
 from cohortveil.runtime import VERSION, CohortveilError, announce
 from cohortveil.runtime.seeds import require_seed
 from cohortveil.screening.screen import screen
-from cohortveil.sources.source import Source
 from cohortveil.spec import Plan
 from cohortveil.spec.spec import SpecLike, as_spec, with_full_paths
 from cohortveil.storage.files import PathLike
@@ -46,7 +45,7 @@ def compare(
     settings = list_settings(given, thorough)
     to = None if out is None else require_free(out, force, files_read(data, given))
     require_linkable(given, plan := Plan.of(given))
-    cohort, _ = read_cohort(Source.of(data, plan), plan)
+    cohort, _ = read_cohort(open_source(data, plan), plan)
     specs = [setting.spec for setting in settings if setting.spec and setting.spec.has_facts == given.has_facts]
     for each in {(method_of(each).guarantee, bool(each.privacy.epsilon)): each for each in specs}.values():
         ruled = cohort.with_rule_of(Plan.of(each))

@@ -21,7 +21,7 @@ from cohortveil.storage.files import PathLike, local_path, writing
 def init(
     data: Any, out: PathLike | None = None, *, input: Mapping[str, Any] | None = None, force: bool = False
 ) -> Proposal:
-    """Propose a spec for a table or a whole extract, and write it to `out`. `input` is as `[input]`. Raises `BadInput`."""
+    """Propose a spec for a table or an extract, and write it to `out`. `input` is as `[input]`. Raises `BadInput`."""
     path = None if out is None else local_path(out)
     asked = validate(Input, input or {}, "the settings", ("input",))
     announce("Reading the table")
@@ -45,6 +45,6 @@ def _propose_one(data: Any, asked: Input) -> Proposal:
 
 def _write(path: Path, toml: str, force: bool, data: Any) -> None:
     with writing(path, "Check the path and its permissions."):
-        if isinstance(data, str | os.PathLike) and path.exists() and os.path.exists(data) and path.samefile(data):
+        if isinstance(data, str | os.PathLike) and path.exists() and Path(data).exists() and path.samefile(data):
             raise BadInput("is the table itself.", where=str(path), remedy="Give the spec another name.")
     write_files({path: toml}, 0o666, force, "Give another name, or add --force.")

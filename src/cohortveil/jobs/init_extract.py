@@ -19,7 +19,7 @@ from cohortveil.reading.cohort import add_people, read_tables
 from cohortveil.reading.dates import with_quasi_dates
 from cohortveil.reading.true_dates import find_undoing
 from cohortveil.runtime import BadInput, CohortveilError, announce
-from cohortveil.screening.twins import find_twins
+from cohortveil.screening.twins import Exposure, find_twins
 from cohortveil.sources.extract import Extract
 from cohortveil.sources.source import Source
 from cohortveil.sources.text import NoRows, Text
@@ -47,9 +47,11 @@ def propose_extract(extract: Extract, asked: Input) -> Proposal | None:
     texts, unread = _read_tables(extract, asked)
     headers = {name: text.cells.columns for name, text in texts.items()}
     announce("Looking at each column")
-    if standard := recognize_omop(headers) or recognize_sdtm(headers):
-        found = _of_standard(standard, texts)
-    elif not (found := _of_links(texts, [ForeignKey(*each) for each in extract.references])):
+    standard, declared = (
+        recognize_omop(headers) or recognize_sdtm(headers),
+        [ForeignKey(*e) for e in extract.references],
+    )
+    if not (found := _of_standard(standard, texts) if standard else _of_links(texts, declared)):
         return None
     keys = _name_tables(found.first, list(found.columns))
     for name, own in found.settings.items():
@@ -75,8 +77,8 @@ def propose_extract(extract: Extract, asked: Input) -> Proposal | None:
             columns = [changed.get((column.table or "", column.name), column) for column in columns]
     except CohortveilError as error:
         notes.append(f"As it stands, a release would stop: {error}")
-    rows, name = texts[found.first].cells.height, standard.name if standard else None
-    return Proposal(rows, tuple(columns), sections["input"], tuple(notes), write(columns), tuple(tables), name)
+    rows, followed = texts[found.first].cells.height, standard.name if standard else None
+    return Proposal(rows, tuple(columns), sections["input"], tuple(notes), write(columns), tuple(tables), followed)
 
 
 def _read_tables(extract: Extract, asked: Input) -> tuple[dict[str, Text], dict[str, str]]:

@@ -25,6 +25,8 @@ from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.utility.information import entropy, mutual_information, tell_apart
 
 _GROWTH = 3
+_FINE_GROWTH, _FEW_PEOPLE = 1.5, 1000
+"""Among few whole patients one class more or less matters, and runs are quick."""
 _QUASI_SHARE = 0.25
 """The quasi-identifiers together count for at least this share of the facts together, however many those are."""
 _PEOPLE_A_SIZE, _LARGEST_TRIED = 1000, 4000
@@ -108,6 +110,7 @@ def choose_classes(
     worth = max(1, _QUASI_SHARE * facts_kept.whole / len(table.quasi))
     weights = np.array([table.plan.column(column.name).weight for column in table.quasi])
     telling = np.array([entropy(column.codes) > _TELLING_BITS for column in table.quasi]) & (weights >= 1)
+    growth = _FINE_GROWTH if spares and table.people < _FEW_PEOPLE else _GROWTH
     while True:
         announce("Choosing the size of the classes")
         try:
@@ -126,13 +129,13 @@ def choose_classes(
         quasi = worth * float(shares @ weights)
         people = Rule.of(table).people_in(classes)
         score = quasi + (classes.sizes * facts_kept(people)).sum() / table.rows
-        if best is not None and score < most - 1e-9:
+        if best is not None and score < most - 1e-9 and growth == _GROWTH:
             return best
         if best is None or score > most + 1e-9:
             best, most = replace(found, figures={**found.figures, "class_size": size}), score
         if classes.count == 1 or size >= table.people or quasi + facts_kept.kept[-1] <= most:
             return best
-        size = min(_GROWTH * max(size, int(people.min())), table.people)
+        size = min(int(growth * max(size, int(people.min()))) + (growth < _GROWTH), table.people)
 
 
 def _share_kept(column: Column, found: Recoding, classes: Groups) -> float:
@@ -151,6 +154,8 @@ def _spare_subgroups(table: Table, found: Recoding, writing: Writing) -> Recodin
     groups, least = found.groups, max(table.plan.privacy.k or 1, SMALL_GROUP)
     rule = Rule.of(table, groups)
     for column in (column for column in table.quasi if column.kind in ("category", "ordinal")):
+        if table.plan.column(column.name).weight < 1:  # The steward lets it give way.
+            continue
         hidden = table.count_people(column.codes, len(column.values)) >= least
         lowest, highest = groups.extremes(column.codes)
         hidden[lowest[lowest == highest]] = False

@@ -52,7 +52,7 @@ def link_tables(tables: Profiles, declared: Sequence[ForeignKey]) -> Linking | N
 
     columns = [(table, name) for table, own in tables.items() for name, column in own.items() if _may_be_key(column)]
     unique = [each for each in columns if len(ids(*each)) == len(tables[each[0]][each[1]].cells)]
-    named = [(table, person[0].cells.name) for table, own in tables.items() if (person := find_person([*own.values()]))]
+    named = [(table, own_id[0].cells.name) for table, own in tables.items() if (own_id := find_person([*own.values()]))]
     parents = list(dict.fromkeys([*unique, *named]))
     keys = [
         key
@@ -68,7 +68,7 @@ def link_tables(tables: Profiles, declared: Sequence[ForeignKey]) -> Linking | N
     ]
 
     def likelihood(candidate: tuple[str, str]) -> tuple[object, ...]:
-        """A table that is named for patients, or lists each once; and a column that is named for one, or the most used."""
+        """Others must use it, and its table or itself be named for patients. Best is one that lists each once."""
         users = len({key.table for key in keys if key[2:] == candidate})
         for_patients = bool(_PATIENTS.search(candidate[0]))
         return (
@@ -121,12 +121,8 @@ def _may_refer(tables: Profiles, child: tuple[str, str], parent: tuple[str, str]
     by_name = fold_label(child[1]) == fold_label(parent[1]) or any(
         word[:4] == other[:4] for word in mine - theirs for other in table
     )
-    return (
-        both_people
-        or by_name
-        or tables[child[0]][child[1]].mostly(r"^.{5,}$")
-        and not tables[child[0]][child[1]].mostly(r"^\d{1,6}$")
-    )
+    cells = tables[child[0]][child[1]]
+    return both_people or by_name or (cells.mostly(r"^.{5,}$") and not cells.mostly(r"^\d{1,6}$"))
 
 
 def _is_full(tables: Profiles, key: ForeignKey) -> bool:

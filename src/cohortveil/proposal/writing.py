@@ -28,7 +28,7 @@ def write_lines(
 ) -> Iterator[str]:
     """`sections` are further tables of the spec, such as its `input`."""
     first, *linked = [table for table in tables if table.key] or [None]
-    yield f"# Proposed from the {'extract' if first else 'table'}'s names and contents. These are signs, not proof: read every line."
+    yield "# Proposed from the names and contents of the columns. These are signs, not proof: read every line."
     yield "# A column marked UNDECIDED is not released until you move it to another role."
     yield from map(_comment, notes)
     yield from (_comment(f'"{table.name}" is left out. {table.reason}') for table in tables if not table.key)

@@ -21,7 +21,7 @@ from cohortveil.methods.population_limit import write_weights
 from cohortveil.methods.recoding import Recoded, recode_cohort
 from cohortveil.methods.remaining import Remaining
 from cohortveil.methods.time.moving import Moved
-from cohortveil.reading.cohort import read_cohort
+from cohortveil.reading.cohort import open_source, read_cohort
 from cohortveil.reading.consent import Consented
 from cohortveil.releases.series import Continued, write_memory
 from cohortveil.releases.share import require_formats_fit, spell_out, write_shared
@@ -90,7 +90,7 @@ def draft_release(
     """Only with `copies` are the spec's other formats written, and what a later release would continue from."""
     require_seed(seed)
     plan = plan_release(spec if copies else with_formats(spec, ()))
-    cohort, consent = read_cohort(Source.of(data, plan), plan)
+    cohort, consent = read_cohort(open_source(data, plan), plan)
     cohort = continued.accept(cohort) if continued else cohort
     method_of(plan.first).vet(cohort.first, plan.first)
     doubtful = screen(cohort)

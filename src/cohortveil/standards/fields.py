@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+STAYS: dict[str, Any] = {"weight": 2.0}
+GIVES_WAY: dict[str, Any] = {"weight": 0.25}
+"""In a small study, classes by more than sex would leave little of the events that it is shared for."""
+
 
 class Field(NamedTuple):
     role: str

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from cohortveil.standards.fields import Field, Recognized, emptied
+from cohortveil.standards.fields import GIVES_WAY, STAYS, Field, Recognized, emptied
 
 ANCESTORS = "concept_ancestor"
 
@@ -125,11 +125,17 @@ def _number(key: str) -> dict[str, str]:
 
 
 def _list_person() -> dict[str, Field]:
-    trait = Field("quasi", "Others could know it.", {"type": "category", "withheld": "0"})
+    trait = {"type": "category", "withheld": "0"}
     return {
         "person_id": Field("person", "The patient.", _number("person")),
-        "year_of_birth": Field("quasi", "Others could know it.", {"type": "number", "bounds": (1800, 2300)}),
-        **{f"{name}_concept_id": trait for name in ("gender", "race", "ethnicity")},
+        "year_of_birth": Field(
+            "quasi", "Others could know it.", {"type": "number", "bounds": (1800, 2300), **GIVES_WAY}
+        ),
+        "gender_concept_id": Field("quasi", "Others could know it.", trait | STAYS),
+        **{
+            f"{name}_concept_id": Field("quasi", "Others could know it.", trait | GIVES_WAY)
+            for name in ("race", "ethnicity")
+        },
         **dict.fromkeys(("month_of_birth", "day_of_birth", "birth_datetime"), emptied("A part of the birthday.")),
     }
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from cohortveil.spec import FIRST
-from cohortveil.standards.fields import Field, Recognized, emptied
+from cohortveil.standards.fields import GIVES_WAY, STAYS, Field, Recognized, emptied
 
 _TRIAL_DESIGN = "TA TE TV TI TS TD TM TX DI OI"
 _LINKING = "CO RELREC RELSUB RELSPEC POOLDEF"
@@ -87,9 +87,12 @@ def _list_fields(prefix: str, header: Mapping[str, str]) -> dict[str, Field]:
         give(listed, emptied(reason))
     give(" ".join(name for name in header if name.endswith("DTC")), emptied("A true date."))
     give(_CONSTANT, Field("keep", "The same for everyone.", {"contains": "nothing-identifying"}))
-    give(_TRAITS, Field("quasi", "Others could know it.", {"type": "category"}))
-    give("SEX", Field("quasi", "Others could know it. It is U where withheld.", {"type": "category", "withheld": "U"}))
-    give("AGE", Field("quasi", "Others could know it.", {"type": "number", "withheld": ""}))
+    give(_TRAITS, Field("quasi", "Others could know it.", {"type": "category", **GIVES_WAY}))
+    give(
+        "SEX",
+        Field("quasi", "Others could know it. It is U where withheld.", {"type": "category", "withheld": "U", **STAYS}),
+    )
+    give("AGE", Field("quasi", "Others could know it.", {"type": "number", "withheld": "", **GIVES_WAY}))
     give("USUBJID", Field("person", "The subject. Her id holds her site.", {"action": "pseudonymize"}))
     give("SUBJID", Field("identifier", "Her number at her site.", {**numbering, "key": "SUBJID"}))
     give("--SEQ IDVARVAL", Field("identifier", "Tells her rows apart.", {**numbering, "key": f"{prefix}SEQ"}))

@@ -29,6 +29,7 @@ from cohortveil.text.notation import ANY
 _ROOM = 8
 """In ks. A smaller block of starts is left whole, so that its lengths can still be told apart."""
 _RETRIES = 2
+_FEW_ROWS = 1.1
 _KNOWN, _HIDDEN, _BLANK = range(3)
 
 
@@ -113,9 +114,22 @@ class Stepper(Record):
             lost |= adrift if attempt < _RETRIES else np.isin(classes.labels, classes.labels[adrift])
         return found
 
+    def _widened(self) -> "Stepper":
+        """For the first steps, which other tables must follow though only some of their patients have rows there."""
+        promise = self.holders.promise
+        roomy = self.holders.classes.sizes.min() >= 4 * promise.k
+        return replace(self, holders=replace(self.holders, promise=promise._replace(k=promise.k * (1 + int(roomy)))))
+
+    def _in_turn(self) -> list[tuple[str, Table]]:
+        """A table with about a row for each patient, such as of deaths or periods, is fitted around the others."""
+        return sorted(self.tables.items(), key=lambda each: each[1].rows < _FEW_ROWS * each[1].people + 1)
+
     def _label_all(self, fixed: list[Entries], settled: list[Events], lost: Bools) -> dict[tuple[str, str], Steps]:
-        found = {}
-        for name, table in self.tables.items():
+        found, dated = (
+            dict[tuple[str, str], Steps](),
+            [own for own in self.tables.values() if own.plan.dated_facts and own.rows > _FEW_ROWS * own.people],
+        )
+        for name, table in self._in_turn():
             days = {column: table.typed[column].numbers for column in table.plan.dated_facts if table.rows}
             columns, earlier = list(dict.fromkeys([*order_events(days), *days])), list[Steps]()
             for column in columns:
@@ -130,7 +144,7 @@ class Stepper(Record):
                     smallest=room,
                 )
                 earlier.append(
-                    self._label(
+                    (self._widened() if dated[1:] and not found else self)._label(
                         fact,
                         earlier[0].events if earlier else None,
                         fixed,
