@@ -10,7 +10,7 @@ from cohortveil.cohort.codes import Floats, Ints, rank_labels
 from cohortveil.cohort.column import Column
 from cohortveil.cohort.dates import EXCEL, LOOKS_LIKE_DATE, NO_DATE, are_digit_dates, read_dates
 from cohortveil.cohort.missing import blank_placeholders
-from cohortveil.cohort.names import name_words, spaced_name
+from cohortveil.cohort.names import spaced_name
 from cohortveil.cohort.numbers import parse_plain, read_numbers, respell
 from cohortveil.cohort.origin import Origin
 from cohortveil.cohort.quantities import (
@@ -28,7 +28,20 @@ from cohortveil.runtime import BadInput
 from cohortveil.spec import ColumnSpec, Kind
 from cohortveil.text.notation import looks_blank, natural_key
 
-_CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips", "icd", "diag", "diagnosis", "dx", "code", "id"}
+_CODE_WORDS = {
+    "zip",
+    "zipcode",
+    "postcode",
+    "postal",
+    "fips",
+    "icd",
+    "diagnosis",
+    "code",
+    "id",
+    "snomed",
+    "rxnorm",
+    "rxcui",
+}
 _COUNT_WORDS = {"age", "count", "days", "n", "num", "number", "time", "year", "years"}
 _SERIALS = f'For dates, give it format = "{EXCEL}"; for numbers, type = "number".'
 _MOSTLY = 0.8
@@ -104,7 +117,7 @@ def as_category(cells: pl.Series, sort: bool = True) -> Column:
 
 
 def named_as_codes(name: str) -> bool:
-    words = {"code" if word.endswith("code") else word for word in name_words(name)}
+    words = {"code" if word.endswith("code") else word for word in spaced_name(name).split()}
     return bool(words & _CODE_WORDS and not words & _COUNT_WORDS)
 
 

@@ -1,12 +1,13 @@
 """The words in a column's name."""
 
-import re
+from cohortveil.text.glossary import in_english, split_words
 
 
 def name_words(name: str) -> list[str]:
-    """`zipCode_3` is zip and code."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    """As they are written, but for accents: `zipCode_3` is zip and code."""
+    return split_words(name)
 
 
 def spaced_name(name: str) -> str:
-    return " ".join(name_words(name))
+    """In English, with abbreviations spelt out."""
+    return in_english(name)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from cohortveil.cohort.codes import Floats
+from cohortveil.cohort.names import spaced_name
 from cohortveil.cohort.origin import Variable
 
 AMOUNT = (
@@ -20,11 +21,11 @@ UNIT = (
 _CATEGORY = re.compile(
     r"(\b(sex|gender|race|ethnic\w*|marital|religion|language|occupation|job|nationality|country|state|county|region"
     r"|district|city|ward|unit|site|cent(er|re)|hospital|clinic|facility|department|dept|specialty|provider|insurance"
-    r"|payer|type|status|category|group|arm|stage|source|disposition|geschlecht|sexo|sexe|drg|mdc|cpt|snomed|npi"
-    r"|isco|physician|surgeon|doctor|practice|tract|municipality|province|plz|postleitzahl|cep)|gendr|reth)"
-    r"( (cd|cat|grp|no|nr|num|number|at birth))?$"
+    r"|payer|type|status|category|group|arm|stage|source|disposition|drg|mdc|cpt|snomed|npi"
+    r"|isco|physician|surgeon|doctor|practice|tract|municipality|province|postcode|block)|gendr|reth)"
+    r"( (code|category|group|no|number|residence|recode|at birth))?$"
 )
-_DATE = r"date|\b(dob|dod|dt|born|birth|birthday|admitted|discharged|died|datum)\b"
+_DATE = r"date|\b(born|birth|admitted|discharged|died)\b"
 _EVENT = r"\b(admit|admission|discharge|visit|onset|start|end|death|surgery|diagnosed|enrolled|seen|day)$"
 _FEWEST_FLAGS, _FEWEST_TIMES, _MOST_LEVELS = 6, 25, 9
 _LATEST_YEAR, _YEAR_1950, _YEAR_2040, _YEAR_2100 = 2200, 18_264, 51_136, 73_051
@@ -36,10 +37,10 @@ def are_codes(values: Floats, rows: int, name: str, variable: Variable | None) -
         return False
     if variable and {f"{value:.0f}" for value in values} <= set(variable.value_labels):
         return True
-    names = [name, variable.label.lower()] if variable else [name]
+    names = [name, spaced_name(variable.label)] if variable else [name]
     if any(_CATEGORY.search(words) and not re.search(AMOUNT, words) for words in names):
         return True
-    if re.search(r"\b(edu|educ|education)( level)?$", name):
+    if re.search(r"\beducation( level)?$", name):
         return bool(values.max() <= _MOST_LEVELS)
     return rows >= _FEWEST_FLAGS and set(values) in ({0, 1}, {1, 2}) and not re.search(AMOUNT, name)
 
@@ -57,7 +58,7 @@ def are_clock_times(values: Floats, name: str) -> bool:
     """As 1359. By chance, only three in five numbers end below 60."""
     if not (np.isin(values % 100, range(60)).all() and values.min() >= 0 and 100 <= values.max() <= 2400):
         return False
-    if re.search(r"time\b|\b(hhmm|clock|tm|hour|uhrzeit|hora)\b", name):
+    if re.search(r"time\b|\b(hhmm|clock|tm|hour)\b", name):
         return not re.search(AMOUNT, name)
     return len(values) >= _FEWEST_TIMES and len(set(values % 100)) > 5 < len(set(values // 100))
 

@@ -10,9 +10,13 @@ import polars as pl
 from cohortveil.cohort import Cohort, Table, read_column
 from cohortveil.cohort.table import TYPED_ROLES
 from cohortveil.cohort.validation import check_quasi, list_sensitive_caveats, may_be_codes, require_one_unit
+from cohortveil.proposal.columns import propose_column
+from cohortveil.proposal.copies import find_copies
+from cohortveil.proposal.indirect import holds_dates, names_a_period
 from cohortveil.proposal.person import find_person, may_be_person
 from cohortveil.proposal.results import ProposedColumn
-from cohortveil.proposal.signs import Profile, propose_column
+from cohortveil.proposal.signs import Profile
+from cohortveil.proposal.traits import choose_quasi, find_trait
 from cohortveil.reading.true_dates import find_undoing
 from cohortveil.reading.typed import type_table
 from cohortveil.runtime import BadInput, quoted
@@ -23,7 +27,7 @@ from cohortveil.spec.spec import Spec
 from cohortveil.spec.time import is_birth
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.notation import NUMBER_BLANKS
-from cohortveil.vocabulary.identifiers import NAMES
+from cohortveil.vocabulary.identifiers import FREE_TEXT, NAMES
 
 _PSEUDONYM = {"action": "pseudonymize"}
 _NEARLY_ALL = 0.9
@@ -38,27 +42,65 @@ def propose_table(
     others = [profile for name, profile in profiles.items() if name not in keys]
     owner, reason = (profiles[person], "Says whose each row is.") if person else find_person(others) or (None, "")
     people = pl.int_range(text.cells.height, eager=True) if owner is None else owner.cells.fill_null("")
+    quasi = _propose_quasi([profile for profile in others if profile is not owner], text)
 
     def propose(profile: Profile) -> ProposedColumn:
         if profile is owner:
             return profile.given("person", reason, **({} if alone else _PSEUDONYM))
         if profile.cells.name in keys:
             return profile.given("identifier", "Joins other tables, and is released as a pseudonym.", **_PSEUDONYM)
-        return try_column(propose_column(profile, people), text)
+        return quasi.get(profile.cells.name) or try_column(propose_column(profile, people), text)
 
-    columns = list(map(propose, profiles.values()))
+    columns = _without_copies(list(map(propose, profiles.values())), profiles)
     if alone and not _days_tell_something(columns, profiles, people):
         columns = [_on_the_calendar(column, text) if _is_moved(column) else column for column in columns]
+    if any(map(_is_moved, columns)):
+        columns = [_off_the_calendar(column, profiles[column.name]) for column in columns]
     _leave_out_what_gives_back(columns, text, moved=not alone or any(map(_is_moved, columns)))
     if alone and people.is_duplicated().any() and any("facts" in column.roles for column in columns):
         columns = [_with_pseudonym(column) if column.role == "person" else column for column in columns]
     notes = list(_note_person(owner, others))
-    if first and not any(column.role == "quasi" for column in columns):
-        notes.append("No quasi-identifier was found. Move to quasi what someone could know about a patient.")
+    if first:
+        notes += _note_traits([profiles[column.name] for column in columns if column.role == "quasi"])
     if first and people.n_unique() < SMALL_GROUP:
         notes.append(f"The table has fewer than k = {SMALL_GROUP} people, so no release can meet the rule.")
     labels = {name: variable.label for name, variable in text.origin.variables.items()}
     return tuple(replace(column, label=labels.get(column.name, "")) for column in columns), notes
+
+
+def _propose_quasi(profiles: Sequence[Profile], text: Text) -> dict[str, ProposedColumn]:
+    """Those that cannot be read come back undecided, and the rest are chosen as if they were not there."""
+    traits, named = choose_quasi(profiles), {profile.cells.name: profile for profile in profiles}
+    tried = {
+        name: try_column(named[name].given("quasi", trait.reason, **trait.settings), text)
+        for name, trait in traits.items()
+    }
+    unread = {name: column for name, column in tried.items() if column.undecided}
+    return unread | _propose_quasi([named[name] for name in named if name not in unread], text) if unread else tried
+
+
+def _without_copies(columns: Sequence[ProposedColumn], profiles: Mapping[str, Profile]) -> list[ProposedColumn]:
+    hidden = [profiles[column.name] for column in columns if column.role not in (*TYPED_ROLES, "keep")]
+    doubted = {column.name for column in columns if column.undecided}
+    originals = [each for each in hidden if each.identifies != FREE_TEXT and each.cells.name not in doubted]
+    shown = [column for column in columns if column.role in ("facts", "sensitive", "keep") and not _is_moved(column)]
+    copies = {
+        name: profiles[name].undecided(f'It says the same as "{original}", which is not released as it is.')
+        for name, original in find_copies(originals, [profiles[column.name] for column in shown])
+    }
+    return [copies.get(column.name, column) for column in columns]
+
+
+def _note_traits(quasi: Sequence[Profile]) -> Iterator[str]:
+    kinds = {trait.kind for trait in map(find_trait, quasi) if trait}
+    lacking = ["age"] * kinds.isdisjoint(("age", "birth")) + ["sex"] * ("sex" not in kinds)
+    if not quasi:
+        yield (
+            "No quasi-identifier was found. Which columns hold what someone could know about a patient, such as age, "
+            "sex or postcode? Move them to quasi: no release is made until you do."
+        )
+    elif lacking:
+        yield f"No quasi-identifier gives the patient's {' or '.join(lacking)}. If a column does, move it to quasi."
 
 
 def _note_person(person: Profile | None, profiles: Sequence[Profile]) -> Iterator[str]:
@@ -80,13 +122,17 @@ def _is_moved(column: ProposedColumn) -> bool:
     return column.settings.get("action") == "days"
 
 
+def _is_date(column: ProposedColumn) -> bool:
+    return _is_moved(column) or column.settings.get("type") == "date"
+
+
 def _is_quasi_date(column: ProposedColumn) -> bool:
-    return column.role == "quasi" and column.settings.get("type") == "date"
+    return column.role == "quasi" and _is_date(column)
 
 
 def _days_tell_something(columns: Sequence[ProposedColumn], profiles: Mapping[str, Profile], people: pl.Series) -> bool:
     """A patient's only date is always day 0. Beside her birth it still gives her age, but without one she has none."""
-    moved = [column.name for column in columns if _is_moved(column)]
+    moved = [column.name for column in columns if _is_moved(column) and column.role != "quasi"]
     if not (events := [name for name in moved if not is_birth(name)]):
         return False
     dates = pl.concat(pl.DataFrame({"person": people, "date": profiles[name].cells}) for name in events)
@@ -100,8 +146,15 @@ def _days_tell_something(columns: Sequence[ProposedColumn], profiles: Mapping[st
 
 def _on_the_calendar(column: ProposedColumn, text: Text) -> ProposedColumn:
     reason = "Dates, with no others of the patient's to count days from. Each is broadened until k patients share it."
-    dated = try_column(replace(column, reason=reason, settings={"type": "date"}), text)
-    return column if dated.undecided else dated
+    column = column if column.role == "quasi" else replace(column, reason=reason)
+    dated = try_column(replace(column, settings={"type": "date"}), text)
+    return try_column(replace(column, settings={"type": "category"}), text) if dated.undecided else dated
+
+
+def _off_the_calendar(column: ProposedColumn, profile: Profile) -> ProposedColumn:
+    if column.role in ("identifier", "person", "quasi") or not names_a_period(profile):
+        return column
+    return profile.undecided("Named like a year, a month or a week, which would put the days back on the calendar.")
 
 
 def try_column(proposed: ProposedColumn, text: Text) -> ProposedColumn:
@@ -126,11 +179,24 @@ def try_column(proposed: ProposedColumn, text: Text) -> ProposedColumn:
     except BadInput as error:
         if settings.get("type") == "ordinal":
             return try_column(replace(proposed, settings={"type": "category"}), text)
+        if "format" not in settings and _is_date(proposed) and (spelling := _find_format(proposed.name, text)):
+            return try_column(replace(proposed, settings={**settings, "format": spelling}), text)
+        if proposed.role == "sensitive":  # As a fact, a code for missing does no harm.
+            return try_column(replace(proposed, role="facts", also_fact=False, settings={"type": "category"}), text)
         reason = f"{proposed.reason} But {error.problem} {error.remedy} Then move to {proposed.role}."
         return ProposedColumn(proposed.name, "identifier", reason, undecided=True)
     if "facts" in proposed.roles and may_be_codes(column):
         settings["truthful"] = True
     return replace(proposed, settings={"type": column.kind, **settings, **column.guessed})
+
+
+def _find_format(name: str, text: Text) -> str | None:
+    """Where day and month could be swapped, the table's other dates show the order, if they agree."""
+    found = set()
+    for cells in (cells for cells in text.cells if cells.name != name and holds_dates(Profile.of(cells, None))):
+        with suppress(BadInput):
+            found.add(read_column(cells, ColumnSpec(action="days"), text.origin)[0].guessed.get("format"))
+    return found.pop() if len(found := found - {None}) == 1 else None
 
 
 def _leave_out_what_gives_back(columns: list[ProposedColumn], text: Text, moved: bool) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cohortveil.proposal.signs import BIRTH, SEXES, Profile
+from cohortveil.proposal.signs import Profile
+from cohortveil.proposal.traits import find_trait
 
 _NAMED = (
-    r"^(patient|pat|pt|subject|subj|person|participant|member|client) ?(id|no|nr|nbr|num|number|key)?$"
-    r"|(patient|subject|person) ?(id|nbr)$|^(mrn|usubjid|pid|medical record (no|number)|nhs (no|number))$"
+    r"^(patient|subject|person|participant|member|client|respondent) ?(id|no|nbr|(sequence )?number|key|code)?$"
+    r"|(patient|subject|person) ?(id|nbr)$|^(mrn( number)?|medical record (no|number)|nhs (no|number))$"
 )
 _LOOSELY_NAMED = r"^(study|record) ?id$"
 _FEWEST_REPEATED = 10
@@ -22,11 +23,7 @@ def find_person(columns: Sequence[Profile]) -> tuple[Profile, str] | None:
         if named := [column for column in columns if column.named(pattern) and len(column.values) > 2]:
             return min(named, key=lambda column: len(column.values)), "Named like a patient's number."
     repeating = [column for column in columns if may_be_person(column)]
-    traits = [
-        column
-        for column in columns
-        if len(column.values) > 1 and (column.named(f"sex|gender|{BIRTH}") or column.mostly(SEXES))
-    ]
+    traits = [column for column in columns if len(column.values) > 1 and _never_changes(column)]
     steady = [column for column in repeating if traits and all(_fixes(column, trait) for trait in traits)]
     if steady:
         found = min(steady, key=lambda column: (not column.identifies, len(column.values)))
@@ -40,9 +37,14 @@ def may_be_person(column: Profile) -> bool:
     return (
         many
         and not column.cells.has_nulls()
+        and not column.coded
         and column.mostly(r"^[\w-]*\d[\w-]*$")
         and not column.mostly(r"^\d{4}-\d\d-\d\d")
     )
+
+
+def _never_changes(column: Profile) -> bool:
+    return (trait := find_trait(column)) is not None and trait.kind in ("sex", "birth") and trait.own
 
 
 def _fixes(column: Profile, trait: Profile) -> bool:

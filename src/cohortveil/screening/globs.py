@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from cohortveil.cohort import Table
-from cohortveil.proposal.signs import Profile, indirect_identifier
+from cohortveil.proposal.indirect import indirect_identifier
+from cohortveil.proposal.signs import Profile
 from cohortveil.runtime import parallel_map
 from cohortveil.spec import TablePlan
 from cohortveil.storage.cells import Cells

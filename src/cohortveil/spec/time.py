@@ -8,9 +8,9 @@ from pydantic import model_validator
 
 from cohortveil.spec.fields import Name
 from cohortveil.spec.settings import Settings
+from cohortveil.text.glossary import in_english
 
 TIME_ACTIONS = ("days", "shift")
-_BIRTH = re.compile(r"(?i)dob|birth|brth|born|naiss|geb|nasc|nacim")
 
 
 class Time(Settings):
@@ -31,4 +31,4 @@ class Time(Settings):
 
 def is_birth(name: str) -> bool:
     """Whether a column of dates is named as a birth, which is no event of the extract."""
-    return bool(_BIRTH.search(name))
+    return bool(re.search(r"\b(birth|born)\b", in_english(name)))

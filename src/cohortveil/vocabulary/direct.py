@@ -8,6 +8,8 @@ import re
 import polars as pl
 
 from cohortveil.cohort import Variable, name_words
+from cohortveil.cohort.dates import are_digit_dates
+from cohortveil.text.glossary import list_cells
 from cohortveil.text.notation import DATE_ANYWHERE, NUMBER_BLANKS
 from cohortveil.vocabulary.identifiers import (
     BIOMETRICS,
@@ -27,6 +29,8 @@ from cohortveil.vocabulary.identifiers import (
     URLS,
 )
 from cohortveil.vocabulary.names import COMMON_NAMES
+from cohortveil.vocabulary.systems import are_clinical_codes
+from cohortveil.vocabulary.topics import is_about, list_names
 
 ADDRESSES = "addresses or coordinates"
 MARKED = "an identifier, by its dictionary"
@@ -41,7 +45,7 @@ _BY_NAME = {
 _ABOUT = r"^(has|is|n|num|number of|any|facility|operating)\b|\b(type|status|count|flag|consent|confirmed|complete)$"
 _VOCABULARY = r"\b(code|codes|cd|ndc|icd|cpt|drg|loinc|snomed|rxnorm|atc)\b"
 _IN_WORDS = (NAMES, ADDRESSES, FREE_TEXT, EMAILS, URLS, BIOMETRICS, FACES)
-_FLAGS = [*NUMBER_BLANKS, "0", "1", "y", "n", "yes", "no", "true", "false"]
+_FLAGS = [*NUMBER_BLANKS, *list_cells("flag")]
 _SHORTEST = 7
 _SAMPLE = 200
 _FEWEST = 10
@@ -54,20 +58,25 @@ def direct_identifier(cells: pl.Series, variable: Variable | None = None) -> str
         return HIDDEN
     if variable and (variable.identifier or variable.free_text):
         return MARKED if variable.identifier else FREE_TEXT
-    words = " ".join(name_words(cells.name))
-    named = [kind for kind, pattern in _BY_NAME.items() if re.search(rf"\b({pattern})\b", words)]
-    numbered = bool(re.search(r"\b(id|nbr|key)$", words))
+    names = list_names(cells.name, variable)
+    telling = [words for words in (*names, " ".join(name_words(cells.name))) if not re.search(_ABOUT, words)]
+    named = [kind for kind, pattern in _BY_NAME.items() if any(re.search(rf"\b({pattern})\b", own) for own in telling)]
+    numbered = any(re.search(r"\b(id|nbr|key)$", words) for words in names)
     if not (named or numbered) and _is_plainly_harmless(cells):
         return None
     counts = cells.rename("cell").value_counts().lazy().with_columns(pl.col("cell").str.strip_chars())
     values, rows = counts.filter(~pl.col("cell").str.to_lowercase().is_in(_FLAGS)).collect().get_columns()
     if values.is_empty():
         return None
-    if not re.search(_ABOUT, words) and (kinds := [kind for kind in named if _bears_out(kind, values)]):
+    if kinds := [kind for kind in named if _bears_out(kind, values)]:
         return kinds[0]
+    if are_clinical_codes(values, names):
+        return None
     if numbered and len(values) >= _FEWEST and len(values) > rows.sum() / 2:
         return OTHER_NUMBERS
-    return _by_cells(values, rows, bool(re.search(_VOCABULARY, words)))
+    coded = any(re.search(_VOCABULARY, words) or is_about(words, "postcode", "clinical") for words in names)
+    kind, placed = _by_cells(values, rows, coded), any(is_about(words, "small_place") for words in names)
+    return None if placed and kind == NAMES else kind  # Places are named after people.
 
 
 def _is_plainly_harmless(cells: pl.Series) -> bool:
@@ -114,7 +123,7 @@ def _by_cells(values: pl.Series, rows: pl.Series, coded: bool) -> str | None:
         return OTHER_NUMBERS
     if share(r"^\(?-?\d{1,2}\.\d{3,}[,; ]+-?\d{1,3}\.\d{3,}\)?$") > 0.8:
         return ADDRESSES
-    if share(DATE_ANYWHERE) >= 0.5:
+    if share(DATE_ANYWHERE) >= 0.5 or are_digit_dates(values).sum() > 0.9 * len(values):
         return None
     if len(values) > total / 2 and max(share(FULL_NAME), share(r"^\p{Lu}[\p{Ll}'-]{2,}\d+$")) > 0.8:
         return NAMES

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from cohortveil.cohort import spaced_name
 from cohortveil.spec import ColumnSpec
 from cohortveil.text.notation import MONTH_NAME
 
@@ -95,8 +96,11 @@ def object_to_finding(filled: pl.Series, settings: ColumnSpec) -> str | None:
 
 def names_a_reading(name: str) -> bool:
     """Whether the whole name is that of a vital sign or a laboratory's result."""
-    words = [word for word in _split_name(name) if not _is_among(word, _QUALIFIERS)]
-    return bool(words) and all(_is_among(word, f"{_READINGS} platelet plt") for word in words)
+    for spelling in (name, "" if re.search(r"\d", name) else spaced_name(name)):
+        words = [word for word in _split_name(spelling) if not _is_among(word, _QUALIFIERS)]
+        if words and all(_is_among(word, f"{_READINGS} platelet plt") for word in words):
+            return True
+    return False
 
 
 def _speak_for_themselves(values: pl.Series, words: list[str]) -> bool:

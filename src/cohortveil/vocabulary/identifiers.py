@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from cohortveil.cohort import name_words
+from cohortveil.cohort import spaced_name
 
 KINDS = (
     NAMES := "names",
@@ -35,7 +35,8 @@ BY_NAME = {
     IP_ADDRESSES: r"ip|ipv",
     NAMES: r"^(name|first|last|maiden)$|initials"
     r"|(first|last|full|given|family|middle|maiden|patient|pt|sur|fore|[fl]) ?name"
-    r"|(contact|kin|mother|father|guardian|spouse|doctor|physician) ?name|name (first|last|given|family)",
+    r"|(contact|kin|mother|father|guardian|spouse|doctor|physician|person|subject) ?name"
+    r"|name (first|last|given|family)",
     PLACES: r"address|street|city|town|county|birthplace|precinct|tract|fips|lat|lon|lng|latitude|longitude",
     PHONES: r"phone|telephone|mobile|tel",
     FAXES: r"fax",
@@ -65,7 +66,7 @@ _MOSTLY_DISTINCT = 0.5
 
 def looks_like(cells: pl.Series, most: int | None = None) -> str | None:
     """One of `KINDS`, or `FREE_TEXT`. With `most`, about that many rows are read, and a stray sentence passes."""
-    words = " ".join(name_words(cells.name))
+    words = spaced_name(cells.name)
     if named := [kind for kind, pattern in BY_NAME.items() if re.search(rf"\b({pattern})\b", words)]:
         return named[0]
     filled = cells.gather_every(1 + len(cells) // most) if most else cells

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from cohortveil.cohort import Table, name_words, spaced_name
+from cohortveil.cohort import Table, name_words
 from cohortveil.spec import TablePlan, role_of
 from cohortveil.spec.safe_harbor import VOUCHED
 from cohortveil.text.notation import DATE_ANYWHERE, looks_blank
@@ -37,7 +37,8 @@ def filled_cells(table: Table, name: str) -> pl.Series:
 
 def recognize_cut(table: Table, cells: pl.Series) -> str | None:
     """The column's `contains`: as the spec gives it, or else "date", "zip" or "age" if it plainly holds those."""
-    settings, words, filled = table.plan.column(cells.name), spaced_name(cells.name), cells.drop_nulls()
+    settings, filled = table.plan.column(cells.name), cells.drop_nulls()
+    words = " ".join(name_words(cells.name))
     if settings.contains:
         return settings.contains
     if settings.kind == "date" or (filled.str.contains(DATE_ANYWHERE).any() and looks_like(filled) != FREE_TEXT):

@@ -8,6 +8,7 @@ import polars as pl
 
 from cohortveil.cohort import Column, Floats, Ints, Table, read_column
 from cohortveil.spec.time import is_birth
+from cohortveil.text.glossary import in_english
 
 _STARTS = re.compile(r"(?i)adm|visit|encounter|start|stdt|begin|arriv|service|index")
 _NEARLY_AS_FULL = 0.9
@@ -47,7 +48,7 @@ def order_events(days: Days) -> list[str]:
     earliest = np.fmin.reduce([days[name] for name in names])
     names.sort(key=lambda name: np.nanmean(days[name] - earliest))
     full = [name for name in names if filled[name] >= _NEARLY_AS_FULL * max(filled.values())]
-    lead = next(filter(_STARTS.search, full), full[0])
+    lead = next((name for name in full if _STARTS.search(in_english(name))), full[0])
     return [lead, *(name for name in names if name != lead)]
 
 

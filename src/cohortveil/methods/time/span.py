@@ -10,6 +10,7 @@ import numpy as np
 from cohortveil.cohort import Bools, Cohort, Floats
 from cohortveil.methods.time.events import Days, order_events
 from cohortveil.spec import FIRST
+from cohortveil.text.glossary import in_english
 
 _VISITS = re.compile(r"visit|encounter|admission|stay|episode")
 _STRAGGLERS, _MISSED = 0.01, 10
@@ -63,7 +64,9 @@ def find_span(cohort: Cohort, days: Mapping[str, Days]) -> Span:
         last = end if end is not None else int(every.max(initial=as_day(datetime.date.min)))
         return Span(as_day(datetime.date.min) if start is None else start, last, reach)
     parents = {link.parent for link in cohort.links if link.owned}
-    visits = max(events, key=lambda n: (bool(_VISITS.search(n)), n in parents, n != FIRST, cohort.tables[n].rows))
+    visits = max(
+        events, key=lambda n: (bool(_VISITS.search(in_english(n))), n in parents, n != FIRST, cohort.tables[n].rows)
+    )
     today = as_day(datetime.date.today())
     planned = today if np.nanmedian(days[visits][events[visits][0]]) <= today else np.inf  # Those were not recorded.
     known = {
