@@ -40,6 +40,7 @@ def choose_quasi(columns: Sequence[Profile]) -> dict[str, Trait]:
     chosen: dict[str, Trait] = {}
     for kind in {trait.kind for _, trait in found}:
         alike = [(column, trait) for column, trait in found if trait.kind == kind]
+        alike = [pair for pair in alike if pair[1].sure] or alike
         alike = [pair for pair in alike if pair[1].own] or alike
         full = [pair for pair in alike if 2 * len(pair[0].filled) > len(pair[0].cells)]
         if kind in _LESSER:  # Each further one costs the others much, and is covered as a fact.
@@ -61,7 +62,8 @@ def _of_dates(column: Profile) -> Iterator[Trait]:
     if column.about("birth"):
         yield Trait("birth", "Dates of birth, which others could know.", settings)
     elif not column.about("event") and not column.cells.has_nulls():
-        years = column.filled.str.extract(r"((?:19|20)\d\d)").cast(int).drop_nulls().sort()
+        ends = (column.filled.str.extract(end).drop_nulls() for end in (r"^((?:19|20)\d\d)", r"((?:19|20)\d\d)$"))
+        years = max(ends, key=len).cast(int).sort()
         if len(years) and years[len(years) * 19 // 20] - years[len(years) // 20] > _GENERATIONS:
             yield Trait("birth", "Dates that span generations, as births do.", settings, sure=False)
 
