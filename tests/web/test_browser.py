@@ -128,8 +128,10 @@ def test_diabetes_goes_from_upload_to_download_with_nothing_typed(shared, oracle
 
     original, released = oracle.read(data), oracle.read(tmp_path / "share/data.csv")
     quasi = ["race", "gender", "age"]
-    assert list(released[0]) == list(original[0])[2:] and len(released) == len(original)
+    assert list(released[0]) == list(original[0])[1:] and len(released) > 0.9 * len(original)
     for old, link in zip(original, read_rows(tmp_path / "private/rows.csv"), strict=True):
+        if not link["released_row"]:  # The longest histories are shortened.
+            continue
         new = released[int(link["released_row"]) - 1]
         assert new["readmitted"] == old["readmitted"] and new["medical_specialty"] in (
             old["medical_specialty"],
@@ -162,7 +164,8 @@ def test_every_page_works_by_keyboard_passes_axe_and_shows_markup_as_text(axe, p
     see(page, "Try it first")
     check("open", hostile=False)
     data = tmp_path / "visits.csv"
-    make_visits(400).drop("birth_date").rename({"emergency": HOSTILE}).write_csv(data)
+    visits = make_visits(400).drop("birth_date").rename({"emergency": HOSTILE})
+    visits.with_columns(visits["admitted"].cast(int) + 25_569).write_csv(data)  # As Excel counts days: undecided.
     with page.expect_file_chooser() as chooser:
         reach(page, page.get_by_label("Choose a file"))
         page.keyboard.press("Space")

@@ -128,8 +128,8 @@ def test_the_downloads_are_apart_and_the_spec_repeats_the_release(served, cli, t
     Path("visits.csv").write_text(TABLE)
     again = cli("release", "visits.csv", "--spec", "spec.toml", "--out", "again", "--json").json
     assert again["loss"] == made["loss"] and again["after"]["classes"] == made["after"]["classes"]
-    ours, theirs = (sorted(Path(name, "share/data.csv").read_text().splitlines()) for name in ("web", "again"))
-    assert ours == theirs
+    ours, theirs = (pl.read_csv(Path(name, "share/data.csv")).drop("patient_id") for name in ("web", "again"))
+    assert ours.sort(pl.all()).equals(theirs.sort(pl.all()))  # Each release has pseudonyms of its own.
 
 
 def test_an_undecided_column_is_released_only_by_name(served, tmp_path):
@@ -138,7 +138,10 @@ def test_an_undecided_column_is_released_only_by_name(served, tmp_path):
         served.unzip("share", tmp_path)
         return read_rows(tmp_path / "share/data.csv")[0]
 
-    assert served.state()["undecided"] == ["admitted"] and "admitted" not in released()
+    serials = demo.make_visits(150).drop("birth_date").with_columns(pl.col("admitted").cast(int) + 25_569)
+    assert served.run("open", {"visits.csv": serials.write_csv()})["undecided"] == ["admitted"]
+    assert "admitted" not in released()
+    served.run("open", {"visits.csv": TABLE})
     served.run("load", {"s.toml": f"{ROLES}[privacy]\nk = 3"}, spec="s.toml")
     assert "admitted" not in released()
     assert served.post("role", columns=["admitted"], role="keep")["undecided"] == ["postcode"]
