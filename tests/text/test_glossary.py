@@ -18,7 +18,9 @@ def test_names_are_put_into_english(english, names):
     assert {in_english(name) for name in names} == {english}
 
 
-@pytest.mark.parametrize("name", ["percentage", "dosage", "covid", "has data", "fall risk", "bp dia", "art start"])
+@pytest.mark.parametrize(
+    "name", ["percentage", "dosage", "valid", "resident", "has data", "fall risk", "bp dia", "art start"]
+)
 def test_english_is_left_alone(name):
     assert in_english(name) == name
 

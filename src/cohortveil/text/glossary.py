@@ -65,9 +65,11 @@ def _look_up(words: list[str]) -> Iterator[tuple[str, _Entry]]:
 
 
 def _unglue(word: str) -> tuple[str, ...]:
-    if (parts := _cover(word)) and (not parts[1:] or max(map(len, parts)) > 2):
+    entries, parts = _list_entries(), _cover(word) or ()
+    found = [entries[part] for part in parts]
+    meant = any(entry.foreign and not entry.doubtful for entry in found) or not any(entry.doubtful for entry in found)
+    if len(parts) == 1 or (meant and any(len(part) > 2 for part in parts)):
         return parts
-    entries = _list_entries()
     for cut in range(1, len(word)):
         if f"-{word[cut:]}" in entries:
             return (*_unglue(word[:cut]), f"-{word[cut:]}")
