@@ -6,15 +6,16 @@ import pytest
 import xlsxwriter
 
 import cohortveil
-from cohortveil import BadInput
+from cohortveil import BadInput, RuleNotMet
 from cohortveil.folder import copies
 from cohortveil.folder.manifest import make_manifest
 from cohortveil.releases import share
+from cohortveil.spec.output import LIBRARY_NAMES
 from cohortveil.storage.cells import Cells
 
 from helpers.support import read_rows, table
 
-FORMATS = ["parquet", "xlsx", "sav", "dta"]
+FORMATS = ["parquet", "xlsx", "sav", "dta", "xpt"]
 ODD = [
     "=1+1",
     "@x",
@@ -61,9 +62,9 @@ def test_a_copy_holds_the_checked_table(tmp_path, kind):
         found = pl.read_excel(file, schema_overrides={"nulls": pl.String}, drop_empty_cols=False)
         assert b"<f>" not in zipfile.ZipFile(file).read("xl/worksheets/sheet1.xml")
     else:
-        read = getattr(pyreadstat, f"read_{kind}", None)
+        read = getattr(pyreadstat, f"read_{LIBRARY_NAMES.get(kind)}", None)
         found = read(file, output_format="polars")[0] if read else pl.read_parquet(file)
-    found, stats = found.sort("row"), kind in ("sav", "dta")
+    found, stats = found.sort("row"), kind in LIBRARY_NAMES
     assert found.columns[-2] == ("Bad_name" if stats else "=Bad name")
     assert found["text"].fill_null("").to_list() == [cell.rstrip(" ") if stats else cell for cell in ODD]
     assert found["zip", "dose", "digits"].equals(frame["zip", "dose", "digits"])
@@ -73,11 +74,34 @@ def test_a_copy_holds_the_checked_table(tmp_path, kind):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_rows_of_blanks_and_the_second_file_of_an_anatomy_are_copied(tmp_path, kind):
     frame = table("a: _ / _ / _ / x / x")
-    for seed in range(3):
+    for seed in range(3 * (kind != "xpt")):
         assert cohortveil.release(frame, spec_of(frame), tmp_path / f"{seed}", formats=kind, seed=seed, report=False)
     spec = {"roles": {"quasi": "a", "sensitive": "dx"}, "privacy": {"l": 2}, "method": {"name": "anatomy"}}
     cohortveil.release(table("a,dx: 1,x / 2,y"), spec | {"output": {"formats": kind}}, tmp_path / "out", report=False)
     assert (tmp_path / f"out/share/sensitive.{kind}").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "cell", "version"),
+    [
+        ("dm", "ARMCD", "x" * 200, 5),
+        ("dm", "ARM_NAMES", "x", 8),
+        ("dm", "ARM", "é" * 101, 8),
+        ("diagnoses", "A", "x", 8),
+    ],
+)
+def test_xpt_is_version_5_where_the_table_fits_and_has_its_name(tmp_path, name, column, cell, version):
+    frame = pl.DataFrame({"AGE": [40, 40], column: [cell] * 2})
+    cohortveil.release({name: frame}, spec_of(frame, table=name), tmp_path / "out", formats="xpt", report=False)
+    found, facts = pyreadstat.read_xport(file := tmp_path / f"out/share/{name}.xpt", output_format="polars")
+    assert (facts.table_name, found.rows()) == (name.upper(), frame.rows())
+    assert file.read_bytes()[20:27] == (b"LIBRARY" if version == 5 else b"LIBV8  ")
+
+
+def test_xpt_is_refused_where_it_would_take_the_last_rows_for_padding(tmp_path):
+    frame = table("a: " + "_ / " * 40 + "x / x")
+    with pytest.raises(RuleNotMet, match="That format cannot hold"):
+        cohortveil.release(frame, spec_of(frame), tmp_path / "out", formats="xpt", seed=0, report=False)
 
 
 DATA, SPEC = "age,zip\n40,01\n40,02\n", 'roles = {quasi = ["age"], keep = ["zip"]}\nprivacy.k = 2\n'

@@ -22,7 +22,7 @@ from cohortveil.sources.source import Source
 from cohortveil.spec import FIRST, MethodSpec, Plan, Sections, TablePlan, role_of
 from cohortveil.storage.cells import Cells
 
-_OF_THE_METHOD = ("roles", "columns", "privacy", "context", "time", "release", "method", "task")
+_OF_THE_METHOD = ("table", "roles", "columns", "privacy", "context", "time", "release", "method", "task")
 
 
 def plan_method(opened: Opened) -> Plan:

@@ -12,7 +12,7 @@ from cohortveil.check.read import unreadable
 from cohortveil.check.results import Check
 from cohortveil.runtime import RuleNotMet, import_extra
 from cohortveil.runtime.errors import hiding_library_errors
-from cohortveil.spec.output import PLAIN_NUMBER, STATISTICS_FORMATS, Output, copy_of, name_in
+from cohortveil.spec.output import LIBRARY_NAMES, PLAIN_NUMBER, STATISTICS_FORMATS, Output, copy_of, name_in
 from cohortveil.storage.blocks import Read, whole
 from cohortveil.storage.cells import Cells
 from cohortveil.text.notation import as_before_defusing
@@ -48,7 +48,7 @@ def _parse(written: bytes, kind: str, name: str, rows: int) -> pl.DataFrame:
             return pl.read_parquet(written)
         if kind == "xlsx":
             return _sheet(written, name, rows)
-        read = getattr(import_extra("pyreadstat", "stats-files", name), f"read_{kind}")
+        read = getattr(import_extra("pyreadstat", "stats-files", name), f"read_{LIBRARY_NAMES[kind]}")
         values: dict[str, Any] = read(io.BytesIO(written), output_format="dict")[0]
         return pl.DataFrame([pl.Series(column, list(cells), strict=False) for column, cells in values.items()])
 

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -92,7 +93,8 @@ def _exit_status(work: Callable[[], int | None], arguments: Sequence[str]) -> in
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _INTERRUPTED
     except CycloptsError as error:
-        failure: CohortveilError = BadInput(str(error), remedy="See cohortveil --help.")
+        words = re.sub(r"(?s)(?<=://).*", "...", str(error))  # An address may hold a password.
+        failure: CohortveilError = BadInput(words, remedy="See cohortveil --help.")
     except SystemExit:
         raise
     except BaseException as error:  # A panic in polars is not an Exception.

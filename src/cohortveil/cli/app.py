@@ -16,7 +16,15 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-Data = Annotated[Path, Parameter(help="The table: CSV, Excel, Parquet, SAS, SPSS or Stata; plain, gzip or zip.")]
+# Not a Path, which would lose one of the slashes of postgresql://.
+Data = Annotated[
+    str,
+    Parameter(
+        help="A table (CSV, Excel, Parquet, SAS, SPSS or Stata); a folder, zip file or workbook of tables; "
+        "an SQLite or DuckDB file; or a postgresql:// address."
+    ),
+]
+Original = Annotated[str, Parameter(help="The table or the extract that it was made from.")]
 SpecFile = Annotated[Path, Parameter(help="The TOML file with each column's role and the privacy rule.")]
 Json = Annotated[bool, Parameter(help="Print one JSON object and nothing else.")]
 Force = Annotated[bool, Parameter(help="Replace the folder if it exists.")]

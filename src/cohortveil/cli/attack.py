@@ -10,7 +10,7 @@ import cohortveil
 from cohortveil.attacks import findings
 from cohortveil.attacks.results import TARGETS, Attacks
 from cohortveil.cli import show
-from cohortveil.cli.app import Json, app
+from cohortveil.cli.app import Json, Original, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.folder.layout import ATTACK_REPORT
 
@@ -20,8 +20,8 @@ def attack(
     folder: Annotated[Path, Parameter(help="A folder that release wrote, with its private/.")],
     /,
     *,
-    original: Annotated[Path, Parameter(help="The table that it was made from.")],
-    control: Annotated[Path | None, Parameter(help="Patients of the same kind who were never in the input.")] = None,
+    original: Original,
+    control: Annotated[str | None, Parameter(help="Patients of the same kind who were never in the input.")] = None,
     known: Annotated[
         tuple[str, ...],
         Parameter(

@@ -34,7 +34,7 @@ def compare(
     show.result(found, json, _describe(found, data, out), found.notes)
 
 
-def _describe(found: "cohortveil.Comparison", data: Path, out: Path) -> Iterator[str]:
+def _describe(found: "cohortveil.Comparison", data: str, out: Path) -> Iterator[str]:
     yield f"Compared {len(found.candidates):,} data sets. {found.reason}"
     yield from (f"  - {finding}" for finding in found.findings)
     if found.design and found.design.sampled:
@@ -45,4 +45,5 @@ def _describe(found: "cohortveil.Comparison", data: Path, out: Path) -> Iterator
     yield ""
     yield f"The report is {out / COMPARISON_REPORT}. Nothing was released."
     if found.recommended:
-        yield f"Next: cohortveil release {data} --spec {out / RECOMMENDED} --out FOLDER"
+        given = "ADDRESS" if "://" in data else data  # It may hold a password.
+        yield f"Next: cohortveil release {given} --spec {out / RECOMMENDED} --out FOLDER"

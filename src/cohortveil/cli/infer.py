@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import cohortveil
 from cohortveil.cli import show
-from cohortveil.cli.app import Json, app
+from cohortveil.cli.app import Json, Original, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.consent.results import Inference
 from cohortveil.text.words import percent
@@ -19,7 +19,7 @@ def infer(
     folder: Annotated[Path, Parameter(help="A k-anonymous or anatomy release.")],
     /,
     *,
-    original: Annotated[Path, Parameter(help="The table that it was made from.")],
+    original: Original,
     knowledge: Annotated[Path | None, Parameter(help="A TOML file of what the attacker knows.")] = None,
     column: Annotated[str | None, Parameter(help="The sensitive column, if there are several.")] = None,
     out: Annotated[Path | None, Parameter(help="Write each row's figures as CSV, for the steward alone.")] = None,

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import cohortveil
 from cohortveil.cli import show
-from cohortveil.cli.app import Json, app
+from cohortveil.cli.app import Data, Json, app
 from cohortveil.cli.progress import progress_bar
 from cohortveil.proposal.results import Proposal
 from cohortveil.runtime import quoted
@@ -24,7 +24,7 @@ _SHOWN = {
 
 @app.command(sort_key=0.5)
 def init(
-    data: Annotated[Path, Parameter(help="The table, in any format that release reads.")],
+    data: Data,
     /,
     *,
     out: Annotated[Path | None, Parameter(help="The spec to write; without it, the spec is printed.")] = None,

@@ -27,7 +27,7 @@ def release(
     force: Force = False,
     no_report: Annotated[bool, Parameter(help="Leave out report.html.")] = False,
     format: Annotated[
-        list[str] | None, Parameter(help="Also write parquet, xlsx, sav or dta. May be repeated.")
+        list[str] | None, Parameter(help="Also write parquet, xlsx, sav, dta or xpt. May be repeated.")
     ] = None,
     register: Annotated[Path | None, Parameter(help="A file that records releases and finds overlaps.")] = None,
     seed: Seed = None,

@@ -1,4 +1,4 @@
-"""Writes a released table again as Parquet, Excel, SPSS or Stata. Only the checker vouches for the result."""
+"""Writes a released table again as Parquet, Excel, SPSS, Stata or SAS. Only the checker vouches for the result."""
 
 import io
 import shutil
@@ -15,7 +15,7 @@ from cohortveil.cohort.kinds import named_as_codes
 from cohortveil.runtime import BadInput, import_extra, require_room
 from cohortveil.runtime.cleanup import after_abort
 from cohortveil.spec import ColumnSpec, TablePlan
-from cohortveil.spec.output import PLAIN_NUMBER, STATISTICS_FORMATS, name_in
+from cohortveil.spec.output import LIBRARY_NAMES, PLAIN_NUMBER, STATISTICS_FORMATS, name_in
 from cohortveil.storage.cells import Cells
 
 _DIGITS = 15
@@ -36,8 +36,11 @@ _LIMITS = {
     "xlsx": _Limits(1_048_575, 16_384, 32_767, 32_767),
     "sav": _Limits(2**31 - 1, 2**31 - 1, 64, 32_767),
     "dta": _Limits(2**31 - 1, 32_767, 32, 2_045),
+    "xpt": _Limits(2**31 - 1, 9_999, 32, 32_767),
 }
-_BYTES_A_CELL = {"xlsx": 150, "sav": 50, "dta": 50}  # At the least, while a copy is written and read back.
+_BYTES_A_CELL = {"xlsx": 150, "sav": 50, "dta": 50, "xpt": 50}
+"""At the least, while a copy is written and read back."""
+_NAME_IN_XPT_5, _CELL_IN_XPT_5, _LABEL_IN_XPT = 8, 200, 40
 
 
 def require_fit(cells: Cells, formats: Sequence[str], origin: Origin) -> None:
@@ -56,19 +59,21 @@ def require_fit(cells: Cells, formats: Sequence[str], origin: Origin) -> None:
             name, where, rename = name_in(kind, column.name), origin.locate(column.name), f"Rename it, or {without}."
             if len(name) > limits.name:
                 raise BadInput(f"a name in .{kind} has at most {limits.name:,} characters.", where=where, remedy=rename)
-            if (other := taken.setdefault(name.lower() if kind == "sav" else name, column.name)) != column.name:
+            if (
+                other := taken.setdefault(name.lower() if kind in ("sav", "xpt") else name, column.name)
+            ) != column.name:
                 raise BadInput(f'in .{kind} it would have the name of "{other}".', where=where, remedy=rename)
             problem = f"longer than the {limits.cell:,} bytes of a cell in .{kind}."
             origin.refuse_any(column.str.len_bytes() > limits.cell, problem, f"Shorten it, or {without}.")
 
 
-def to_copy(cells: pl.DataFrame, kind: str, plan: TablePlan) -> bytes:
-    """`cells` are text, with no apostrophe added."""
+def to_copy(cells: pl.DataFrame, kind: str, plan: TablePlan, file: str) -> bytes:
+    """`cells` are the text of the CSV `file`, with no apostrophe added."""
     typed = pl.DataFrame([_type_column(column, plan.column(column.name), kind) for column in cells])
     if kind == "xlsx":
         return _workbook(typed)
     if kind in STATISTICS_FORMATS:
-        return _statistics_file(typed, kind)
+        return _statistics_file(typed, kind, Path(file).stem)
     buffer = io.BytesIO()
     typed.with_columns(pl.col(pl.String).replace("", None)).write_parquet(buffer)
     return buffer.getvalue()
@@ -111,16 +116,26 @@ def _workbook(cells: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def _statistics_file(cells: pl.DataFrame, kind: str) -> bytes:
+def _statistics_file(cells: pl.DataFrame, kind: str, table: str) -> bytes:
     """A column that had to be renamed has its name as its label."""
     names = {name: name_in(kind, name) for name in cells.columns}
-    labels = {new: old.encode()[:_LONGEST_LABEL].decode(errors="ignore") for old, new in names.items() if new != old}
+    longest = _LABEL_IN_XPT if kind == "xpt" else _LONGEST_LABEL
+    labels = {new: old.encode()[:longest].decode(errors="ignore") for old, new in names.items() if new != old}
     cells = cells.rename(names).with_columns(
         pl.col(pl.Int64).cast(pl.Float64), pl.col(pl.String).str.strip_chars_end(" ")
     )
-    write = getattr(import_extra("pyreadstat", "stats-files", f'the format "{kind}"'), f"write_{kind}")
+    write = getattr(import_extra("pyreadstat", "stats-files", f'the format "{kind}"'), f"write_{LIBRARY_NAMES[kind]}")
     with tempfile.TemporaryDirectory() as folder:  # The library writes only to a path.
         after_abort(partial(shutil.rmtree, folder, ignore_errors=True))
-        path, version = Path(folder) / f"copy.{kind}", {"version": _STATA} if kind == "dta" else {}
-        write(cells, str(path), column_labels=labels, **version)
+        write(cells, str(path := Path(folder) / f"copy.{kind}"), column_labels=labels, **_options(cells, kind, table))
         return path.read_bytes()
+
+
+def _options(cells: pl.DataFrame, kind: str, table: str) -> dict[str, int | str]:
+    """Regulators ask for version 5 of SAS's transport format, so it is written wherever the table fits it."""
+    if kind != "xpt":
+        return {"version": _STATA} if kind == "dta" else {}
+    member = name_in(kind, table).upper()[: _LIMITS[kind].name]
+    long_cells = any((column.str.len_bytes() > _CELL_IN_XPT_5).any() for column in cells.select(pl.col(pl.String)))
+    fits = not long_cells and max(map(len, (member, *cells.columns))) <= _NAME_IN_XPT_5
+    return {"table_name": member, "file_format_version": 5 if fits else 8}

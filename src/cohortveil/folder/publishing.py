@@ -11,6 +11,7 @@ from cohortveil.folder.layout import COMPARISON_MANIFEST
 from cohortveil.folder.manifest import edition, read_hashes
 from cohortveil.folder.unfinished import Unfinished, recover, replacing
 from cohortveil.runtime import BadInput, Record
+from cohortveil.sources.postgres import is_address
 from cohortveil.spec.sections import spec_path
 from cohortveil.spec.spec import Spec, list_files
 from cohortveil.storage.blocks import Content
@@ -72,7 +73,7 @@ def _edition_at(target: Path) -> dict[str, str]:
 
 
 def files_read(data: Any, spec: Spec) -> list[Path | None]:
-    given = local_path(data) if isinstance(data, str | os.PathLike) else None
+    given = local_path(data) if isinstance(data, str | os.PathLike) and not is_address(data) else None
     return [given, spec_path(spec), *list_files(spec).values()]
 
 

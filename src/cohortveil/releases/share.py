@@ -46,7 +46,8 @@ def write_shared(table: Table, recoding: Recoding, rows: Ints) -> tuple[dict[str
         written = written.mapped(as_before_defusing) if output.apostrophe else written
         require_fit(written, output.formats, Origin.of_rows(name, table.origin.input))
         frame = written.frame()
-        files |= {copy_of(name, kind): to_copy(frame, kind, guarantee.plan_written(plan)) for kind in output.formats}
+        for kind in output.formats:
+            files[copy_of(name, kind)] = to_copy(frame, kind, guarantee.plan_written(plan), name)
     if hidden := plan.roles.sensitive_facts:
         files[file_of(plan.name, BROADENED)] = json.dumps(
             {name: _list_broadened(table, name, recoding) for name in hidden}

@@ -88,7 +88,7 @@ def _copies(formats: Sequence[str]) -> Iterator[str]:
     if formats:
         yield f"Each CSV file is also here as {listed([f'`.{kind}`' for kind in formats])}, with no apostrophe added."
     if set(formats) & set(STATISTICS_FORMATS):
-        yield "Where SPSS or Stata forbids a column's name, it is respelt there, and its label has the name."
+        yield "Where SPSS, Stata or SAS forbids a column's name, it is respelt there, and its label has the name."
 
 
 def _columns(table: Described, files: Mapping[str, str]) -> Iterator[str]:

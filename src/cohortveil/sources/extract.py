@@ -1,6 +1,7 @@
 """Opens a whole extract: a folder, zip file or workbook of tables, a database, or a dict of frames."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -10,17 +11,23 @@ from typing import Any
 from cohortveil.runtime import BadInput
 from cohortveil.sources.archives import list_members
 from cohortveil.sources.catalogue import Extract, Reference
+from cohortveil.sources.duckdb import open_duckdb
 from cohortveil.sources.formats import read_file
 from cohortveil.sources.frames import read_frame
 from cohortveil.sources.listing import has_only_parquet, is_litter, is_one_table, list_folder, name_tables
 from cohortveil.sources.located import Located, with_digest
+from cohortveil.sources.other_files import DUCKDB, SQLITE
+from cohortveil.sources.postgres import is_address, open_postgres
+from cohortveil.sources.sqlite import open_sqlite
 from cohortveil.sources.text import Text
 from cohortveil.sources.workbooks import WORKBOOK, list_sheets
 from cohortveil.spec import Input
-from cohortveil.storage.blocks import start_of
 from cohortveil.storage.files import local_path, opened, read_bytes
 
 __all__ = ["Extract", "Reference", "open_extract", "open_for"]
+
+_DATABASES = {SQLITE: open_sqlite, DUCKDB: open_duckdb}
+_TELLING_BYTES = 16
 
 
 @contextmanager
@@ -46,13 +53,17 @@ def open_for(data: Any, table: str | None, settings: Input) -> AbstractContextMa
 
 def _path_of(data: Any) -> Path | None:
     """A pipe has none: a look at its start would take that from its reader."""
-    path = local_path(data) if isinstance(data, str | os.PathLike) else None
+    path = local_path(data) if isinstance(data, str | os.PathLike) and not is_address(data) else None
     return path if path and (os.path.isdir(path) or os.path.isfile(path)) else None  # noqa: PTH112, PTH113
 
 
-def _is_packed(path: Path) -> bool:
+def _start(path: Path) -> bytes:
     with opened(path) as file:
-        return start_of(file).startswith(WORKBOOK)
+        return file.read(_TELLING_BYTES)
+
+
+def _is_packed(path: Path) -> bool:
+    return _start(path).startswith(WORKBOOK)
 
 
 def _is_single(path: Path) -> bool:
@@ -68,12 +79,20 @@ def _is_single(path: Path) -> bool:
 def _open(data: Any) -> Iterator[Extract | None]:
     if isinstance(data, Mapping):
         yield Extract("the dict of frames", {_frame_name(key): _locate_frame(key, own) for key, own in data.items()})
+    elif is_address(data):
+        with open_postgres(data) as extract:
+            yield extract
     elif (path := _path_of(data)) is None:
         yield None
     elif path.is_dir():
         yield Extract(str(path), list_folder(path))
+    elif _is_packed(path):
+        yield Extract(str(path), _list_packed(path))
     else:
-        yield Extract(str(path), _list_packed(path)) if _is_packed(path) else None
+        start = _start(path)
+        opener = next((opener for mark, opener in _DATABASES.items() if re.match(mark, start)), None)
+        with opener(path) if opener else nullcontext() as extract:
+            yield extract
 
 
 def _list_packed(path: Path) -> dict[str, Located]:

@@ -64,12 +64,12 @@ def _from_pandas(column: Any) -> pl.Series:
 def _write_cell(cell: Any) -> str:
     if isinstance(cell, timedelta):
         return write_clock(cell // timedelta(microseconds=1))
-    if isinstance(cell, bytes) and (text := _read_bytes(cell)) is not None:
+    if isinstance(cell, bytes) and (text := read_bytes_as_text(cell)) is not None:
         return text
     return str(cell.replace(tzinfo=None) if isinstance(cell, datetime | time) else cell)
 
 
-def _read_bytes(cell: bytes) -> str | None:
+def read_bytes_as_text(cell: bytes) -> str | None:
     """Some writers do not mark their text as text, and a UUID is stored as sixteen bytes."""
     text = cell.decode(errors="replace")
     if not re.search(r"[\0-\x08\x0e-\x1f\ufffd]", text):
@@ -99,7 +99,7 @@ def as_text(column: pl.Series, where: str, plain: bool) -> pl.Series:
     elif column.dtype == pl.Duration:
         text = write_durations(column.dt.total_microseconds())
     elif column.dtype == pl.Binary:
-        text = pl.Series(column.name, [_read_bytes(cell or b"") for cell in column], pl.String)
+        text = pl.Series(column.name, [read_bytes_as_text(cell or b"") for cell in column], pl.String)
         if text.has_nulls():
             raise _other_type(where)
     elif column.dtype.is_nested() or isinstance(column.dtype, pl.Object | pl.BaseExtension):

@@ -16,7 +16,7 @@ _LITTER = re.compile(
     r"|(licen[cs]e|read[ _-]?me|copying|notice|change(log|s)|(sha\d*|md5|check)sums?)(\.(txt|text))?"
     r"|(.*data[ _-]?)?dictionary([ _-].*)?\.csv"
     r"|.*(\.(toml|md|rst|pdf|docx?|pptx?|rtf|html?|xml|xslt?|css|js|json|ya?ml|png|jpe?g|gif|svg|sql|py|ipynb|r|rmd"
-    r"|sas|sas7bcat|do|sps|sh|log|bak|lock|crc|md5|sha256)|~)"
+    r"|sas|sas7bcat|do|sps|sh|log|bak|lock|crc|md5|sha256|wal)|~|-(wal|shm|journal))"
 )
 _ENDING = re.compile(r"(?i)(\.(snappy|zstd))?(\.[a-z][a-z0-9]{1,7})?(\.(gz|zip))?$")
 _PART = re.compile(r"(?i)[^=]+=.*|(part|data|chunk)[-_.]?\d.*\.parquet|part-\d.*|\d{6}_\d+")

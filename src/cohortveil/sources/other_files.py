@@ -20,8 +20,6 @@ _SIGNATURES = {
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP",
     "a DICOM image": rb".{128}DICM[\0\x02\x08]\0",
     "a recording or an image": rb"RIFF.{4}(WAVE|AVI )|\0{3}.ftyp|ID3[\x02-\x04]|OggS\0",
-    "an SQLite database": rb"SQLite format 3\0",
-    "a DuckDB database": rb".{8}DUCK.\0{3}",
     "an Access database": rb"\0\x01\0\0Standard (Jet|ACE) DB",
     "a database's dump": rb"PGDMP[\0-\x08]",
     "an Arrow or Feather file": rb"ARROW1\0|FEA1\0",
@@ -32,6 +30,8 @@ _SIGNATURES = {
     "an SPSS portable file": rb".{40}ASCII SPSS PORT FILE",
     "a program": rb"\x7fELF|MZ\x90\0",
 }
+SQLITE, DUCKDB = rb"SQLite format 3\0", rb"(?s).{8}DUCK..\0{2}"
+_DATABASES = {"an SQLite database": SQLITE, "a DuckDB database": DUCKDB}
 _ARCHIVES = rb"BZh\d1AY&SY|\xfd7zXZ\0|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]"
 _MARKUP = {
     "a web page (HTML)": r"(?i)(<[?!][^>]*>\s*)*<(!doctype html|html|head|body|table|meta|div|p|h1)\b[^>]*>(?![,;|])",
@@ -80,6 +80,8 @@ def refuse_other_file(start: bytes, name: str) -> None:
     """For a file that would otherwise be read as CSV."""
     if kind := next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None):
         raise not_a_table(name, kind)
+    if kind := next((kind for kind, mark in _DATABASES.items() if re.match(mark, start, re.DOTALL)), None):
+        raise not_a_table(name, kind, "A database is read only as the command's own data, unpacked and by itself.")
     if re.match(_ARCHIVES, start, re.DOTALL):
         raise not_a_table(name, "an archive", _UNPACK)
 

@@ -43,10 +43,14 @@ from cohortveil.utility.falsified import find_falsified
 from cohortveil.utility.survey import survey_measures
 
 
-def assess(data: Any, spec: Spec, master: str | None) -> Assessment:
-    plan = support.plan_supported(spec, support.ASSESS)
+def _refuse_url(data: Any) -> None:
     if isinstance(data, str | os.PathLike):
         local_path(data)
+
+
+def assess(data: Any, spec: Spec, master: str | None) -> Assessment:
+    plan = support.plan_supported(spec, support.ASSESS)
+    _refuse_url(data)
     with job(data, master) as running:
         announce("Reading the table")
         table = outline.read_table(running, data, plan)
@@ -62,6 +66,7 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
     support.require_method(spec, method, options)
     plan = support.plan_supported(spec, support.RELEASE)
     support.require_key(plan, key := Key.of(plan))
+    _refuse_url(data)
     with job(data, master) as running, building(to) as folder:
         announce("Reading the table")
         table = outline.read_table(running, data, plan)

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, BeforeValidator
 
 from cohortveil.spec.settings import Settings
 
-Format = Literal["csv", "parquet", "xlsx", "sav", "dta"]
-STATISTICS_FORMATS = ("sav", "dta")
+Format = Literal["csv", "parquet", "xlsx", "sav", "dta", "xpt"]
+STATISTICS_FORMATS = ("sav", "dta", "xpt")
 """They restrict a column's name, and keep no space at the end of a cell."""
 
 PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
@@ -17,7 +17,10 @@ PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 _RESERVED = {
     "sav": r"(?i:all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with)",
     "dta": r"byte|double|float|if|in|int|long|str\d+|strL|using|with",
+    "xpt": "",
 }
+LIBRARY_NAMES = {"sav": "sav", "dta": "dta", "xpt": "xport"}
+"""What pyreadstat calls each."""
 
 
 class Output(Settings):

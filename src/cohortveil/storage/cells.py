@@ -106,6 +106,10 @@ class Cells(Record):
     def with_columns(self, columns: Iterable[pl.Series]) -> "Cells":
         return Cells({**self._columns, **{column.name: _hold(column) for column in columns}}, self.height)
 
+    def with_cells(self, other: "Cells") -> "Cells":
+        """With the columns of another of the same height, none of which is read."""
+        return Cells({**self._columns, **other._columns}, self.height)
+
     def mapped(self, change: Callable[[pl.Series], pl.Series]) -> "Cells":
         """With every cell changed as it is read. No cell's change may depend on another's."""
 

@@ -17,6 +17,7 @@ DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 # A Path turns s3://bucket into s3:/bucket. One letter before the colon is a Windows drive.
 _SCHEME = re.compile(r"(?<![^/\\])[^/\\]{2,}:(?![^/\\])")
+_LOGIN = re.compile(r"(?i)(^|[\s;])(password|pwd) ?=")
 
 
 def local_path(name: PathLike) -> Path:
@@ -24,6 +25,8 @@ def local_path(name: PathLike) -> Path:
     text = str(name)
     if "\0" in text:
         raise BadInput("not a file's name.", where=ascii(text), remedy="Check the path.")
+    if _LOGIN.search(text) and not os.path.lexists(text):
+        raise BadInput("A path holds a password.", remedy="Give a database as postgresql://USER@HOST:PORT/DATABASE.")
     for scheme in _SCHEME.finditer(text):
         if not scheme.start() or not os.path.lexists(text[: scheme.end()]):
             raise BadInput(
