@@ -9,7 +9,7 @@ from cohortveil.runtime import CohortveilError
 from cohortveil.spec.columns import ColumnSpec
 from cohortveil.spec.fields import FIRST, file_stem
 from cohortveil.spec.privacy import Privacy
-from cohortveil.spec.sections import MethodSpec, Sections, beside_spec, locate, spec_path, with_path
+from cohortveil.spec.sections import MethodSpec, Sections, Through, beside_spec, locate, spec_path, with_path
 from cohortveil.spec.spec import LinkedTable, Spec
 from cohortveil.spec.task import Task
 from cohortveil.spec.time import is_birth
@@ -25,10 +25,13 @@ class TablePlan(Sections):
     file: str | None = None
     """None for a table of the data that a command is given."""
     drop_unmatched: bool = False
+    through: Through | None = None
     join_keys: tuple[str, ...] = ()
     """The columns by which it joins the cohort's other tables, the person first. With no other table there is none."""
     whole_patients: bool = False
     """Whether the promise on facts is about all that a patient has, in every table, and not about one row."""
+    shifts: bool = False
+    """Whether any table of its cohort has shifted dates."""
 
     @property
     def is_linked(self) -> bool:
@@ -133,11 +136,17 @@ class Plan:
         table, _, column = named.partition(".")
         return (table, column) if column and table in self.tables else (FIRST, named)
 
+    def list_events(self) -> list[tuple[str, str]]:
+        """The tables and columns of moved dates, but for births. One under quasi may be a birth by any name."""
+        dates = [(own, name) for own in self.tables.values() for name in own.dates if not is_birth(name)]
+        return [
+            (own.name, name) for own, name in [each for each in dates if each[1] not in each[0].roles.quasi] or dates
+        ]
+
     def list_anchoring(self) -> list[tuple[str, str]]:
-        """The tables and columns whose earliest date is a patient's anchor: the one that is named, or her events."""
-        facts = [(own.name, name) for own in self.tables.values() for name in own.dated_facts]
-        dates = facts or [(own.name, name) for own in self.tables.values() for name in own.dates]
-        return [self.anchor] if self.anchor else [each for each in dates if not is_birth(each[1])] or dates
+        """Those whose earliest date is a patient's anchor: the one that is named, or her events."""
+        dates = [(own.name, name) for own in self.tables.values() for name in own.dated_facts or own.dates]
+        return [self.anchor] if self.anchor else self.list_events() or dates
 
     def with_first(self, first: TablePlan) -> Self:
         return replace(self, tables={**self.tables, FIRST: first})
@@ -162,6 +171,7 @@ class Plan:
                 method=table.method if table.roles.quasi and not table.whole_patients else None,
                 input=table.input,
                 drop_unmatched=table.drop_unmatched,
+                through=table.through,
             )
             for name, table in self.tables.items()
             if table.is_linked
@@ -209,8 +219,11 @@ def _plan_linked(first: TablePlan, name: str, table: LinkedTable) -> TablePlan:
         file=table.file,
         table=table.table,
         drop_unmatched=table.drop_unmatched,
+        through=table.through,
         roles=table.roles.replace(person=own),
-        columns=table.columns | pooled | {own: column.replace(action=action)},
+        columns=table.columns
+        | pooled
+        | {own: column.replace(**first.column(person).model_dump(include={"action", "key", "type"}))},
         input=table.input,
         privacy=privacy
         if first.whole_patients
