@@ -72,7 +72,7 @@ def test_losing_over_a_quarter_stops_the_release():
 
 
 @pytest.mark.parametrize("action", ["shift", "days"])
-@pytest.mark.parametrize("never", ["2099-12-31", "9999-12-31", "1900-01-01", "0000-00-00", "1930-05-05"])
+@pytest.mark.parametrize("never", ["2099-12-31", "9999-12-31", "1900-01-01", "0000-00-00", "1930-05-05", "2010-01-01"])
 def test_a_placeholder_becomes_a_blank(action, never):
     rows = release(visits(ended=lambda n, day: str(day + timedelta(2)) if n % 3 else never), action)[1]
     assert {row["ended"] for row in rows if int(row["n"]) % 3 == 0} == {""}
@@ -87,7 +87,7 @@ def test_a_placeholder_becomes_a_blank(action, never):
             for cell in ("2020-02", "2020/2", "02/2020", "Feb 2020", "UN-FEB-2020", "2020-02-UN")
         ),
         *((cell, "2019-01-01", 365) for cell in ("2019", "2019-UN-UN", "2019-00-00", "2019---15", "UNK-UNK-2019")),
-        *((cell, None, None) for cell in ("2020-02-03", "20200203", "3 Feb 2020", "1/2/2020", "")),
+        *((cell, None, None) for cell in ("2020-02-03", "20200203", "3 Feb 2020", "04NOV2023", "1/2/2020", "")),
     ],
 )
 def test_partial_dates_are_read_in_their_usual_spellings(cell, first, days):
@@ -133,6 +133,10 @@ def test_summer_time_does_not_give_the_season():
         lambda n, day: day.year,
         lambda n, day: f"{day:%B}",
         lambda n, day: f"{day:%a}",
+        lambda n, day: f"{day:%j}",
+        lambda n, day: f"{day:%G-W%V}",
+        lambda n, day: f"FY{(day + timedelta(92)).year}",
+        lambda n, day: str(day) if n % 20 == 0 else "Y",
     ],
 )
 def test_a_true_date_or_a_part_of_one_is_refused_beside_moved_ones(action, make):
@@ -250,3 +254,39 @@ def test_nobody_is_given_her_class_s_day_of_death():
     frame = visits(died=lambda n, day: str(day + timedelta(n % 50)) if n % 37 else "")
     rows = release(frame, "days", roles={"quasi": ["sex", "died"], "keep": ["n", "seen"]}, privacy={"k": 15})[1]
     assert {row["died"] for row in rows if int(row["n"]) % 37 == 0} <= {"", "*"}
+
+
+def test_every_date_of_every_table_fits_all_shifts(tmp_path):
+    """The laboratory's file ends half a year early, the history runs up to the start, and some ends are planned."""
+    tables = hospital(3, 600)
+    tables["labs"] = tables["labs"].filter(pl.col("taken") < "2020-07-01")
+    history = (
+        tables["labs"]
+        .head(300)
+        .with_columns(
+            taken=(pl.date(2014, 9, 1) + pl.duration(days=pl.int_range(300) % 120)).cast(str), stay=pl.lit("")
+        )
+    )
+    tables["labs"] = pl.concat([tables["labs"], history]).with_columns(row=pl.int_range(pl.len()).cast(str))
+    tables["stays"] = tables["stays"].with_columns(
+        tables["stays"]["left"].scatter(range(0, 400, 20), [f"2090-01-{n + 1:02}" for n in range(20)])
+    )
+    found = cohortveil.anonymize(tables["data"], write_spec(tmp_path, tables, "keep"))
+    start, taken = date.fromisoformat(found.summary.time.start), found.tables["labs"]["taken"]
+    assert found.summary.time.end < "2021-02"
+    assert taken.min() < str(start) < taken.max() < "2020-07-01"
+    assert not taken.is_between(pl.lit(str(start)), pl.lit(str(start + timedelta(89)))).any()
+
+
+def test_no_event_precedes_a_year_of_birth(tmp_path):
+    tables = {name: frame for name, frame in hospital(4, 300).items() if name in ("data", "stays")}
+    tables["data"] = tables["data"].with_columns(year_of_birth=pl.col("born").str.head(4))
+    found = cohortveil.anonymize(tables["data"], write_spec(tmp_path, tables, "keep", quasi=("year_of_birth",), k=25))
+    joined = found.tables["stays"].join(found.data, on="id")
+    assert (joined["year_of_birth"] <= joined["admitted"].str.head(4)).all()
+
+
+def test_a_birth_by_any_name_is_no_anchor():
+    frame = visits(geboorte=lambda n, day: day - timedelta(9000 + 7 * n)).rename({"geboorte": "b"})
+    rows = release(frame, "days", roles={"quasi": ["sex", "b"], "keep": ["n", "seen"]})[1]
+    assert {row["seen"] for row in rows} == {"0"}

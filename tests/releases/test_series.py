@@ -232,3 +232,13 @@ def test_the_second_quarter_of_support2_joins_the_first_safely(shared, oracle, t
     units = [oracle.history_units({"data": (own, quasi, [])}, "patient_id") for own in rows]
     assert oracle.known(oracle.series_units(units), 0)["k"] >= 11
     assert len(rows[1]) == len(read_rows(folder / "q2.csv")) > len(rows[0])
+
+
+def test_someone_who_has_died_since_is_not_shown_alive(tmp_path):
+    table, spec = people([30] * 8).with_columns(died=pl.Series([""] * 5 + ["2020-03-04"] * 3)), dict(SPEC)
+    spec["roles"] = SPEC["roles"] | {"quasi": ["age", "sex", "died"]}
+    one = cohortveil.release(table, spec, tmp_path / "q1")
+    two = cohortveil.release(
+        table.with_columns(table["died"].clone().scatter(0, "2021-01-01")), spec, tmp_path / "q2", after=one.path
+    )
+    assert two.data["died"].to_list().count("") == 4
