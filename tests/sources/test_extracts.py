@@ -66,6 +66,32 @@ def test_of_several_tables_none_is_guessed(frames, kind):
         cohortveil.assess(write_extract(kind, frames), ONE)
 
 
+def test_a_zip_file_in_a_folder_gives_the_tables_that_are_not_unpacked(frames):
+    write_extract("folder", {"person": frames["PERSON"].head(9)}, "x")
+    write_extract("zip", frames, "x/all.zip")
+    Path("x/broken.zip").write_bytes(b"PK\3\4")
+    with open_extract("x") as extract:
+        assert set(extract.names) == {"person", "Hospital stays", "DIAGNOSES", "broken"}
+    assert cohortveil.assess("x", ONE | {"table": "PERSON"}).rows == 9
+    write_extract("zip", frames, "x/more.zip")
+    with open_extract("x") as extract:
+        assert {"all/DIAGNOSES", "more/DIAGNOSES"} < set(extract.names)
+
+
+def test_a_mistyped_extract_is_called_missing(frames):
+    with pytest.raises(BadInput, match="absent: cannot be read"):
+        cohortveil.assess("absent", extract_spec())
+
+
+def test_one_parquet_file_is_read_beside_litter_but_not_beside_an_unfinished_write(frames):
+    data = write_extract("parquet", {"PERSON": frames["PERSON"]})
+    Path(data, "README").touch()
+    assert cohortveil.assess(data, ONE).rows == 60
+    Path(data, "_temporary").mkdir()
+    with pytest.raises(BadInput, match="has not finished"):
+        cohortveil.assess(data, ONE)
+
+
 def test_a_named_table_is_not_read_with_its_like(frames):
     data = write_extract("parquet", {"PERSON": frames["PERSON"], "PERSON_old": frames["PERSON"]})
     assert cohortveil.assess(data, ONE | {"table": "PERSON"}).rows == 60
@@ -96,7 +122,7 @@ def test_litter_is_skipped_and_folders_are_searched(frames):
         ({"tables": {"a": {"roles": {}, "file": "a.csv", "table": "a"}}}, "needs either file"),
         ({"tables": {"a": {"roles": {}, "table": "person?"}}}, "both be released as person.csv"),
         ({"tables": {"person": {"roles": {}, "file": "a.csv"}}}, "both be released as person.csv"),
-        ({}, "only one was given"),
+        ({}, "is no extract"),
     ],
 )
 def test_a_spec_that_cannot_place_its_tables_is_refused(frames, change, words):
@@ -114,6 +140,7 @@ def test_a_table_is_released_under_a_safe_name(frames, name, file):
     assert cohortveil.verify("out").holds
 
 
+@pytest.mark.slow
 def test_a_release_of_an_extract_keeps_its_names_in_every_command(frames):
     data = write_extract("sqlite", frames)
     found = cohortveil.release(data, extract_spec(), "out", seed=1)

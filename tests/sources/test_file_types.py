@@ -75,7 +75,7 @@ def test_a_stata_date_that_cannot_be_known_stops(tmp_path, code, cause):
 
 def test_stata_copies_are_format_118():
     pytest.importorskip("pyreadstat")
-    assert b"<release>118<" in to_copy(pl.DataFrame({"a": ["1"]}), "dta", Spec(roles={"quasi": ["a"]}))
+    assert b"<release>118<" in to_copy(pl.DataFrame({"a": ["1"]}), "dta", Spec(roles={"quasi": ["a"]}), "data.csv")
 
 
 @pytest.mark.parametrize("int96", [True, False])
@@ -172,7 +172,7 @@ LETTER = (
         ('[roles]\nquasi = ["Canary"]\n', "spec"),
         (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", "PDF"),
         (b"\x89PNG\r\n\x1a\n\0\0", "image"),
-        (b"SQLite format 3\0", "SQLite"),
+        (gzip.compress(b"SQLite format 3\0", mtime=0), "SQLite"),
         (zipped("word/document.xml", "a"), "Word"),
         (zipped("META-INF/manifest.xml", "content.xml"), "no sheet"),
     ],

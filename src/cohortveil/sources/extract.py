@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,7 +15,7 @@ from cohortveil.sources.catalogue import Extract, Reference
 from cohortveil.sources.duckdb import open_duckdb
 from cohortveil.sources.formats import read_file
 from cohortveil.sources.frames import read_frame
-from cohortveil.sources.listing import has_only_parquet, is_litter, is_one_table, list_folder, name_tables
+from cohortveil.sources.listing import has_unlike_parts, is_litter, is_one_table, list_folder, name_tables
 from cohortveil.sources.located import Located, with_digest
 from cohortveil.sources.other_files import DUCKDB, SQLITE
 from cohortveil.sources.postgres import is_address, open_postgres
@@ -41,19 +42,25 @@ def open_extract(data: Any) -> Iterator[Extract | None]:
 def open_for(data: Any, table: str | None, settings: Input) -> AbstractContextManager[Extract | None]:
     """For a spec that names this `table`, or none. Without one, whatever can be read as one table is left to be."""
     path = _path_of(data)
+    if table and not path and _is_path(data) and not os.path.lexists(data):
+        _start(Path(data))  # It says why.
     if table or not path:
         return _open(data)
     if path.is_dir():
-        return nullcontext() if is_one_table(path) or has_only_parquet(path) else _open(data)
+        return nullcontext() if is_one_table(path) or has_unlike_parts(path) else _open(data)
     if _is_packed(path):
         members = [] if settings.member else list_members(path) or []
         return _open(data) if len(members) > 1 == len(_name_members(members)) else nullcontext()
     return _open(data)
 
 
+def _is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike) and not is_address(data)
+
+
 def _path_of(data: Any) -> Path | None:
     """A pipe has none: a look at its start would take that from its reader."""
-    path = local_path(data) if isinstance(data, str | os.PathLike) and not is_address(data) else None
+    path = local_path(data) if _is_path(data) else None
     return path if path and (os.path.isdir(path) or os.path.isfile(path)) else None  # noqa: PTH112, PTH113
 
 
@@ -85,7 +92,7 @@ def _open(data: Any) -> Iterator[Extract | None]:
     elif (path := _path_of(data)) is None:
         yield None
     elif path.is_dir():
-        yield Extract(str(path), list_folder(path))
+        yield Extract(str(path), _list_with_zipped(path))
     elif _is_packed(path):
         yield Extract(str(path), _list_packed(path))
     else:
@@ -93,6 +100,26 @@ def _open(data: Any) -> Iterator[Extract | None]:
         opener = next((opener for mark, opener in _DATABASES.items() if re.match(mark, start)), None)
         with opener(path) if opener else nullcontext() as extract:
             yield extract
+
+
+def _list_with_zipped(folder: Path) -> dict[str, Any]:
+    """A zip file of several gives its tables too, but for those that lie unpacked in the folder."""
+    files = list_folder(folder)
+    zipped = {name: _list_packed(path) for name, path in files.items() if _is_zip_of_several(path)}
+    found: dict[str, Any] = {name: path for name, path in files.items() if name not in zipped}
+    unpacked = {name.casefold() for name in found}
+    alike = Counter(name.casefold() for members in zipped.values() for name in members)
+    for archive, members in zipped.items():
+        for name in (name for name in members if name.casefold() not in unpacked):
+            found[name if alike[name.casefold()] == 1 else f"{archive}/{name}"] = members[name]
+    return found
+
+
+def _is_zip_of_several(path: Path) -> bool:
+    """A damaged one stays a table, so that its error comes only if it is asked for."""
+    with suppress(BadInput):
+        return path.is_file() and len(list_members(path) or ()) > 1
+    return False
 
 
 def _list_packed(path: Path) -> dict[str, Located]:

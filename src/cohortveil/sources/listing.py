@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from cohortveil.runtime import BadInput
-from cohortveil.sources.lakes import refuse_logged
+from cohortveil.sources.lakes import refuse_logged, refuse_unfinished
 from cohortveil.sources.parquet import is_parquet, parquet_files
 from cohortveil.storage.files import DESKTOP_LITTER
 
@@ -46,6 +46,7 @@ def list_folder(folder: Path) -> dict[str, Path]:
 def is_one_table(folder: Path) -> bool:
     """Whether it is a Parquet folder, sound or not: its files are alike, or are named as the parts of a table."""
     refuse_logged(folder)
+    refuse_unfinished(folder)
     if any(_PART.fullmatch(entry.name) for entry in _entries(folder)):
         return True
     try:
@@ -54,8 +55,10 @@ def is_one_table(folder: Path) -> bool:
         return False
 
 
-def has_only_parquet(folder: Path) -> bool:
-    return all(path.is_dir() or is_parquet(path) for path in list_folder(folder).values())
+def has_unlike_parts(folder: Path) -> bool:
+    """Whether it has several tables, all Parquet. They may be meant as one, whose reader says how they differ."""
+    tables = list_folder(folder).values()
+    return len(tables) != 1 and all(path.is_dir() or is_parquet(path) for path in tables)
 
 
 def _tables_under(folder: Path, seen: set[Path]) -> Iterator[Path]:

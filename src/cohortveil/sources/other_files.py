@@ -81,7 +81,7 @@ def refuse_other_file(start: bytes, name: str) -> None:
     if kind := next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None):
         raise not_a_table(name, kind)
     if kind := next((kind for kind, mark in _DATABASES.items() if re.match(mark, start, re.DOTALL)), None):
-        raise not_a_table(name, kind, "A database is read only as the command's own data, unpacked and by itself.")
+        raise not_a_table(name, kind, "Unpack it if need be, and give the database itself as the command's data.")
     if re.match(_ARCHIVES, start, re.DOTALL):
         raise not_a_table(name, "an archive", _UNPACK)
 

@@ -38,7 +38,7 @@ def read_within(data: Any, plans: Sequence[TablePlan], also: Sequence[str] = ())
             if len(plans) > 1:
                 raise first.refuse(
                     "table",
-                    "names one table of several, and only one was given.",
+                    "names a table of an extract, and what was given is no extract.",
                     "Give the whole extract: its folder, zip file, workbook or database, or a dict of frames.",
                 )
             return {}
