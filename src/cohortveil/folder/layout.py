@@ -1,8 +1,10 @@
 """The files of a release folder. A stored format, version 1."""
 
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-from cohortveil.spec import FIRST, TablePlan
+if TYPE_CHECKING:  # --help imports this module, and must stay quick.
+    from cohortveil.spec import TablePlan
 
 FOLDER_VERSION = 1
 
@@ -58,13 +60,13 @@ ROWS, LENGTH, CLASS = "(number of rows)", "(length)", "(class)"
 _OF_A_TABLE = (LABELS, PEOPLE, CODES, HIERARCHIES, ANCESTORS, BROADENED)
 
 
-def shared_file(plan: TablePlan) -> str:
+def shared_file(plan: "TablePlan") -> str:
     return f"share/{plan.csv}"
 
 
 def file_of(table: str, file: str) -> str:
     """Where a table has the file of evidence/ or private/ that a release of it alone would call `file`."""
     path = PurePosixPath(file)
-    if table == FIRST:
+    if f"share/{table}.csv" == DATA:
         return file
     return str(path.with_stem(f"{path.stem}-{table}")) if file.startswith(_OF_A_TABLE) else file
