@@ -55,7 +55,7 @@ def test_a_table_with_no_person_finds_her_through_its_parent(tmp_path):
         found.tables["stays"].select("id", "stay").rows()
     )
     assert found.tables["codes"].height > tables["codes"].height / 2
-    assert cohortveil.attack(found.path, tables, only=["facts"]).attacks
+    assert cohortveil.attack(found.path, tables, targets=20, report=False).attacks
 
 
 def test_a_catalogue_joins_columns_that_nothing_else_would(tmp_path):

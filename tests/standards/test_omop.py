@@ -137,7 +137,7 @@ def test_the_synthea_extract_is_released_as_valid_omop(shared, oracle, tmp_path)
     database = sqlite3.connect(":memory:")
     database.execute("pragma foreign_keys = on")
     database.execute("begin")
-    for name, rows in released.items():
+    for name in released:
         columns = []
         for field in (field for field in fields if field["cdmTableName"].upper() == name):
             kind = {"integer": "integer", "float": "real"}.get(field["cdmDatatype"].lower(), "text")

@@ -12,8 +12,8 @@ from cohortveil.jobs.init_reading import list_guesses, read_unknown
 from cohortveil.jobs.init_table import propose_table
 from cohortveil.proposal.results import Proposal
 from cohortveil.proposal.writing import write_lines
-from cohortveil.runtime import BadInput, announce, memory
-from cohortveil.sources.extract import open_extract
+from cohortveil.runtime import BadInput, announce, memory, quoted
+from cohortveil.sources.extract import open_extract, open_for
 from cohortveil.spec import Input, validate
 from cohortveil.storage.files import PathLike, local_path, writing
 
@@ -26,8 +26,16 @@ def init(
     asked = validate(Input, input or {}, "the settings", ("input",))
     announce("Reading the table")
     with open_extract(data) if not (asked.sheet or asked.member) else nullcontext() as extract:
-        found = propose_extract(extract, asked) if extract else None
-    found = found or _propose_one(data, asked)
+        found = propose_extract(extract, asked) if extract and extract.names[1:] else None
+    if found is None:
+        with open_for(data, None, asked) as extract:
+            if extract and extract.names[1:]:
+                raise BadInput(
+                    f"nothing shows how its tables join, or which of {quoted(extract.names)} lists the patients.",
+                    where=extract.name,
+                    remedy="Give the patients' id one name in all of them, such as patient_id; or give one table.",
+                )
+            found = _propose_one(extract.locate_only() if extract else data, asked)
     if path:
         _write(path, found.toml, force, data)
     return found

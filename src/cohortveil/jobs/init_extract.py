@@ -43,7 +43,7 @@ class _Proposed(NamedTuple):
 
 
 def propose_extract(extract: Extract, asked: Input) -> Proposal | None:
-    """None where it has just one table about patients, as a workbook with a sheet of notes does."""
+    """None where no other table joins that of the patients, as in a workbook with a sheet of notes."""
     texts, unread = _read_tables(extract, asked)
     headers = {name: text.cells.columns for name, text in texts.items()}
     announce("Looking at each column")

@@ -14,7 +14,7 @@ from cohortveil.proposal.signs import Profile
 from cohortveil.text.identity import person_keys
 from cohortveil.text.notation import DATE_ANYWHERE, fold_label
 
-_PATIENTS = re.compile(r"(?i)pa[tc]ient|person|pessoa|subject|sujet|participant|demogr|^dm$")
+_PATIENTS = re.compile(r"(?i)pa[tc]ient|person|people|pessoa|malade|subject|sujet|participant|demogr|^dm$")
 _MOSTLY, _FEWEST = 0.9, 3
 
 Profiles = Mapping[str, Mapping[str, Profile]]
@@ -48,7 +48,7 @@ def link_tables(tables: Profiles, declared: Sequence[ForeignKey]) -> Linking | N
         return person_keys(tables[table][column].values).unique()
 
     def found(child: tuple[str, str], parent: tuple[str, str]) -> float:
-        return ids(*child).is_in(ids(*parent).implode()).sum() / max(len(ids(*child)), 1)
+        return int(ids(*child).is_in(ids(*parent).implode()).sum()) / max(len(ids(*child)), 1)
 
     columns = [(table, name) for table, own in tables.items() for name, column in own.items() if _may_be_key(column)]
     unique = [each for each in columns if len(ids(*each)) == len(tables[each[0]][each[1]].cells)]

@@ -27,21 +27,22 @@ def write_lines(
     tables: Sequence[ProposedTable] = (),
 ) -> Iterator[str]:
     """`sections` are further tables of the spec, such as its `input`."""
-    first, *linked = [table for table in tables if table.key] or [None]
+    released = [table for table in tables if table.key]
+    first = released[0].name if released else None
     yield "# Proposed from the names and contents of the columns. These are signs, not proof: read every line."
     yield "# A column marked UNDECIDED is not released until you move it to another role."
     yield from map(_comment, notes)
     yield from (_comment(f'"{table.name}" is left out. {table.reason}') for table in tables if not table.key)
     yield f"version = {SPEC_VERSION}"
-    yield from [tomlkit.dumps({"table": first.name})] if first else [""]
-    own = [column for column in columns if column.table == (first and first.name)]
+    yield from [tomlkit.dumps({"table": first})] if first else [""]
+    own = [column for column in columns if column.table == first]
     yield from _write_roles("roles", own, explained=True)
     yield f"[privacy]\nk = {SMALL_GROUP}  # At least this many people look alike."
     if any("facts" in column.roles for column in columns):
         yield "# knows = 2  # The same for someone who also knows this many facts. It is 1 unless you say so."
     yield "# l = 2  # Also, each such crowd has at least this many values of each sensitive column.\n"
     yield tomlkit.dumps({name: table for name, table in {**sections, "columns": _list_settings(own)}.items() if table})
-    for table in filter(None, linked):
+    for table in released[1:]:
         own, within = [column for column in columns if column.table == table.name], f"tables.{table.key}"
         yield f"[{within}]"
         yield from (f"{key} = {_inline(value)}" for key, value in {"table": table.name, **table.settings}.items())

@@ -37,7 +37,7 @@ def read_tables(source: Source, plan: Plan) -> tuple[Cohort, Consented]:
     texts, released, earlier = {}, set[str](), {FIRST: (first.cells, plan.first.roles.person or "")}
     for own in (own for own in plan.tables.values() if own.name != FIRST):
         with about_table(own):
-            text = _with_people(read_with_derived(source.read(own), own), own, earlier)
+            text = with_people(read_with_derived(source.read(own), own), own, earlier)
             earlier[own.name] = text.cells, own.roles.person or ""
             roles = resolve_roles(own, text.cells.columns, text.origin.name, need_quasi=False)
             texts[own.name] = _match_people(text, own, first)
@@ -65,7 +65,7 @@ def add_people(text: Text, column: str, keys: pl.Series, people: pl.Series) -> T
     return replace(text, cells=text.cells.with_columns([found.alias(people.name)]))
 
 
-def _with_people(text: Text, plan: TablePlan, earlier: Mapping[str, tuple[Cells, str]]) -> Text:
+def with_people(text: Text, plan: TablePlan, earlier: Mapping[str, tuple[Cells, str]]) -> Text:
     """`earlier` has the cells and the person column of each table that is named before it."""
     if (through := plan.through) is None or plan.roles.person in text.cells.columns:
         return text

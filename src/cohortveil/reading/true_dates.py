@@ -45,7 +45,7 @@ def find_undoing(whole: Cohort, action: str) -> Iterator[Undoing]:
     ).with_links()
     days = {n: {c: read_days(table, c) for c in table.plan.dates if table.rows} for n, table in cohort.tables.items()}
     for name, table in cohort.tables.items():
-        rows, dates = row_with_each(table.person), dict(_list_dates(cohort, days, name))  # One of each patient's.
+        rows, dates = row_with_each(table.person), list(_list_dates(cohort, days, name))  # One of each patient's.
         lengths = {
             pair: days[name][pair[0]] - days[name][pair[1]]
             for pair in combinations(table.plan.dated_facts, 2)
@@ -53,7 +53,7 @@ def find_undoing(whole: Cohort, action: str) -> Iterator[Undoing]:
         }
         for column in _list_unmoved(table) if table.rows else ():
             cells = table.cells[column].str.strip_chars()
-            for date in (date for date, own in dates.items() if _tells_the_time(cells.gather(rows), own[rows])):
+            for date in (date for date, own in dates if _tells_the_time(cells.gather(rows), own[rows])):
                 yield Undoing(
                     table.plan.name,
                     column,

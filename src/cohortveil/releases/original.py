@@ -57,10 +57,12 @@ def read_original(data: Any, opened: Opened) -> Original:
         raise not_the_original(opened, _OTHER_HASH, name)
     summary, people, tables, unsampled = opened.summary, person_keys(opened.first.person), {}, {}
     lost = {table.name for table in summary.tables if any(table.removed.values())} if summary else set()
+    earlier: dict[str, tuple[Cells, str]] = {}
     for key, own in opened.tables.items():
         source = within.get(key) or (data if key == FIRST else _find_linked(own, opened, data))
         where = name if key == FIRST else within[key].origin.name if key in within else str(source)
-        cells, person = _read_cells(source, own, opened, where), own.plan.roles.person
+        text, person = with_people(read_with_derived(source, own.plan), own.plan, earlier), own.plan.roles.person
+        cells, earlier[key] = _select_cells(text.cells, own, opened, where), (text.cells, person or "")
         whose = person_keys(cells[person]) if person else pl.int_range(cells.height, eager=True)
         tables[key] = cells.take(_with_other_rows(own.given, whose, people) if person and key in lost else own.given)
         if key == FIRST:
@@ -105,8 +107,7 @@ def _find_linked(table: OpenedTable, opened: Opened, first: Any) -> Path:
     )
 
 
-def _read_cells(data: Any, table: OpenedTable, opened: Opened, name: str) -> Cells:
-    cells = read_with_derived(data, table.plan).cells
+def _select_cells(cells: Cells, table: OpenedTable, opened: Opened, name: str) -> Cells:
     roles, person = role_of(table.plan.roles), table.plan.roles.person
     if lacking := [column for column in roles if column not in cells.columns]:
         raise not_the_original(opened, f'it has no column "{lacking[0]}"', name)

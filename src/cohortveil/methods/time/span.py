@@ -91,7 +91,9 @@ def _narrow(span: Span, days: Floats, may_start: bool, may_end: bool) -> tuple[i
         gap > span.reach / _SLACK and dates * min(gap / span.reach, 1) > _MISSED
         for gap, dates in zip(gaps, near, strict=True)
     )
-    return int(days[0]) if late and may_start else span.start, int(days[-1]) if early and may_end else span.end
+    return int(days[0]) if late and may_start else span.start, int(days[-1]) if early and may_end and days[
+        -1
+    ] > span.start else span.end
 
 
 def _without_slips(days: Floats, latest: float, reach: int) -> Floats:
