@@ -15,7 +15,7 @@ from cohortveil.spec.thresholds import PRESETS
 from helpers.support import ROOT, read_rows
 
 PAGES = ["tutorial", "choosing", "threat-model", "papers", "arx-sdcmicro", "report", "notebooks", "figures"]
-PAGES += ["linked", "time", "series", "sources"]
+PAGES += ["linked", "time", "series", "sources", "standards", "init"]
 
 
 def page(name):

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Ints
+from cohortveil.reading.cohort import with_people
 from cohortveil.reading.derived import read_with_derived
 from cohortveil.releases.draft import Draft
 from cohortveil.releases.opened import Opened, OpenedTable
