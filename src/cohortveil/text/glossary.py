@@ -38,7 +38,7 @@ def split_words(name: str) -> list[str]:
 @lru_cache(4096)
 def in_english(name: str) -> str:
     """`FECHA_NAC` and `Geburtsdatum` are both "birth date". A word that no list has stays as it is."""
-    found = list(_look_up(split_words(re.sub(r"([Nn])[°º]", "No ", name))))
+    found = list(_look_up(split_words(re.sub("[Nn][°º]", " numero ", name))))
     foreign = any(entry.foreign and not entry.doubtful for _, entry in found)
     words = [entry.meaning if foreign or not entry.doubtful else word for word, entry in found]
     words = [word for word in words if word]
