@@ -129,10 +129,8 @@ def test_diabetes_goes_from_upload_to_download_with_nothing_typed(shared, oracle
     original, released = oracle.read(data), oracle.read(tmp_path / "share/data.csv")
     quasi = ["race", "gender", "age"]
     assert list(released[0]) == list(original[0])[1:] and len(released) > 0.9 * len(original)
-    for old, link in zip(original, read_rows(tmp_path / "private/rows.csv"), strict=True):
-        if not link["released_row"]:  # The longest histories are shortened.
-            continue
-        new = released[int(link["released_row"]) - 1]
+    for link in read_rows(tmp_path / "private/rows.csv"):  # The longest histories are shortened.
+        old, new = original[int(link["input_row"]) - 1], released[int(link["released_row"]) - 1]
         assert new["readmitted"] == old["readmitted"] and new["medical_specialty"] in (
             old["medical_specialty"],
             "*",

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import tomllib
 from itertools import accumulate
 from pathlib import Path
 
@@ -130,6 +131,14 @@ def test_the_downloads_are_apart_and_the_spec_repeats_the_release(served, cli, t
     assert again["loss"] == made["loss"] and again["after"]["classes"] == made["after"]["classes"]
     ours, theirs = (pl.read_csv(Path(name, "share/data.csv")).drop("patient_id") for name in ("web", "again"))
     assert ours.sort(pl.all()).equals(theirs.sort(pl.all()))  # Each release has pseudonyms of its own.
+
+
+def test_keeping_the_facts_ends_the_pseudonym_and_leaves_the_dates_moved():
+    spec = Spec.from_dict(tomllib.loads(cohortveil.init(demo.make_visits(150)).toml))
+    kept = with_role(spec, spec.roles.facts, "keep")
+    assert [spec.columns["patient_id"].action, kept.columns["patient_id"].action] == ["pseudonymize", None]
+    assert kept.columns["admitted"].action == "days"
+    assert with_role(kept, ["admitted"], "keep").columns["admitted"].action is None
 
 
 def test_an_undecided_column_is_released_only_by_name(served, tmp_path):

@@ -54,12 +54,16 @@ def with_role(spec: Spec, names: Sequence[str], role: str, also_fact: bool = Fal
     for name in set(names) & values.get("columns", {}).keys():
         settings = values["columns"][name]
         # An action lets an identifier into the release, so none follows a column into another role.
+        # But dates that were moved as facts must not turn into true ones unasked.
+        lost = () if role == "keep" and name in spec.roles.facts and spec.columns[name].is_dated else _ACTION
         values["columns"][name] = {
-            key: settings[key] for key in settings if key not in _ACTION and given & {*SETTING_ROLES.get(key, ROLES)}
+            key: settings[key] for key in settings if key not in lost and given & {*SETTING_ROLES.get(key, ROLES)}
         }
     if not roles["facts"]:
         for table in ("privacy", "compare"):
             values.get(table, {}).pop("knows", None)
+        if spec.roles.facts and not (spec.tables or spec.privacy.allow_linked_rows):
+            values.get("columns", {}).get(person, {}).pop("action", None)  # Only the facts' promise covered the link.
     return Spec.from_dict(values)
 
 
