@@ -52,7 +52,9 @@ def supervise(work: Callable[[], int], forwarded: Sequence[int]) -> int:
         os.close(reading)
         _tie_to(parent)
         cleanup.report_to(os.fdopen(writing, "wb"))
-        return work()
+        with suppress(MemoryError, SystemError):  # No memory was left even to say so. The parent has some.
+            return work()
+        os._exit(1)
 
     def forward(number: int, _: object) -> None:
         os.kill(child, number)

@@ -56,9 +56,9 @@ def is_one_table(folder: Path) -> bool:
 
 
 def has_unlike_parts(folder: Path) -> bool:
-    """Whether it has several tables, all Parquet. They may be meant as one, whose reader says how they differ."""
+    """Whether it has several tables, some Parquet. They may be meant as one, whose reader says how they differ."""
     tables = list_folder(folder).values()
-    return len(tables) != 1 and all(path.is_dir() or is_parquet(path) for path in tables)
+    return not tables or (len(tables) > 1 and any(path.is_dir() or is_parquet(path) for path in tables))
 
 
 def _tables_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
