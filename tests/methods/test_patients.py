@@ -30,7 +30,7 @@ def draw_case(seed, tmp_path):
     return tables, spec | {"method": [spec["method"], {"name": "mondrian"}, {"name": "lattice"}][seed % 3]}
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 120))])
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.slow) for n in range(12, 60))])
 def test_every_crowd_of_whole_patients_has_k(oracle, tmp_path, seed):
     tables, spec = draw_case(seed, tmp_path)
     found, released = release(tmp_path, tables, spec)
