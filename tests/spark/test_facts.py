@@ -79,6 +79,9 @@ def test_a_linked_person_is_seen_whole_across_parts(oracle, tmp_path, known_in_p
     frame = cohort(5, rows=2500).with_columns(age=pl.col("age").cast(int) // 30)
     spec = spec_of({}, columns=PSEUDONYM)
     spec["roles"] |= {"identifier": ["row"], "keep": []}
+    with pytest.raises(cohortveil.BadInput, match="does not measure whole patients"):
+        cohortveil.assess(saved(frame.head(300), tmp_path), spec, engine="spark")
+    spec["privacy"]["allow_linked_rows"] = True
     found = cohortveil.assess(saved(frame, tmp_path), spec, engine="spark")
     known_in_parts()
     assert_alike(found, cohortveil.assess(frame, spec))
@@ -93,7 +96,7 @@ def test_verify_finds_a_narrow_crowd_and_linked_rows(tmp_path, in_parts):
     data[0, "place"], data[1, "who"], data[2, "who"] = "z", data[3, "who"], ""
     data.write_csv(out / "share/data.csv", quote_style="necessary")
     found = cohortveil.verify(out, engine="spark")
-    assert_alike(found, cohortveil.verify(out))
+    assert not found.holds and not cohortveil.verify(out).holds  # One machine now measures whole patients.
     failed = {each.rule for each in found.checks if not each.holds}
     assert failed == {"knows", "l in crowds", "allow_linked_rows", "unlinked rows"}
 

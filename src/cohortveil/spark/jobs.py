@@ -17,12 +17,13 @@ from cohortveil.methods.keys import Key
 from cohortveil.reading.table import require_distances
 from cohortveil.releases.damage import with_damage
 from cohortveil.releases.release import Release
+from cohortveil.releases.results import TableRows
 from cohortveil.releases.share import spell_out, write_ancestors
 from cohortveil.releases.summary import Findings, require_holding, sum_up, with_notes
 from cohortveil.report.dictionary import Described
 from cohortveil.report.evidence import write_evidence
 from cohortveil.risk.results import Assessment
-from cohortveil.runtime import RuleNotMet, announce
+from cohortveil.runtime import BadInput, RuleNotMet, announce
 from cohortveil.runtime.seeds import require_seed
 from cohortveil.spark import check, outline, risk, support
 from cohortveil.spark.after import assess_release, sensitive_among, show_release
@@ -34,6 +35,7 @@ from cohortveil.spark.screening import list_twin_notes, screen
 from cohortveil.spark.session import job
 from cohortveil.spark.write import write_rows
 from cohortveil.spec import FIRST, Plan
+from cohortveil.spec.plan import is_seen_whole
 from cohortveil.spec.spec import Spec
 from cohortveil.storage.blocks import Content, sha256
 from cohortveil.storage.cells import Cells
@@ -57,6 +59,11 @@ def assess(data: Any, spec: Spec, master: str | None) -> Assessment:
         require_distances(table.outline.table)
         announce("Measuring risk")
         found = risk.assess_table(*risk.with_bands(table))
+        if is_seen_whole(plan) and found.people < found.rows:  # The rows' classes would understate the patients' risk.
+            raise BadInput(
+                "Spark does not measure whole patients, whose rows a pseudonym links.",
+                remedy="Leave the engine out. Or set allow_linked_rows = true, for the figures of single rows.",
+            )
         return replace(found, notes=(*found.notes, *list_twin_notes(table)))
 
 
@@ -112,7 +119,8 @@ def release(data: Any, spec: Spec, to: Destination, seed: int | None, report: bo
             method_figures={**recoded.figures, **({"parts": recoded.parts} if recoded.parts > 1 else {})},
             notes=(*recoded.notes, *warnings),
         )
-        summary = with_damage(sum_up(found))
+        rows = TableRows(FIRST, whole.rows, checked.file.rows, found.after.people, {}, {}, plan.csv)
+        summary = with_damage(replace(sum_up(found), tables=(rows,)))
         announce("Writing the evidence")
         exactness = pairs.measure_exactness(recoded.changes)
         described = Described(FIRST, plan, summary.columns, summary.after.rows, {}, {}, exactness)
