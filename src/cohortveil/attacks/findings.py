@@ -47,7 +47,8 @@ def _place(tables: Iterable[str | None]) -> str:
 
 
 def span(found: Rates) -> str:
-    return " to ".join(map(percent, widened(found.interval, found.targets)))
+    ends = widened(found.interval, found.targets)
+    return " to ".join(map(percent, ends)) if ends else f"{WITHHELD} for so few targets"
 
 
 def tally(successes: float, targets: int) -> str:

@@ -21,11 +21,18 @@ def membership_kept(scenario: Scenario) -> Attack:
 
 
 def _membership(scenario: Scenario, name: str, names: Sequence[str]) -> Attack:
-    """The nearer half of all targets are called members. The cut never looks at who is one, so it adds no bias."""
+    """The nearer half of all targets are called members. The cut never looks at who is one, so it adds no bias.
+
+    Those who tie at the cut share what is left of that half. To call them all would leave the control few failures,
+    and an attack that is hardly better than a guess would turn nearly all of those.
+    """
     distance = scenario.near_trial(names).distance.round(12)
-    values, counts = np.unique(distance, return_counts=True)
-    called = distance <= values[np.argmin(np.abs(np.cumsum(counts) - len(distance) / 2))]
-    return scenario.tried(name, names, called * 1.0, figures=roc(*np.split(distance, 2)))
+    return scenario.tried(name, names, call_nearer_half(distance), figures=roc(*np.split(distance, 2)))
+
+
+def call_nearer_half(distance: Floats) -> Floats:
+    _, rank, counts = np.unique(distance, return_inverse=True, return_counts=True)
+    return np.clip((len(distance) / 2 - (np.cumsum(counts) - counts)) / counts, 0, 1)[rank]
 
 
 def roc(members: Floats, others: Floats) -> dict[str, float]:

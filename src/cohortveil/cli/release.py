@@ -97,8 +97,8 @@ def describe(found: "cohortveil.Release") -> Iterator[str]:
     if found.spec.has_facts and (kept := found.summary.information_kept) is not None:
         yield f"The quasi-identifiers and facts keep {percent(kept)} of their information."
     if named := [cost for cost in found.summary.fairness if cost.people >= SMALL_GROUP and cost.loss]:
-        worst = max(named, key=lambda cost: cost.loss)
-        yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.loss)}."
+        worst = max(named, key=lambda cost: cost.shown_loss)
+        yield f"The subgroup that lost most is {worst.column} {worst.band}: {percent(worst.shown_loss)}."
     said = {*vanished, *say_removed(found.summary)}
     yield from show.not_covered(limit for limit in found.guarantee.limits if limit not in said)
     if found.summary.kept_by_glob:

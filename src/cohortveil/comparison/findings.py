@@ -76,9 +76,9 @@ def _say_dropping(found: Comparison, design: Design | None) -> Iterator[str]:
 
 
 def _who_pays(best: Candidate, design: Design | None) -> Iterator[str]:
-    distorted = sorted((band for band in _bands(best) if band.loss), key=lambda band: -(band.loss or 0))[:_NAMED]
+    distorted = sorted((band for band in _bands(best) if band.loss), key=lambda band: -(band.share_lost or 0))[:_NAMED]
     if distorted:
-        losses = [f"{_name(band)} ({percent(band.loss or 0)})" for band in distorted]
+        losses = [f"{_name(band)} ({percent(band.share_lost or 0)})" for band in distorted]
         yield f"Under {best.name}, the subgroups that lose most are {listed(losses)}."
     hurt = [band for band in best.subgroups if band.change_interval and band.change_interval[1] < 0]
     if design and hurt:

@@ -16,6 +16,7 @@ from cohortveil.risk.known import with_known
 from cohortveil.risk.shown import show_cohort
 from cohortveil.spec import THRESHOLDS
 from cohortveil.utility.divergence import smooth
+from cohortveil.utility.results import scale_loss
 
 _TOP = THRESHOLDS[-1]
 
@@ -36,7 +37,8 @@ def survey_candidate(study: Study, setting: Setting, data_set: DataSet, without:
     if origin is not None:
         released, exposed = mark_released(data_set, kept), data_set.mark_input(data_set.vulnerable[_TOP] & kept)
         (loss, losses), information = measure_losses(data_set, released), measure_information(data_set, released)
-        burdens = list(_burdens(study, exposed, released[joined.counted], losses))
+        erased = measure_losses(data_set, {name: np.zeros_like(rows) for name, rows in released.items()})[1]
+        burdens = list(_burdens(study, exposed, released[joined.counted], losses, erased))
     privacy = setting.spec and setting.spec.privacy
     guarantee = summary.guarantee if summary and not without else None
     return Candidate(
@@ -73,14 +75,17 @@ def _count_burden(study: Study, column: str, band: str) -> Burden:
     return Burden(column, band, int(rows.sum()), int((rows & study.vulnerable[_TOP]).sum()))
 
 
-def _burdens(study: Study, exposed: Bools, released: Bools, losses: Floats) -> Iterator[Burden]:
+def _burdens(study: Study, exposed: Bools, released: Bools, losses: Floats, erased: Floats) -> Iterator[Burden]:
     scored = ~np.isnan(losses)
     for subgroup, rows in study.subgroups.items():
         burden, after = _count_burden(study, *subgroup), int((rows & exposed).sum())
+        own = rows & scored
+        loss, most = (float(each[own].sum() * scored.sum() / max(own.sum(), 1)) for each in (losses, erased))
         yield replace(
             burden,
             at_risk=after,
             decrease_percent=100 * (1 - after / burden.at_risk_before) if burden.at_risk_before else None,
-            loss=float(losses[rows & scored].mean() * scored.sum()) if (rows & scored).any() else None,
+            loss=loss if own.any() else None,
+            share_lost=scale_loss(loss, most) if own.any() else None,
             left_out_rows=int((rows & ~released).sum()),
         )

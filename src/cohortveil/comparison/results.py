@@ -30,6 +30,7 @@ class Burden(Result):
     score: float | None = None
     change: float | None = None
     change_interval: Interval | None = None
+    share_lost: float | None = None
 
 
 class Candidate(Result):

@@ -6,6 +6,7 @@ from typing import Any
 
 from cohortveil.comparison import baseline, tally
 from cohortveil.comparison.findings import list_findings
+from cohortveil.comparison.giveaways import note_giveaways
 from cohortveil.comparison.grid import Setting, list_settings
 from cohortveil.comparison.recommend import recommend
 from cohortveil.comparison.results import ORIGINAL, Comparison
@@ -107,7 +108,7 @@ def _comparison(study: Study, settings: list[Setting], store: Store) -> Comparis
         knows=study.table.plan.knows,
         whole_patients=study.table.plan.whole_patients,
     )
-    return replace(found, findings=tuple(list_findings(found)))
+    return replace(found, findings=(*note_giveaways(study), *list_findings(found)))
 
 
 def _note_kept_facts(study: Study, settings: list[Setting]) -> list[str]:

@@ -82,4 +82,8 @@ ANATOMY = Method(
     guarantee=ANATOMIZED,
     writes_labels=False,
     description="Rows were put in groups, and their sensitive values moved to a second file that gives them by group.",
+    offer=(
+        "Two files",
+        "Sensitive values are given only by group. The rest is exact, and shows who is in the file.",
+    ),
 )

@@ -206,4 +206,13 @@ def _objectives(
     return 0
 
 
-MO_OBAM = grouping_method("mo-obam", mo_obam, MoObamOptions, light={"particles": 10, "iterations": 20})
+MO_OBAM = grouping_method(
+    "mo-obam",
+    mo_obam,
+    MoObamOptions,
+    light={"particles": 10, "iterations": 20},
+    offer=(
+        "Wei's mixed groups",
+        "A published search for groups with mixed sensitive values. It is slow, and loses much.",
+    ),
+)

@@ -53,4 +53,5 @@ NOISE = Method(
     guarantee=PLAIN_NOISE,
     writes_labels=False,
     description="Random amounts were added to the quasi-identifiers that are numbers, dates or ranks.",
+    offer=("Plain noise", "Numbers and dates get random amounts added. It has no formal guarantee."),
 )

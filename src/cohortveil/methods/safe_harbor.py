@@ -211,4 +211,8 @@ SAFE_HARBOR = Method(
     writes_labels=False,
     vet=_vet,
     description="The listed identifiers were removed, and the columns taken for dates, ages or ZIP codes cut short.",
+    offer=(
+        "Safe Harbor's list",
+        "Removes the identifiers on the US list, and cuts dates and ZIP codes short. It promises no crowd.",
+    ),
 )

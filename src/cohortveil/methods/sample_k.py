@@ -150,4 +150,8 @@ SAMPLE_K = Method(
     settle=_settle,
     choose=_draw,
     description="A secret sample was drawn, its values were put in fixed bands, and rare rows were left out.",
+    offer=(
+        "A secret sample (k and ε)",
+        "Only a random share of the patients is released, in fixed bands, so nobody knows who is in it.",
+    ),
 )

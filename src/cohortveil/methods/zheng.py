@@ -111,4 +111,9 @@ def _bar_the_familiar(pool: Pool, tally: Tally, wanted: Ints, barred: Floats) ->
     return lacking
 
 
-ZHENG = grouping_method("zheng", zheng, GroupingOptions)
+ZHENG = grouping_method(
+    "zheng",
+    zheng,
+    GroupingOptions,
+    offer=("Zheng's clustering", "A published way to group patients. It usually loses more than the usual choice."),
+)

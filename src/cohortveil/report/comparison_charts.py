@@ -240,9 +240,9 @@ class Charts:
     def burdens(self) -> Markup:
         rows = self._bands(self._pair[1:])
         base = _chart(rows, width=280, height=alt.Step(16))
-        loss = _axis("loss", "Loss", "~%", scale=alt.Scale())
-        order = alt.Scale(domain=[row["name"] for row in rows])
-        panels = [base.mark_bar().encode(x=loss, y=_names("name").scale(order))] if any(r["loss"] for r in rows) else []
+        loss = _axis("share_lost", "Loss", "~%", scale=alt.Scale())
+        order, lost = alt.Scale(domain=[row["name"] for row in rows]), any(row["share_lost"] for row in rows)
+        panels = [base.mark_bar().encode(x=loss, y=_names("name").scale(order))] if lost else []
         if any(row["change"] is not None for row in rows):
             base = base.encode(y=_names("name").scale(order).axis(None) if panels else _names("name").scale(order))
             span = base.mark_rule(color=PALETTE[0]).encode(x=_axis("low", f"Change in {self._title}"), x2="high:Q")

@@ -68,7 +68,10 @@ def _blur(each: Candidate, whole: Assessment) -> Candidate:
     """A loss or an error that comes of leaving a few people out would give their number."""
     if not 0 < whole.people - each.risk.people < SMALL_GROUP:
         return each
-    bands = (replace(band, loss=band.loss and stepped(band.loss, band.rows)) for band in each.subgroups)
+    bands = (
+        replace(band, loss=None, share_lost=band.share_lost and stepped(band.share_lost, band.rows))
+        for band in each.subgroups
+    )
     columns = (
         replace(column, total_variation=stepped(column.total_variation, whole.people))
         for column in each.conclusions.columns

@@ -90,7 +90,9 @@ def list_bands(before: Assessment, summary: Summary | None = None) -> dict[str, 
 
 
 def _choose_worst(every: list[_Band]) -> list[_Band]:
-    ranked = sorted(every, key=lambda band: -(band.cost.loss if band.cost else band.before.at_risk / band.before.rows))
+    ranked = sorted(
+        every, key=lambda band: -(band.cost.shown_loss if band.cost else band.before.at_risk / band.before.rows)
+    )
     return every if len(every) <= _BANDS_SHOWN else ranked[:_BANDS_SHOWN]
 
 

@@ -103,13 +103,17 @@ def stepped(value: float, people: float) -> float:
     return share(value * people, people)
 
 
-def widened(interval: tuple[float, float], people: float) -> tuple[Share, Share]:
-    """An interval around a share, moved out to the same steps: its exact ends would give the count back."""
+def widened(interval: tuple[float, float], people: float) -> tuple[Share, Share] | None:
+    """An interval around a share, moved out to the same steps: its exact ends would give the count back.
+
+    None where those steps would take in every share, which would read as a finding.
+    """
     steps = _steps(people) or 1
     low, high = floor(interval[0] * steps), ceil(interval[1] * steps)
     # The upper end of a few must not tell them from none, nor the lower end all but a few from all.
     first, last = max(min(low, steps - 2), 0) / steps, min(max(high, 2), steps) / steps
-    return Share(first, f"{100 * first:g}%"), Share(last, f"{100 * last:g}%")
+    first = max(first, 0.5 * (interval[0] >= 0.5))  # That tells no more than that the attack works.
+    return None if last - first == 1 else (Share(first, f"{100 * first:g}%"), Share(last, f"{100 * last:g}%"))
 
 
 def note(text: str) -> str:

@@ -10,7 +10,7 @@ from cohortveil.cohort import Bands, Floats, Table
 from cohortveil.grouping import Groups, Recoding, released_values
 from cohortveil.grouping.loss import read_as, row_losses
 from cohortveil.runtime import memory
-from cohortveil.utility.results import SubgroupCost
+from cohortveil.utility.results import SubgroupCost, scale_loss
 from cohortveil.utility.survey import SurveySums, survey_sums
 
 
@@ -18,7 +18,8 @@ class Costs(NamedTuple):
     losses: Floats
     """Each quasi-identifier's."""
     bands: tuple[Floats, ...]
-    """For each column's bands: their rows, their loss, the rows moved out of them, and the rows left out."""
+    """For each column's bands: their rows, their loss, the rows moved out of them, the rows left out, and
+    their loss if all were."""
     survey: SurveySums
 
 
@@ -37,9 +38,10 @@ def costs_of_part(table: Table, recoding: Recoding, bands: Sequence[Bands], clas
     """Where ranges or labels are written, the part must hold whole classes."""
     groups, classes = recoding.groups, classes or read_as(table, recoding)
     released = released_values(table, recoding, classes)
-    losses, per_row = [], np.zeros(table.rows)
+    losses, per_row, erased = [], np.zeros(table.rows), np.zeros(table.rows)
     for column, values in zip(table.quasi, released, strict=True):
         per_row += (lost := row_losses(column, values, groups.kept))
+        erased += row_losses(column, values, np.zeros(table.rows, bool))
         losses.append(groups.weighted(lost).sum())
     totals = []
     for subgroups in bands:
@@ -49,7 +51,7 @@ def costs_of_part(table: Table, recoding: Recoding, bands: Sequence[Bands], clas
             moved = classes.mixed(own)[classes.of_row]
         else:
             moved = rewrite.coded.by_row(subgroups.band_of(column, rewrite.meanings)) != own
-        figures = (np.ones(table.rows), per_row, moved & groups.kept, ~groups.kept)
+        figures = (np.ones(table.rows), per_row, moved & groups.kept, ~groups.kept, erased)
         totals.append(np.array([subgroups.total(groups.weighted(figure)) for figure in figures]))
     return Costs(np.array(losses), tuple(totals), survey_sums(table, recoding, released))
 
@@ -67,10 +69,13 @@ def _add(first: Any, second: Any) -> Any:
 def cost_subgroups(table: Table, costs: Costs, bands: Sequence[Bands]) -> tuple[SubgroupCost, ...]:
     """A band's loss is on the table's scale: weighted by rows, a column's bands average to the release's loss."""
     scale = table.rows / len(table.quasi)
-    return tuple(
-        SubgroupCost(
-            column.column, name, int(rows), int(people), float(scale * loss / max(rows, 1)), int(moved), int(gone)
-        )
-        for column, totals in zip(bands, costs.bands, strict=True)
-        for name, people, rows, loss, moved, gone in zip(column.names, column.people, *totals, strict=True)
-    )
+    found = []
+    for column, totals in zip(bands, costs.bands, strict=True):
+        for name, people, rows, lost, moved, gone, erased in zip(column.names, column.people, *totals, strict=True):
+            loss, most = (float(scale * each / max(rows, 1)) for each in (lost, erased))
+            found.append(
+                SubgroupCost(
+                    column.column, name, int(rows), int(people), loss, int(moved), int(gone), scale_loss(loss, most)
+                )
+            )
+    return tuple(found)

@@ -16,6 +16,17 @@ class SubgroupCost(Result):
     loss: float
     relabelled_rows: int
     suppressed_rows: int
+    share_lost: float | None = None
+    """`loss` on a scale that ends at 1. See `scale_loss`."""
+
+    @property
+    def shown_loss(self) -> float:
+        return scale_loss(self.loss, 1) if self.share_lost is None else self.share_lost
+
+
+def scale_loss(loss: float, erased: float) -> float:
+    """A subgroup far from the average has more than the table's 100% to lose: `erased`, were its rows all left out."""
+    return min(loss / max(erased, 1), 1)
 
 
 class Distortion(Result):
