@@ -7,7 +7,7 @@ from cohortveil.comparison.study import Study
 from cohortveil.runtime import quoted
 from cohortveil.utility.scores import Ranking
 
-_BINS, _FOLDS = 20, 5
+_BINS, _FOLDS, _PURPOSE = 20, 5, 9
 _TOO_GOOD = 0.9
 """The AUROC, or for a number the R squared, of one predictor by itself."""
 _LEAST_SHARE, _LEAST_EXPECTED, _RULED_OUT = 0.1, 50, 0.01
@@ -20,7 +20,7 @@ def find_giveaways(study: Study) -> list[str]:
     sheet, outcome = study.sheet, study.researcher.outcome
     truth = outcome.of(sheet.values[outcome.column.name])
     known = ~np.isnan(truth)
-    truth, fold = truth[known], study.rng().integers(_FOLDS, size=study.table.people)[sheet.person[known]]
+    truth, fold = truth[known], study.rng(_PURPOSE).integers(_FOLDS, size=study.table.people)[sheet.person[known]]
     cases = [truth == at for at in range(len(outcome.classes))]
 
     def gives_away(bins: Ints) -> bool:

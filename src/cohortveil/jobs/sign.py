@@ -65,14 +65,14 @@ def sign(
             signed=datetime.date.today(),
             review_by=_due(spec.release.review_by if review_by is None else review_by),
             files=hash_signed_files(target),
-            flags=_read_flags(target, spec),
+            flags=read_flags(target),
         )
         record = Signatures(version=2, signatures=(*read_signatures(target), new))
         commit(target / SIGN_OFFS, record.model_dump_json(indent=2).encode() + b"\n")
         return replace(found, sign_offs=check_sign_offs(target, found.holds))
 
 
-def _read_flags(folder: Path, spec: Spec) -> tuple[str, ...]:
+def read_flags(folder: Path) -> tuple[str, ...]:
     """From the stored figures, so that a release with no report has them too."""
     attacks = None
     try:
@@ -86,7 +86,7 @@ def _read_flags(folder: Path, spec: Spec) -> tuple[str, ...]:
             where=str(folder / "evidence"),
             remedy="Upgrade cohortveil, or make the release again.",
         ) from None
-    return (*release_flags(Plan.of(spec).first, read_summary(folder)), *attack_flags(attacks))
+    return (*release_flags(Plan.of(Spec.load(folder / SPEC)).first, read_summary(folder)), *attack_flags(attacks))
 
 
 def _due(given: datetime.date | str | None) -> datetime.date:

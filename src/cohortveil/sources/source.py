@@ -20,8 +20,6 @@ class Source(Record):
     @classmethod
     def of(cls, data: Any, plan: Plan, also: Sequence[str] = ()) -> Self:
         """`data` has the tables for which the plan names no file, and perhaps those under `also`."""
-        if isinstance(data, cls):
-            return data
         given = {name: beside_spec(own, own.file) if own.file else data for name, own in plan.tables.items()}
         within = [own for own in plan.tables.values() if not own.file]
         return cls(given | read_within(data, within, [name for name in also if name not in given]))

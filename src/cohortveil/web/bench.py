@@ -1,103 +1,126 @@
-"""What the page shows: one table, its spec, the results that are true of that spec, and the work under way."""
+"""What the page shows: the open project, the results so far, and the work under way.
+
+A result stays until its replacement exists. A change that bears on it only marks it as outdated.
+"""
 
 import asyncio
 import tomllib
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from cohortveil.methods import METHODS
 from cohortveil.runtime import BadInput, fault
-from cohortveil.spec import resolve_roles, role_of
 from cohortveil.spec.spec import Spec
-from cohortveil.storage.files import replace_file
-from cohortveil.web.names import SPEC, list_companions
+from cohortveil.web.controls import CONTROLS, ROLES
+from cohortveil.web.editing import with_grid
+from cohortveil.web.hierarchy_edits import draft_key, note_saved
+from cohortveil.web.messages import say
+from cohortveil.web.names import OUT, list_companions
+from cohortveil.web.project import Json, Project
 from cohortveil.web.worker import Worker
-from cohortveil.web.workspace import MOST_UPLOAD, Workspace, remove
+from cohortveil.web.workspace import MOST_UPLOAD, Workspace
 
-Json = dict[str, Any]
-
-_NEW_TABLE = ("open", "example")
-_NEW_FILES = ("load", "save-hierarchy")
-_GIVES_WAY = ("assess", "preview", "hierarchy")
-_KINDS = (*_NEW_TABLE, *_NEW_FILES, *_GIVES_WAY, "compare", "release", "attack", "consent")
-_GRACE = 4.0
-"""Seconds in which work on an old spec may still end by itself, which saves starting the worker again."""
+_NEW_DATA = ("open", "example")
+_NEW_SPEC = ("load", "continue", "save-hierarchy")
+_ON_UPLOADS = (*_NEW_DATA, "consent", "earlier")
+_ON_RELEASE = ("attack", "sign")
+_GIVES_WAY = ("assess", "preview", "hierarchy", "predictors")
+_KINDS = (*_ON_UPLOADS, *_NEW_SPEC, *_ON_RELEASE, *_GIVES_WAY, "compare", "release")
+_FIXED = {
+    "methods": {
+        name: {"meets": sorted(m.meets), "offer": m.offer or (name, m.description)} for name, m in METHODS.items()
+    },
+    "controls": {section: {key: each._asdict() for key, each in own.items()} for section, own in CONTROLS.items()},
+    "roles": ROLES,
+    "most_upload": MOST_UPLOAD,
+}
 
 
 @dataclass
 class Job:
     kind: str
+    project: Project | None
     task: asyncio.Task[None]
     progress: tuple[str, int, int] = ("Starting", 0, 0)
-    outdated: bool = False
+
+
+@dataclass
+class Kept:
+    result: Json
+    output: Path
+    project: Project | None
+    """What it was made from."""
+    stamp: object
 
 
 class Bench:
     def __init__(self, root: Path) -> None:
         self.workspace, self.worker = Workspace(root), Worker(root)
-        self.table: Json = {}
-        self.folder: Path | None = None
-        """Holds the table, the spec and the files that it names."""
-        self.undecided: list[str] = []
-        self.results: dict[str, Json] = {}
-        self.outputs: dict[str, Path] = {}
+        self.current: Project | None = None
+        self.previous: Project | None = None
+        """What was open before other data or another spec took its place."""
+        self.kept: dict[str, Kept] = {}
         self.problems: dict[str, str] = {}
+        self.forms: dict[str, Json] = {"input": {}, "sign": {}}
+        """What was typed that is no part of a spec."""
         self.job: Job | None = None
-        self._spec: Spec | None = None
-        self._roles: dict[str, str] = {}
-        self._facts: tuple[str, ...] = ()
 
     @property
-    def spec(self) -> Spec:
-        if self._spec is None:
-            raise BadInput("No table is open.", remedy="Open one first.")
-        return self._spec
+    def project(self) -> Project:
+        if self.current is None:
+            raise BadInput("No data is open.", remedy="Open some first.")
+        return self.current
 
-    def files(self) -> list[Path]:
-        """The spec, and the files that it names."""
-        return [(self.folder or Path()) / name for name in dict.fromkeys((SPEC, *list_companions(self.spec)))]
+    def is_outdated(self, kind: str) -> bool:
+        return bool(self.current) and self.kept[kind].stamp != self.project.stamp(kind)
 
     def state(self) -> Json:
-        job = self.job
-        return {
-            "table": self.table or None,
-            "spec": self._spec and self._spec.model_dump(mode="json"),
-            "roles": list(self._roles.items()),
-            "facts": self._facts,
-            "knows": self._spec.knows if self._spec and self._facts else 0,
-            "undecided": self.undecided,
-            "results": self.results,
+        job, project, listed = self.job, self.current, self.kept.get("hierarchy")
+        return _FIXED | {
+            "data": project and project.shown,
+            "spec": project and project.spec.model_dump(mode="json"),
+            "grid": project and with_grid(project.spec).compare.model_dump(),
+            "knows": project and project.spec.knows,
+            "edits": project and listed and project.shelf.get(draft_key(listed.result)),
+            "previous": self.previous and self.previous.data["name"],
+            "results": {kind: kept.result | {"outdated": self.is_outdated(kind)} for kind, kept in self.kept.items()},
             "problems": self.problems,
+            "forms": self.forms,
             "job": job and {"kind": job.kind, "progress": job.progress, "gives_way": job.kind in _GIVES_WAY},
-            "methods": {
-                name: {"meets": sorted(m.meets), "offer": m.offer, "quick": m.quick} for name, m in METHODS.items()
-            },
-            "most_upload": MOST_UPLOAD,
         }
 
-    def change(self, spec: Spec, keep: Collection[str] = ()) -> None:
-        """Every figure of the old spec goes, but for the results to `keep`."""
-        self._require_free()
-        if spec.to_toml() != self.spec.to_toml():
-            self._adopt(spec, self.table, self.files()[0].parent, keep)
-            if self.job:
-                self.job.outdated = True
-                asyncio.get_running_loop().call_later(_GRACE, self.job.task.cancel)
+    def change(self, project: Project) -> None:
+        """Raises `BadInput`, and changes nothing, if its spec does not fit its data."""
+        job = self.job
+        if job and job.kind in (*_NEW_DATA, *_NEW_SPEC):
+            raise BadInput("A file is still being read.", remedy="Wait for it, and try again.")
+        self._adopt(project)
+        stale = job and job.project and job.project.stamp(job.kind) != project.stamp(job.kind)
+        if job and stale and job.kind in _GIVES_WAY and not job.task.cancelling():
+            job.task.cancel()
+
+    def go_back(self) -> None:
+        left = self.project
+        self.change(self.previous or left)
+        self.previous = left
 
     async def start(self, kind: str, asked: Json) -> None:
         if kind not in _KINDS:
             raise BadInput("The workbench has no such work.")
         while self.job:
-            self._require_free()
+            if self.job.kind not in _GIVES_WAY:
+                raise BadInput("Other work is under way.", remedy="Wait for it, or cancel it.")
             await self.cancel()
-        if kind == "attack" and "release" not in self.results:
-            raise BadInput("There is no release to attack.", remedy="Make one first.")
-        folder = self._folder_for(kind, asked.get("files", []))
+        if (needed := "release" if kind in _ON_RELEASE else "earlier" if kind == "continue" else None) not in {
+            None,
+            *self.kept,
+        }:
+            raise BadInput("There is no release to work on.", remedy="Make or open one first.")
+        release = self.kept[needed] if needed else None
+        project = None if kind in _ON_UPLOADS else release.project if release and kind in _ON_RELEASE else self.project
+        folder = self._folder_for(kind, project, asked.get("files", []))
         self.problems.pop(kind, None)
-        self._forget({kind, *(["attack"] if kind == "release" else [])})
-        self.job = Job(kind, asyncio.create_task(self._run(kind, folder, asked)))
+        self.job = Job(kind, project, asyncio.create_task(self._run(folder, release, asked | self._typed_for(kind))))
         await asyncio.sleep(0)  # A task that is cancelled before it begins would not tidy up.
 
     async def cancel(self, said: str | None = None) -> None:
@@ -108,63 +131,80 @@ class Bench:
             if said:
                 self.problems[job.kind] = said
 
-    def _require_free(self) -> None:
-        if self.job and self.job.kind not in _GIVES_WAY:
-            raise BadInput("Other work is under way.", remedy="Wait for it, or cancel it.")
+    def _typed_for(self, kind: str) -> Json:
+        if kind == "save-hierarchy" and (listed := self.kept.get("hierarchy")):
+            return {"listed": listed.result, "edits": self.project.shelf.get(draft_key(listed.result))}
+        if kind == "hierarchy":
+            return {"saved": [list(key[1:]) for key in self.project.shelf if key[0] == "saved"]}
+        return self.forms
 
-    def _folder_for(self, kind: str, uploads: list[str]) -> Path:
-        if kind in (*_NEW_TABLE, "consent"):
-            if kind == "open" and [name.casefold() == SPEC for name in uploads] != [False]:
-                raise BadInput("That is not a table.", remedy="Open one table first, and load its spec after that.")
+    def _folder_for(self, kind: str, project: Project | None, uploads: list[str]) -> Path:
+        if project is None:
             return self.workspace.take(uploads)
-        files = self.files()
-        if kind not in _NEW_FILES:
-            return files[0].parent
-        if self.table["name"].casefold() in map(str.casefold, uploads):
-            raise BadInput("is the table's own name.", where=self.table["name"], remedy="Leave that file out.")
-        return self.workspace.take(uploads, [files[0].with_name(self.table["name"]), *files])
+        if kind not in _NEW_SPEC:
+            return project.folder
+        if (name := project.data["name"]).casefold() in (each.partition("/")[0].casefold() for each in uploads):
+            raise BadInput("is the data's own name.", where=name, remedy="Leave that file out.")
+        return self.workspace.take(uploads, project.folder)
 
-    async def _run(self, kind: str, folder: Path, asked: Json) -> None:
-        job, scratch = self.job, None
+    async def _run(self, folder: Path, release: Kept | None, asked: Json) -> None:
+        job = self.job
         assert job
+        kind, project = job.kind, job.project
         try:
             scratch = self.workspace.new_folder()
             order = {
                 "kind": kind,
                 "folder": str(folder),
-                "table": self.table.get("name", ""),
-                "scratch": f"../{scratch.name}",
-                "release": f"../{self.outputs.get('release', scratch).name}",
+                "data": project.data["name"] if project else "",
+                "toml": project.spec.to_toml() if project else "",
+                "out": f"../{scratch.name}/{OUT}",
+                "release": release and f"../{release.output.name}/{OUT}",
+                "after": project and project.after and f"../{project.after.name}/{OUT}",
                 "asked": asked,
             }
             found = await self.worker.run(order, lambda *progress: setattr(job, "progress", progress))
-            if kind in (*_NEW_TABLE, *_NEW_FILES):
-                self._adopt(Spec.from_dict(tomllib.loads(found["spec"])), self.table | found.get("table", {}), folder)
-                self.undecided = found.get("undecided", self.undecided)
-                self.results |= {"hierarchy": found["hierarchy"]} if "hierarchy" in found else {}
-            elif not job.outdated:
-                self.results[kind], self.outputs[kind] = found, scratch
+            if kind in (*_NEW_DATA, *_NEW_SPEC):
+                self._take_over(kind, found, folder, release)
+            else:
+                self._keep(kind, Kept(found, scratch, project, project and project.stamp(kind)))
         except Exception as error:
-            if not job.outdated:
-                self.problems[kind] = str(fault(error))
+            self.problems[kind] = say(fault(error))
         finally:
             self.job = None
-            for unused in {folder, scratch} - {self.folder, *self.outputs.values()}:
-                remove(unused)
+            projects = [
+                each for each in (self.current, self.previous, *(k.project for k in self.kept.values())) if each
+            ]
+            folders = (folder for each in projects for folder in (each.folder, each.after))
+            self.workspace.keep_only({*folders, *(kept.output for kept in self.kept.values())})
 
-    def _adopt(self, spec: Spec, table: Json, folder: Path, keep: Collection[str] = ()) -> None:
-        list_companions(spec)
-        header = [column["name"] for column in table["columns"]]
-        found = role_of(resolved := resolve_roles(spec, header, table["name"], need_quasi=False))
-        roles = {name: found[name] for name in header}
-        replace_file(folder / SPEC, spec.to_toml().encode(), 0o600)  # The old file may be linked from the old folder.
-        if folder != self.folder:
-            remove(self.folder)
-        self._spec, self._roles, self.table, self.folder, self.problems = spec, roles, table, folder, {}
-        self._facts = resolved.facts
-        self._forget(self.results.keys() - {"consent", *keep})
+    def _keep(self, kind: str, kept: Kept) -> None:
+        """Attacks are of one release, and a sign-off is of one release with its attacks."""
+        for lapsed in {"release": _ON_RELEASE, "attack": ("sign",)}.get(kind, ()):
+            self.kept.pop(lapsed, None)
+            self.problems.pop(lapsed, None)
+        if kind in _ON_RELEASE:
+            self.kept["release"].result["flags"] = kept.result["flags"]
+        self.kept[kind] = kept
 
-    def _forget(self, kinds: Collection[str]) -> None:
-        for kind in kinds:
-            self.results.pop(kind, None)
-            remove(self.outputs.pop(kind, None))
+    def _take_over(self, kind: str, found: Json, folder: Path, release: Kept | None) -> None:
+        spec, left = Spec.from_dict(tomllib.loads(found["spec"])), self.current
+        if kind == "save-hierarchy":
+            shelf = note_saved(self.project.shelf, found["listed"], found["hierarchy"])
+            self._adopt(replace(self.project, folder=folder, spec=spec, shelf=shelf))
+            self.kept["hierarchy"] = Kept(found["hierarchy"], folder, self.project, None)
+            return
+        same = left.data if left and kind in _NEW_SPEC else {"opened": folder.name}
+        after = release.output if release else left.after if left and kind == "load" else None
+        self._adopt(Project(folder, same | found["data"], spec, frozenset(map(tuple, found["undecided"])), after))
+        self.previous, self.problems = left, {}
+        self.kept.pop("hierarchy", None)
+        if kind == "open":  # Left in place, these would cut rows from the next file.
+            self.forms["input"] = {}
+
+    def _adopt(self, project: Project) -> None:
+        list_companions(project.spec)
+        assert project.shown
+        if self.current is None or (project.spec, project.after) != (self.current.spec, self.current.after):
+            self.problems = {}
+        self.current = project

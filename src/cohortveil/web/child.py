@@ -1,4 +1,7 @@
-"""The process that does the work. It reads one order a line, and answers with lines of progress and one result."""
+"""The process that does the work. It reads one order a line, and answers with lines of progress and one result.
+
+An empty line asks it to stop at the next stage.
+"""
 
 import json
 import os
@@ -14,6 +17,7 @@ from cohortveil.runtime.progress import listening
 
 def main(workspace: str) -> None:
     answers, lock, orders = os.fdopen(os.dup(1), "w"), threading.Lock(), SimpleQueue[str]()
+    stopping = threading.Event()
     os.dup2(2, 1)  # What a library prints is no answer.
 
     def say(**message: Any) -> None:
@@ -21,26 +25,37 @@ def main(workspace: str) -> None:
         with lock:
             print(line, file=answers, flush=True)
 
+    def hear(*progress: Any) -> None:
+        if stopping.is_set():
+            raise KeyboardInterrupt
+        say(progress=progress)
+
     def listen() -> None:
         for line in sys.stdin:
-            orders.put(line)
+            if line.strip():
+                stopping.clear()
+                orders.put(line)
+            else:
+                stopping.set()
         shutil.rmtree(workspace, ignore_errors=True)  # The server was killed, so nobody else will.
         os._exit(0)
 
     threading.Thread(target=listen).start()
-    from cohortveil.web.tasks import TASKS, Order
+    from cohortveil.web.orders import Order
+    from cohortveil.web.tasks import TASKS
 
     while True:
         order = json.loads(orders.get())
         try:
             os.chdir(order.pop("folder"))
-            with listening(lambda *progress: say(progress=progress)):
+            with listening(hear):
                 result = TASKS[order.pop("kind")](Order(**order))
             os.chdir(workspace)
             say(result=result)
         except BaseException as error:  # A panic in polars is not an Exception.
             os.chdir(workspace)
-            say(problem=str(fault(error)))
+            failure = fault(error)
+            say(problem=failure.problem, where=failure.where, remedy=failure.remedy)
 
 
 if __name__ == "__main__":

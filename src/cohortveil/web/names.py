@@ -3,6 +3,7 @@
 import re
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 from typing import Any
 
 from cohortveil.runtime import BadInput
@@ -25,6 +26,11 @@ def plain(name: str, where: str = "") -> str:
             remedy='Use a short name with no folder, such as "age.csv", and choose that file too.',
         )
     return name
+
+
+def plain_path(path: str) -> Path:
+    """A file's place within a folder that was chosen."""
+    return Path(*map(plain, path.split("/")))
 
 
 def list_companions(spec: Spec) -> list[str]:

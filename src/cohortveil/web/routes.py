@@ -16,29 +16,37 @@ from starlette.staticfiles import StaticFiles
 from cohortveil.folder.layout import ATTACK_REPORT, COMPARISON_REPORT, REPORT
 from cohortveil.runtime import BadInput, CohortveilError, fault
 from cohortveil.web.bench import Bench
-from cohortveil.web.editing import with_method, with_role, with_values
+from cohortveil.web.decisions import decide
 from cohortveil.web.guard import REPORT_POLICY
-from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC
+from cohortveil.web.messages import say
+from cohortveil.web.names import OUT, PATIENT_PAGE, SPEC, list_companions
 from cohortveil.web.workspace import TooLarge, zip_files
 
 Handler = Callable[[Bench, Request], Awaitable[Response | dict[str, Any] | None]]
 """It answers with a response, or else with the new state and anything that it adds to that."""
 
 _MOST_JSON = 2**23
-_PARTS = {"share": "share-for-researcher", "evidence": "evidence-for-privacy-officer", "private": "private-never-send"}
-_BEARS_ON = {"release": ("release", "attack"), "compare": ("compare",)}
-"""The tables of the spec on which only these results depend."""
+_NOT_THE_PAGES = BadInput("The request is not one that the page sends.", remedy="Reload the page.")
+_DOWNLOADS = {
+    "share": ("release", "share", "share-for-researcher.zip"),
+    "report": ("release", REPORT, "report-for-privacy-officer.html"),
+    "attacks": ("release", ATTACK_REPORT, "attacks-for-privacy-officer.html"),
+    "release": ("release", "", "whole-release-never-send.zip"),
+    "comparison": ("compare", COMPARISON_REPORT, "comparison.html"),
+    "comparison-files": ("compare", "", "comparison-never-send.zip"),
+}
 _PAGES = {
     "report": ("release", REPORT),
     "attacks": ("release", ATTACK_REPORT),
     "comparison": ("compare", COMPARISON_REPORT),
+    "earlier": ("earlier", REPORT),
     "patient": ("consent", PATIENT_PAGE),
 }
 
 
 class _Gone(BadInput):
     def __init__(self) -> None:
-        super().__init__("That has not been made, or went when the settings changed.", remedy="Make it again.")
+        super().__init__("That has not been made.", remedy="Make it first.")
 
 
 def routes(bench: Bench, token: str) -> Starlette:
@@ -48,7 +56,7 @@ def routes(bench: Bench, token: str) -> Starlette:
                 answer = await handler(bench, request)
                 return answer if isinstance(answer, Response) else JSONResponse(bench.state() | (answer or {}))
             except CohortveilError as error:
-                return JSONResponse({"error": str(error)}, {TooLarge: 413, _Gone: 404}.get(type(error), 400))
+                return JSONResponse({"error": say(error)}, {TooLarge: 413, _Gone: 404}.get(type(error), 400))
             except OSError as error:
                 return JSONResponse({"error": f"The workspace cannot be used ({error.strerror})."}, 507)
             except Exception as error:
@@ -62,10 +70,7 @@ def routes(bench: Bench, token: str) -> Starlette:
         route("PUT", "/upload", _upload),
         route("POST", "/start/{kind}", _start),
         route("POST", "/cancel", _cancel),
-        route("POST", "/set", _set),
-        route("POST", "/role", _role),
-        route("POST", "/method", _method),
-        route("POST", "/pick", _pick),
+        route("POST", "/{name}", _decide),
         route("GET", "/download/spec", _spec),
         route("GET", "/download/example", _example),
         route("GET", "/download/{part}", _part),
@@ -75,7 +80,7 @@ def routes(bench: Bench, token: str) -> Starlette:
     return Starlette(routes=[Mount(f"/{token}", routes=inner)])
 
 
-async def _asked(request: Request, **kinds: type) -> dict[str, Any]:
+async def _asked(request: Request) -> dict[str, Any]:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -85,8 +90,8 @@ async def _asked(request: Request, **kinds: type) -> dict[str, Any]:
         asked = json.loads(body)
     except ValueError:
         asked = None
-    if not isinstance(asked, dict) or not all(isinstance(asked.get(key), kind) for key, kind in kinds.items()):
-        raise BadInput("The request is not one that the page sends.", remedy="Reload the page.")
+    if not isinstance(asked, dict):
+        raise _NOT_THE_PAGES
     return asked
 
 
@@ -106,63 +111,44 @@ async def _start(bench: Bench, request: Request) -> None:
 
 
 async def _cancel(bench: Bench, request: Request) -> None:
-    await bench.cancel("Cancelled. Nothing of this work was kept.")
+    await bench.cancel("Cancelled. What you had before is as it was.")
 
 
-async def _set(bench: Bench, request: Request) -> None:
-    changes = (await _asked(request, changes=list))["changes"]
-    outdated = {kind for keys, _ in changes for kind in _BEARS_ON.get(keys[0], bench.results)}
-    bench.change(with_values(bench.spec, changes), bench.results.keys() - outdated)
-
-
-async def _role(bench: Bench, request: Request) -> None:
-    asked = await _asked(request, columns=list, role=str)
-    actions = [(("columns", name, "action"), asked["action"]) for name in asked["columns"] if "action" in asked]
-    spec = with_role(bench.spec, asked["columns"], asked["role"], also_fact=asked.get("also_fact") is True)
-    bench.change(with_values(spec, actions))
-    bench.undecided = [name for name in bench.undecided if name not in asked["columns"]]
-
-
-async def _method(bench: Bench, request: Request) -> dict[str, Any]:
-    name = (await _asked(request, name=str))["name"]
-    spec, dropped = with_method(bench.spec, name)
-    bench.change(spec)
-    return {"dropped": dropped}
-
-
-async def _pick(bench: Bench, request: Request) -> None:
-    """The comparison stays: each of its figures is of a candidate's own spec."""
-    name = (await _asked(request, name=str))["name"]
-    choices = {each["name"]: each["choice"] for each in bench.results.get("compare", {}).get("candidates", ())}
-    if not choices.get(name):
-        raise _Gone
-    bench.change(with_values(bench.spec, [((key,), value) for key, value in choices[name].items()]), ("compare",))
+async def _decide(bench: Bench, request: Request) -> dict[str, Any]:
+    asked = await _asked(request)
+    try:
+        return decide(bench, request.path_params["name"], asked)
+    except (LookupError, TypeError, ValueError):
+        raise _NOT_THE_PAGES from None
 
 
 async def _spec(bench: Bench, request: Request) -> Response:
-    files = bench.files()
-    if len(files) == 1:
-        return _download(files[0].read_bytes(), SPEC)
-    return _download(zip_files(files[0].parent, filter(Path.is_file, files)), "spec.zip")
+    project = bench.project
+    toml, files = project.spec.to_toml().encode(), [project.folder / name for name in list_companions(project.spec)]
+    if not files:
+        return _download(toml, SPEC)
+    return _download(zip_files(project.folder, filter(Path.is_file, files), {SPEC: toml}), "spec.zip")
 
 
 async def _example(bench: Bench, request: Request) -> Response:
-    if not (bench.folder and bench.table.get("synthetic")):
+    if not (data := bench.project.data)["synthetic"]:
         raise _Gone
-    return _download((bench.folder / bench.table["name"]).read_bytes(), bench.table["name"])
+    return _download((bench.project.folder / data["name"]).read_bytes(), data["name"])
 
 
 async def _part(bench: Bench, request: Request) -> Response:
-    part, folder = request.path_params["part"], bench.outputs.get("release")
-    if part not in _PARTS or folder is None:
+    kind, part, name = _DOWNLOADS.get(request.path_params["part"], ("", "", ""))
+    if kind not in bench.kept or not (path := (folder := bench.kept[kind].output / OUT) / part).exists():
         raise _Gone
-    files = sorted(filter(Path.is_file, (folder / OUT / part).rglob("[!.]*")))
-    return _download(await run_in_threadpool(zip_files, folder / OUT, files), f"{_PARTS[part]}.zip")
+    if path.is_file():
+        return _download(path.read_bytes(), name)
+    files = sorted(filter(Path.is_file, path.rglob("[!.]*")))
+    return _download(await run_in_threadpool(zip_files, folder, files, {}), name)
 
 
 async def _page(bench: Bench, request: Request) -> Response:
     kind, name = _PAGES.get(request.path_params["name"], ("", ""))
-    if kind not in bench.outputs or not (file := bench.outputs[kind] / OUT / name).is_file():
+    if kind not in bench.kept or not (file := bench.kept[kind].output / OUT / name).is_file():
         raise _Gone
     return HTMLResponse(file.read_bytes(), headers={"Content-Security-Policy": REPORT_POLICY})
 

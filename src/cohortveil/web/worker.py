@@ -13,10 +13,12 @@ from cohortveil.runtime import CohortveilError
 from cohortveil.runtime.progress import Listener
 
 _LONGEST_ANSWER = 2**28
+_GRACE = 2.0
+"""Seconds in which cancelled work may reach its next stage and stop, which saves starting the process again."""
 
 
 class Worker:
-    """It stays alive between orders, with its libraries loaded and the preview's table read."""
+    """It stays alive between orders, with its libraries loaded."""
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
@@ -45,14 +47,17 @@ class Worker:
     async def run(self, order: dict[str, Any], hear: Listener) -> dict[str, Any]:
         """The order's result. Raises `CohortveilError`. If this is cancelled, so is the work."""
         process = await self.start()
-        assert process.stdin and process.stdout
+        assert process.stdin
         try:
             process.stdin.write(json.dumps(order).encode() + b"\n")
-            while "progress" in (answer := json.loads(await process.stdout.readline())):
-                hear(*answer["progress"])
+            answer = await _read_answer(process, hear)
         except asyncio.CancelledError:
-            await self.stop()
-            await self.start()
+            process.stdin.write(b"\n")
+            try:
+                await asyncio.wait_for(_read_answer(process, hear), _GRACE)
+            except (TimeoutError, ValueError):
+                await self.stop()
+                await self.start()
             raise
         except ValueError:
             await self.stop()
@@ -61,5 +66,12 @@ class Worker:
                 remedy="Close other programs and try again.",
             ) from None
         if "problem" in answer:
-            raise CohortveilError(answer["problem"])
+            raise CohortveilError(answer["problem"], where=answer["where"], remedy=answer["remedy"])
         return answer["result"]
+
+
+async def _read_answer(process: Process, hear: Listener) -> dict[str, Any]:
+    assert process.stdout
+    while "progress" in (answer := json.loads(await process.stdout.readline())):
+        hear(*answer["progress"])
+    return answer

@@ -4,15 +4,16 @@ import io
 import os
 import shutil
 import zipfile
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cohortveil.runtime import BadInput
-from cohortveil.web.names import plain
+from cohortveil.web.names import plain_path
 
 MOST_UPLOAD = 2**30
-_MOST_FILES = 100
+_MOST_FILES = 2000
 
 
 class TooLarge(BadInput):
@@ -36,46 +37,54 @@ class Workspace:
 
     async def receive(self, name: str, size: int, chunks: AsyncIterator[bytes]) -> None:
         """Holds an upload until some work takes it. The limit is on all that is held."""
-        file, held = self._incoming / plain(name), list(self._incoming.iterdir())
+        file, held = self._incoming / plain_path(name), _list_files(self._incoming)
         if size > MOST_UPLOAD:
             raise TooLarge(name, MOST_UPLOAD)
         if len(held) >= _MOST_FILES or size + sum(each.stat().st_size for each in held) > MOST_UPLOAD:
-            self.take([])
+            self._forget_uploads()
             raise BadInput("These are too many files, or too large together.", remedy="Choose fewer.")
-        part = self.new_folder() / name
-        try:
-            with part.open("wb") as stream:
+        with TemporaryDirectory(dir=self.root) as folder:
+            with (part := Path(folder, "part")).open("wb") as stream:
                 async for chunk in chunks:
                     stream.write(chunk)
+            file.parent.mkdir(parents=True, exist_ok=True)
             part.replace(file)
-        finally:
-            remove(part.parent)
 
-    def take(self, names: Iterable[str], beside: Iterable[Path] = ()) -> Path:
-        """A new folder with these uploads, and with those of `beside` that they do not replace."""
-        uploads = [self._incoming / plain(name) for name in names]
-        if lost := [file.name for file in uploads if not file.is_file()]:
+    def take(self, names: Iterable[str], beside: Path | None = None) -> Path:
+        """A new folder with these uploads, and with those files of the folder `beside` that they do not replace."""
+        files = {file.relative_to(beside): file for file in _list_files(beside)} if beside else {}
+        files |= {path: self._incoming / path for path in map(plain_path, names)}
+        if lost := [file.name for file in files.values() if not file.is_file()]:
             raise BadInput("did not arrive.", where=lost[0], remedy="Choose it again.")
         folder = self.new_folder()
-        for file in (*uploads, *beside):
-            if file.is_file() and not (folder / file.name).exists():
-                try:
-                    os.link(file, folder / file.name)
-                except OSError:  # Some disks have no links.
-                    shutil.copyfile(file, folder / file.name)
-        for file in self._incoming.iterdir():
-            file.unlink()
+        for path, file in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                os.link(file, folder / path)
+            except OSError:  # Some disks have no links.
+                shutil.copyfile(file, folder / path)
+        self._forget_uploads()
         return folder
 
+    def keep_only(self, folders: Collection[Path | None]) -> None:
+        for folder in self.root.iterdir():
+            if folder.name.isdecimal() and folder != self._incoming and folder not in folders:
+                shutil.rmtree(folder, ignore_errors=True)
 
-def remove(folder: Path | None) -> None:
-    if folder:
-        shutil.rmtree(folder, ignore_errors=True)
+    def _forget_uploads(self) -> None:
+        shutil.rmtree(self._incoming, ignore_errors=True)
+        self._incoming = self.new_folder()
 
 
-def zip_files(folder: Path, files: Iterable[Path]) -> bytes:
+def _list_files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def zip_files(folder: Path, files: Iterable[Path], more: Mapping[str, bytes]) -> bytes:
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for file in files:
             archive.write(file, file.relative_to(folder))
+        for name, content in more.items():
+            archive.writestr(name, content)
     return stream.getvalue()

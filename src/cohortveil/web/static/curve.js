@@ -11,7 +11,7 @@ export function curve(rows, found, heads, knows = 0) {
   const cell = (each, side) => bar(each.share, side ? "after" : "before", each.text, each.count);
   const name = (facts) => [`${FACTS[facts]} `, knows > 0 && facts === knows && h("span.tag.exact", "Your rule")];
   return rows.length > 0 && [
-    h("p", `${found.unit === "people" ? "Patients" : "Rows"} in a crowd of under ${count(found.crowd)}, for someone who knows their most telling facts. `,
+    h("p", `${found.unit === "patients" ? "Patients" : "Rows"} in a crowd of under ${count(found.crowd)}, for someone who knows their most telling facts. `,
       "Here every other released column counts as a fact, kept and sensitive ones too."),
     stacked("Risk by facts known", ["What is known", ...heads], rows.map((sides, facts) => row(name(facts), ...sides.map(cell)))),
   ];

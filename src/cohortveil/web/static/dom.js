@@ -1,7 +1,7 @@
 // Builds elements, and brings the page up to date in place. Text is only ever added as text, never as markup.
 
 const SVG = new Set(["svg", "g", "line", "polyline", "circle", "text", "title"]);
-const HANDLERS = ["onclick", "onchange", "oninput"];
+const HANDLERS = ["onclick", "onchange", "oninput", "onblur"];
 const PROPERTIES = [...HANDLERS, "value", "checked"];
 
 /** An element, from "tag.class", optional attributes and children. False and null children are left out. */
@@ -19,20 +19,20 @@ export function h(selector, ...children) {
   return element;
 }
 
-let typing = null;
-addEventListener("input", (event) => (typing = event.target), true);
-for (const type of ["change", "focusout"]) addEventListener(type, () => (typing = null), true);
-
-/** Makes `old` hold what `fresh` holds, keeping the focus, open details and whatever is being typed or dragged. */
+/** Makes `old` hold what `fresh` holds. The focused control and all that holds it stay, as do open details. */
 export function patch(old, fresh) {
+  const selector = document.activeElement?.id && `#${CSS.escape(document.activeElement.id)}`;
+  const holdsFocus = (node) => selector && fresh.querySelector(selector) && node.querySelector?.(selector);
+  const keys = new Map([...old.childNodes, ...fresh.childNodes].map((node) => [node, node.id || (holdsFocus(node) ? " " : "")]));
   const wanted = [...fresh.childNodes];
-  const ids = new Set(wanted.map((node) => node.id));
-  for (const node of [...old.children]) if (node.id && !ids.has(node.id)) node.remove();
+  const wantedKeys = new Set(wanted.map((node) => keys.get(node)));
+  for (const node of [...old.children]) if (keys.get(node) && !wantedKeys.has(keys.get(node))) node.remove();
   wanted.forEach((node, at) => {
-    const match = node.id && [...old.children].find((child) => child.id === node.id);
+    const key = keys.get(node);
+    const match = key && [...old.childNodes].slice(at).find((child) => keys.get(child) === key);
     while (match && old.childNodes[at] !== match) old.childNodes[at].remove();
     const there = old.childNodes[at];
-    if (!there || there.nodeName !== node.nodeName || there.id !== node.id) old.insertBefore(node, there ?? null);
+    if (!there || there.nodeName !== node.nodeName || keys.get(there) !== key) old.insertBefore(node, there ?? null);
     else if (node.nodeType === Node.TEXT_NODE) there.data === node.data || (there.data = node.data);
     else update(there, node);
   });
@@ -45,7 +45,7 @@ function update(old, fresh) {
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   for (const name of HANDLERS) old[name] = fresh[name];
   patch(old, fresh);
-  if (old === typing || !old.matches("select, input:not([type=file])")) return;
+  if (!old.matches("select, textarea, input:not([type=file])")) return;
   if (old.value !== value) old.value = value;
   old.checked = checked;
 }

@@ -11,17 +11,20 @@ import protect from "./steps/protect.js";
 import release from "./steps/release.js";
 import risk from "./steps/risk.js";
 import attack from "./steps/attack.js";
+import sign from "./steps/sign.js";
 import download from "./steps/download.js";
-import { post, refresh, store } from "./store.js";
+import { post, refresh, store, typed } from "./store.js";
 
-const STEPS = { open, columns, risk, protect, compare, release, attack, download };
+const LONGEST_PRESS_MS = 2000;
+const STEPS = { open, columns, risk, protect, compare, release, attack, sign, download };
 const TOOLS = { hierarchy, consent };
 const PAGES = new Map(Object.entries({ ...STEPS, ...TOOLS }));
 
 let shown = null;
 let opening = false;
+let pressing = null;
 
-const within = (name) => Boolean(store.state.table || PAGES.get(name).needsNoTable);
+const within = (name) => Boolean(store.state.data || PAGES.get(name).needsNoTable);
 
 function link(name, current) {
   const { label, optional } = PAGES.get(name);
@@ -30,21 +33,22 @@ function link(name, current) {
 }
 
 function navigation(current) {
-  const { table } = store.state;
+  const { data } = store.state;
   return h("nav",
     h("ol", Object.keys(STEPS).map((name) => link(name, current))),
     h("ul", Object.keys(TOOLS).map((name) => link(name, current))),
-    table && h("p.file", table.name, table.synthetic && h("span.tag", "Synthetic: nobody is real")));
+    data && h("p.file", data.name, data.synthetic && h("span.tag", "Synthetic: nobody is real")));
 }
 
-/** A table that has just been opened leads on to its columns. */
+/** Data that has just been opened leads on to its columns. */
 function leadOn({ job, problems }) {
   if (opening && !job && !problems[opening] && shown === "open") history.pushState(null, "", "#columns");
-  opening = ["open", "example"].includes(job?.kind) && job.kind;
+  opening = ["open", "example", "continue"].includes(job?.kind) && job.kind;
 }
 
 store.draw = () => {
   const { state } = store;
+  if (pressing) return;
   patch(document.querySelector("#status"), status());
   if (!state) return;
   leadOn(state);
@@ -65,9 +69,21 @@ store.draw = () => {
     shown = name;
   }
   const idle = !state.job && !store.waiting && !store.lost && !store.uploading;
-  if (needs && idle && !state.results[needs] && !state.problems[needs]) post(`start/${needs}`);
+  const [kind, wanted] = needs?.(state) ?? [];
+  if (kind && idle && (state.results[kind]?.outdated ?? true) && !state.problems[kind]) post(`start/${kind}`, wanted);
 };
 
+// Leaving a box saves it. Were the page to move for that while the button is down, the click would miss.
+function drawIn(wait) {
+  clearTimeout(pressing);
+  pressing = setTimeout(() => {
+    pressing = null;
+    if (!store.waiting) store.draw();
+  }, wait);
+}
+addEventListener("pointerdown", ({ target }) => target.closest("button, a, summary, .tick, .button") && drawIn(LONGEST_PRESS_MS));
+addEventListener("pointerup", () => pressing && drawIn(0));
+addEventListener("beforeunload", (event) => typed.size && event.preventDefault());
 addEventListener("hashchange", store.draw);
 addEventListener("focus", refresh); // Another tab may have changed the spec.
 refresh();

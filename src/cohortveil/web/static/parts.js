@@ -1,7 +1,8 @@
 // The pieces that every step is made of.
 
 import { h } from "./dom.js";
-import { busy, set, store } from "./store.js";
+import { columnsOf } from "./cohort.js";
+import { busy, store } from "./store.js";
 import { percent, quoted } from "./words.js";
 
 export const card = (id, title, ...body) => h("section.card", { id }, title && h("h2", title), ...body);
@@ -12,6 +13,7 @@ export const limits = (items, aside = "") => items.length > 0 && box("warn", `Wh
 export const actions = (...controls) => h("div.actions", ...controls);
 export const next = (step, label) => h("a.button.primary", { href: `#${step}` }, label);
 export const page = (name, label) => h("a.button", { href: `page/${name}`, target: "_blank" }, `${label} (new tab)`);
+export const save = (part, label, style = "quiet") => h(`a.button.${style}`, { href: `download/${part}`, download: true }, label);
 export const tile = (figure, words) => h("div.tile", h("strong", figure), h("span", words));
 export const bar = (share, tone, text = percent(share), aside = null) =>
   h("span.bar", h("span", text), h(`meter.${tone}`, { value: share, "aria-hidden": "true" }), aside && h("small", aside));
@@ -22,13 +24,13 @@ export function button(label, onclick, style = "quiet", attributes = {}) {
   return h(`button.${style}`, { ...attributes, "aria-disabled": String(unavailable), onclick: unavailable ? null : onclick }, label);
 }
 
-export function chooser(id, label, chosen, { style = "quiet", multiple = false } = {}) {
+export function chooser(id, label, chosen, { style = "quiet", multiple = false, folder = false } = {}) {
   const onchange = ({ target }) => {
     const files = [...target.files];
     target.value = "";
     if (files.length) chosen(files);
   };
-  return h(`label.button.${style}`, label, h("input.unseen", { id, type: "file", multiple, onchange }));
+  return h(`label.button.${style}`, label, h("input.unseen", { id, type: "file", multiple, webkitdirectory: folder, onchange }));
 }
 
 export function table(label, head, rows) {
@@ -44,22 +46,10 @@ export function stacked(label, head, rows) {
 
 export const row = (name, ...cells) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell)));
 
-export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
+/** Named shares, each with its bar. */
+export const shares = (label, head, pairs, tone) => table(label, head, pairs.map(([name, share]) => row(name, bar(share, tone))));
 
-export function select(attributes, options) {
-  return h("select", attributes, options.map(([value, label, disabled]) => h("option", { value, disabled }, label)));
-}
-
-export const asList = (text) => text.split(",").map((item) => item.trim()).filter(Boolean);
-
-/** A box for one setting of the spec. Emptying it removes the setting. */
-export function setting(keys, attributes = {}) {
-  const value = keys.reduce((within, key) => within?.[key], store.state.spec) ?? attributes.value ?? "";
-  const read = (text) => (text === "" ? null : ["number", "range"].includes(attributes.type) ? Number(text) : text);
-  return h("input", { ...attributes, value, onchange: ({ target }) => set([keys, read(target.value)]) });
-}
-
-/** Why work of these kinds stopped, in the command line's own words. */
+/** Why work of these kinds stopped. */
 export function problems(...kinds) {
   const texts = kinds.map((kind) => store.state.problems[kind]).filter(Boolean);
   return texts.map((text) => h("div.box.bad", { role: "alert" }, h("p.message", text)));
@@ -67,16 +57,20 @@ export function problems(...kinds) {
 
 /** A warning of the columns that were proposed as identifiers, and have a role that releases them. */
 export function identifying() {
-  const { table: opened, roles, facts, spec } = store.state;
-  const released = (name, role) => ["keep", "sensitive"].includes(role) && !facts.includes(name) && !spec.columns[name]?.action;
-  const names = opened.columns
-    .filter(({ name, role, undecided }, at) => ["identifier", "person"].includes(role) && !undecided && released(name, roles[at][1]))
-    .map(({ name }) => name);
+  const names = columnsOf("keep", "sensitive")
+    .filter(({ proposed, settings }) => ["identifier", "person"].includes(proposed) && !settings.action)
+    .map(({ title }) => title);
   return names.length > 0 && box("bad", `These look like identifiers, and are not left out: ${quoted(names)}`,
     h("p", "Neither “Sensitive” nor “Keep as written” hides a column. If one names a patient, ", h("a", { href: "#columns" }, "leave it out"), "."));
 }
 
-export function pending(kind, words, again) {
-  if (!store.state.problems[kind]) return h("p.waiting", words);
-  return [problems(kind), actions(button("Try again", again), h("a.button", { href: "#columns" }, "Back to the columns"))];
+export const outdated = (found, words) => found?.outdated && h("div.box.warn", { role: "status" }, h("p", h("span.tag", "Outdated"), words));
+
+/** Figures that follow the settings by themselves. Old ones stay, marked, until new ones exist. */
+export function following(kind, words, again, view) {
+  const { results: { [kind]: found }, problems: { [kind]: problem } } = store.state;
+  return h("div", { id: `${kind}-figures` },
+    problem && [problems(kind), actions(button("Try again", again), h("a.button", { href: "#columns" }, "Back to the columns"))],
+    outdated(found, problem ? "These figures are for earlier settings." : `These figures are for earlier settings. ${words}`),
+    found ? h(found.outdated ? "div.stale" : "div", { id: `${kind}-found` }, view(found)) : !problem && h("p.waiting", words));
 }

@@ -2,7 +2,10 @@
 
 const POLL_MS = 200;
 
-export const store = { state: null, error: null, dropped: [], uploading: false, lost: false, waiting: 0, draw() {} };
+export const store = { state: null, error: null, refused: {}, dropped: [], uploading: false, lost: false, waiting: 0, draw() {} };
+
+/** By a box's id, what was typed and the server does not yet hold: its `text`, `label`, `request` and any `error`. */
+export const typed = new Map();
 
 let queue = Promise.resolve();
 let timer;
@@ -12,16 +15,17 @@ async function call(method, path, body) {
   store.lost = !response || response.status === 403;
   if (store.lost) throw new Error("The workbench has stopped. Run cohortveil serve again, and open the new link.");
   const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
+  if (answer.error) throw new Error(answer.error);
   store.state = answer;
   store.dropped = [...new Set([...store.dropped, ...(answer.dropped ?? [])])];
 }
+
+const send = (path, asked = {}) => call("POST", path, JSON.stringify(asked));
 
 function inTurn(work) {
   store.waiting += 1;
   queue = queue.then(work).catch((error) => (store.error = error.message)).then(() => {
     store.waiting -= 1;
-    store.uploading = false;
     clearTimeout(timer);
     if (store.state?.job && !store.lost) timer = setTimeout(refresh, POLL_MS);
     if (!store.waiting) store.draw();
@@ -29,28 +33,67 @@ function inTurn(work) {
   return queue;
 }
 
-export const refresh = () => inTurn(() => call("GET", "state"));
-export const post = (path, asked = {}) => inTurn(() => call("POST", path, JSON.stringify(asked)));
-
-/** Something that the steward asked for, which replaces the last message. */
-export function ask(path, asked) {
-  store.error = null;
-  return post(path, asked);
+/** A box that is typed in meanwhile has a new entry, which stays. */
+async function sendTyped(entries) {
+  for (const [id, entry] of entries.filter(([own, each]) => typed.get(own) === each)) {
+    try {
+      await send(...entry.request(entry.text));
+      if (typed.get(id) === entry) typed.delete(id);
+    } catch (error) {
+      entry.error = error.message;
+    }
+  }
 }
 
-/** Each change is [keys, value]; null removes the setting. */
-export const set = (...changes) => ask("set", { changes });
+export const refresh = () => inTurn(() => call("GET", "state"));
+export const post = (path, asked) => inTurn(() => send(path, asked));
+export const refusedBox = () => [...typed.values()].find((entry) => entry.error);
 
-export function upload(kind, files, asked = {}) {
-  Object.assign(store, { error: null, uploading: true });
-  store.draw();
+export function saveTyped() {
+  const entries = [...typed];
+  return inTurn(() => sendTyped(entries));
+}
+
+export function forgetRefused() {
+  for (const [id, entry] of typed) if (entry.error) typed.delete(id);
+  Object.assign(store, { error: null }).draw();
+}
+
+/** A decision, made after all that was typed. A refusal is shown beside the control with this `id`, if there is one. */
+export function ask(path, asked, id = null) {
+  Object.assign(store, { error: null, refused: {} });
+  saveTyped();
+  return inTurn(() => send(path, asked).catch((error) => {
+    if (!id) throw error;
+    store.refused[id] = error.message;
+  }));
+}
+
+/** Work never starts while a box shows something other than what it would use. */
+export function start(kind, asked = {}, before = async () => {}) {
+  Object.assign(store, { error: null, refused: {} });
+  saveTyped();
   return inTurn(async () => {
-    const most = store.state.most_upload;
-    for (const file of files) {
-      if (file.size > most) throw new Error(`${file.name}: over ${most / 2 ** 20} MiB. Compress it, or use the command line.`);
-      await call("PUT", `upload?name=${encodeURIComponent(file.name)}`, file);
+    try {
+      const box = refusedBox();
+      if (box) throw new Error(`Nothing was started, because of what is in “${box.label}”. ${box.error}`);
+      await before();
+      await send(`start/${kind}`, asked);
+    } finally {
+      store.uploading = false;
     }
-    await call("POST", `start/${kind}`, JSON.stringify({ ...asked, files: files.map((file) => file.name) }));
+  });
+}
+
+/** `names` are the files' places in the workspace. */
+export function upload(kind, files, asked = {}, names = files.map((file) => file.name)) {
+  Object.assign(store, { uploading: true }).draw();
+  return start(kind, { ...asked, files: names }, async () => {
+    const most = store.state.most_upload;
+    for (const [at, file] of files.entries()) {
+      if (file.size > most) throw new Error(`${file.name}: over ${most / 2 ** 20} MiB. Compress it, or use the command line.`);
+      await call("PUT", `upload?name=${encodeURIComponent(names[at])}`, file);
+    }
   });
 }
 

@@ -1,28 +1,59 @@
+import { columnsOf } from "../cohort.js";
 import { h } from "../dom.js";
-import { box, card, chooser, identifying, next, notes, problems, select, stacked } from "../parts.js";
-import { ask, upload } from "../store.js";
-import { ROLES, count } from "../words.js";
+import { choice, idOf, setting, tick } from "../fields.js";
+import { box, button, card, chooser, identifying, list, next, notes, problems, row, stacked } from "../parts.js";
+import { ask, store, upload } from "../store.js";
+import { count } from "../words.js";
 
-const OPTIONS = Object.entries(ROLES).flatMap(([role, [label]]) =>
-  [[role, label], ...(role === "sensitive" ? [["both", "Sensitive, and a fact"]] : [])]);
-const MOVES = [["days", "Keep, as days"], ["shift", "Keep, shifted"]];
-const COMPOUND = { days: { role: "keep", action: "days" }, shift: { role: "keep", action: "shift" }, both: { role: "sensitive", also_fact: true } };
-const place = (column) => (column.undecided ? -1 : ["person", "identifier", "quasi", "sensitive", "facts", "keep"].indexOf(column.role));
+const ORDER = [null, "person", "identifier", "quasi", "both", "sensitive", "facts", "keep"];
+const ACTIONS = { days: "As days", shift: "Shifted", blank: "Written blank", mask: "Released masked", pool: "Rare values pooled", pseudonymize: "As a pseudonym", code: "As a random code" };
+const DATES = [["days", "As days"], ["shift", "Shifted"], [null, "On the calendar"]];
+const DATE_HINTS = {
+  days: "Days since each patient's first event. No calendar date is left.",
+  shift: "Each patient's dates move by a secret amount. Rows near the extract's ends are lost.",
+};
+const OWN_SETTINGS = { date: ["format"], number: ["decimal"], ordinal: ["order"] };
 
-function line(state, { name, role, proposed }) {
-  const undecided = state.undecided.includes(name);
-  const action = state.spec.columns[name]?.action;
-  const moved = role === "keep" && MOVES.some(([move]) => move === action);
-  const both = role === "sensitive" && state.facts.includes(name);
-  const onchange = ({ target }) => ask("role", { columns: [name], ...(COMPOUND[target.value] ?? { role: target.value }) });
-  const dates = moved || proposed.settings.type === "date" || proposed.reason.includes('"shift"');
-  const options = [...(undecided ? [["", "Undecided"]] : []), ...OPTIONS, ...(dates ? MOVES : [])];
-  const changed = !undecided && (role !== proposed.role || both !== proposed.also_fact || proposed.undecided);
-  return h(undecided ? "tr.undecided" : "tr",
-    h("th", { scope: "row" }, name, proposed.label && h("small", proposed.label)),
-    h("td", select({ "aria-label": `Role of ${name}`, value: undecided ? "" : moved ? action : both ? "both" : role, onchange }, options),
-      action && action !== "drop" && !moved && h("span.tag", `Released by the spec's action: ${action}`)),
-    h("td.soft", changed && h("span.tag", "Your choice"), proposed.reason));
+const unfolded = new Set();
+
+/** Drawn only once it is opened: an extract can have hundreds of columns. */
+function reading({ keys, title, kind, role }) {
+  const id = idOf(...keys, "reading");
+  const own = ["type", ...(OWN_SETTINGS[kind] ?? []), "missing", ...(["quasi", "facts", "both"].includes(role) ? ["weight"] : []), "contains"];
+  const onclick = () => (unfolded.add(id), store.draw());
+  return !["identifier", "person", "key"].includes(role) && h("details", { id },
+    h("summary", { onclick, "aria-label": `How it is read: ${title}` }, "How it is read"),
+    unfolded.has(id) && own.map((key) => setting([...keys, key], { of: title })));
+}
+
+function line(column) {
+  const { name, title, table, keys, role, proposed, undecided, settings } = column;
+  const options = [...(undecided ? [[null, "Undecided"]] : []), ...Object.entries(store.state.roles).map(([key, [label]]) => [key, label])];
+  const chosen = (next, id) => ask("role", { table, columns: [name], role: next }, id);
+  const changed = !undecided && (role === "key" ? "identifier" : role) !== proposed;
+  return h(undecided ? "tr.undecided" : "tr", { id: idOf(...keys) },
+    h("th", { scope: "row" }, name, column.label && h("small", column.label)),
+    h("td.samples", column.samples.map((value) => h("span", value))),
+    h("td", choice(idOf(...keys, "role"), { name: `Role of ${title}`, value: undecided ? null : role, options, chosen }),
+      ACTIONS[settings.action] && h("span.tag.plain", ACTIONS[settings.action])),
+    h("td.soft", changed && h("span.tag", "Your choice"), column.reason, reading(column)));
+}
+
+function joins({ tables, left_out: leftOut }) {
+  const line = (table, at) => row(table.name, count(table.rows), [table.joins.join(" "), at > 0 && setting(["tables", table.key, "drop_unmatched"])]);
+  return (tables.length > 1 || leftOut.length > 0) && card("joins", "The tables, and how they join",
+    stacked("Tables", ["Table", "Rows", "How it joins"], tables.map(line)),
+    leftOut.length > 0 && h("details", h("summary", `Tables that are left out: ${leftOut.length}`), list(leftOut.map(({ name, reason }) => `${name}. ${reason}`))));
+}
+
+function links({ data, spec }) {
+  const [person] = columnsOf("person");
+  const dated = columnsOf("facts", "both", "keep").some(({ kind }) => kind === "date") || data.dates;
+  const pseudonym = (ticked, id) => ask("set", { keys: [...person.keys, "action"], value: ticked ? "pseudonymize" : null }, id);
+  return (person || dated) && card("links", "Patients and dates", h("div.pair",
+    person && tick("pseudonym", { label: "Give each patient a pseudonym", hint: "The researcher can then tell whose rows are whose, and each patient is protected as a whole.", checked: ["pseudonymize", "code"].includes(person.settings.action), ticked: pseudonym }),
+    dated && choice("dates", { label: "Dates", hint: DATE_HINTS[data.dates] ?? "A date that is kept can single a patient out.", value: data.dates, options: DATES, chosen: (action, id) => ask("dates", { action }, id) }),
+    data.dates === "shift" && setting(["privacy", "max_shift_days"], { value: spec.privacy.max_shift_days })));
 }
 
 function loadSpec(files) {
@@ -33,24 +64,26 @@ function loadSpec(files) {
 export default {
   label: "Review the columns",
   title: "What is each column?",
-  lead: "These roles are proposed from names and contents, so check each one. Ask of every column: could the recipient know this about a patient?",
+  lead: "These roles are proposed from names and contents, so check each one. Ask of every column: could the recipient know this about a patient? This page shows real values.",
   view(state) {
-    const { table: opened, roles, undecided } = state;
-    const columns = roles.map(([name, role], at) => ({ name, role, proposed: opened.columns[at] }));
-    const having = (role) => count(role === "facts" ? state.facts.length : roles.filter(([, own]) => own === role).length);
+    const { data, previous } = state;
+    const columns = columnsOf().sort((one, other) => ORDER.indexOf(one.proposed) - ORDER.indexOf(other.proposed));
+    const undecided = columns.filter((column) => column.undecided).length;
     return [
-      h("dl.roles", Object.entries(ROLES).map(([role, [label, meaning]]) =>
-        h("div", h("dt", label, h("span.count", having(role))), h("dd", meaning)))),
-      undecided.length > 0 && box("warn", `Columns that need your decision: ${undecided.length}`,
-        h("p", "They come first in the list, and stay out of the release until you give them a role.")),
-      notes(opened.notes),
-      card("roles", `${count(opened.rows)} rows, ${count(roles.length)} columns`,
-        stacked("Columns", ["Column", "Role", "What we saw"],
-          columns.sort((one, other) => place(one.proposed) - place(other.proposed)).map((column) => line(state, column)))),
+      h("dl.roles", Object.entries(state.roles).map(([role, [label, meaning]]) =>
+        h("div", h("dt", label, h("span.count", count(columns.filter((column) => column.role === role).length))), h("dd", meaning)))),
+      undecided > 0 && box("warn", `Columns that need your decision: ${undecided}`,
+        h("p", "They come first in each list, and stay out of the release until you give them a role.")),
+      notes(data.notes),
+      joins(data),
+      data.tables.map(({ key, name, rows, columns: own }) => card(idOf("roles", key), `${name}: ${count(rows)} rows, ${count(own.length)} columns`,
+        stacked(`Columns of ${name}`, ["Column", "Sample values", "Role", "What we saw"], columns.filter(({ table }) => table === key).map(line)))),
+      links(state),
       identifying(),
       problems("load"),
       h("div.actions", { id: "onward" }, next("risk", "Next: see who is at risk"),
-        chooser("spec", "Load a saved spec", loadSpec, { multiple: true })),
+        chooser("spec", "Load a saved spec", loadSpec, { multiple: true }),
+        previous && button(`Go back to ${previous}, as it was`, () => ask("back"))),
       h("p.soft", "A spec is a saved set of these choices. Choose it together with any files that it names."),
     ];
   },

@@ -1,49 +1,70 @@
 import { h } from "../dom.js";
-import { actions, button, card, chooser, field, next, problems } from "../parts.js";
-import { ask, upload } from "../store.js";
+import { setting } from "../fields.js";
+import { actions, button, card, chooser, list, next, page, problems } from "../parts.js";
+import { ask, start, upload } from "../store.js";
 import { count } from "../words.js";
+import { signedBy } from "./sign.js";
 
-let input = {};
+const SEVERAL = "extract";
 
-function option(key, label, type = "text") {
-  const oninput = ({ target }) => {
-    if (target.value === "") delete input[key];
-    else input[key] = type === "number" ? Number(target.value) : target.value;
-  };
-  return field(label, h("input", { type, value: input[key] ?? "", oninput }));
+let again = null;
+
+/** Several files stand for a folder. Hidden files and Excel's lock files are no part of one. */
+function send(kind, chosen) {
+  const place = (file) => file.webkitRelativePath || (chosen.length > 1 ? `${SEVERAL}/${file.name}` : file.name);
+  const files = chosen.filter((file) => !/(^|\/)(\.|~\$)/.test(place(file)));
+  upload(kind, files, {}, files.map(place));
 }
 
-/** The corrections are for one file. Left in place, they would cut rows from the next. */
-function openFile(files) {
-  const asked = { input };
-  input = {};
-  upload("open", files, asked);
+function openData(files) {
+  again = () => send("open", files);
+  again();
+}
+
+function own({ controls }) {
+  return card("own", "Your own data",
+    h("p", "One table, or a whole extract: several tables, a folder, a zip file, a workbook or an SQLite file. Your files are not changed."),
+    actions(chooser("files", "Choose files", openData, { style: "primary", multiple: true }), chooser("folder", "Choose a folder", openData, { folder: true })),
+    problems("open"),
+    h("details", { id: "corrections" }, h("summary", "If the file is not read correctly"),
+      h("p.soft", "Fill in only what was guessed wrongly. It applies to the next file that you open."),
+      h("div.pair", Object.keys(controls.input).map((key) => setting(["input", key]))),
+      again && actions(button("Read the same files again", again))));
+}
+
+function current({ data, previous }) {
+  const rows = data.tables.reduce((sum, table) => sum + table.rows, 0);
+  return card("current", `${data.name} is open`,
+    h("p", `It has ${count(rows)} rows${data.tables.length > 1 ? ` in ${data.tables.length} tables` : ""}. If you open other data, you can come back to this.`),
+    actions(next("columns", "Continue with this data"), previous && button(`Go back to ${previous}, as it was`, () => ask("back"))));
+}
+
+function series({ data, results: { earlier } }) {
+  const chosen = (files) => send("earlier", files);
+  return card("series", "An earlier release",
+    h("p", "Check one, or continue it with newer data. Its patients then keep their pseudonyms, and the rule holds across both."),
+    actions(chooser("earlier-zip", "Choose its zip file", chosen), chooser("earlier-folder", "Choose its folder", chosen, { folder: true })),
+    problems("earlier", "continue"),
+    earlier && [
+      h("p", h("span.tag.exact", "Verified"), `${earlier.name} is release ${earlier.number} of its series. ${earlier.statement}`),
+      list(earlier.sign_offs.map(signedBy)),
+      actions(data ? button("Continue it with the open data", () => start("continue"), "primary") : h("span.soft", "To continue it, open the newer data too."), page("earlier", "Read its report"))],
+    data?.continues && [
+      h("p.promise", "The next release continues an earlier one. Never share two releases that continue the same one."),
+      actions(button("Start a new series instead", () => ask("new-series")))]);
 }
 
 export default {
-  label: "Open a table",
-  title: "Share a patient table safely",
-  lead: "See who could be recognised, choose how to protect them, and get a checked file with the evidence for your privacy officer.",
+  label: "Open the data",
+  title: "Share patients' data safely",
+  lead: "See who could be recognised, choose how to protect them, and get checked files with the evidence for your privacy officer.",
   needsNoTable: true,
-  view({ table, results }) {
-    const sure = () => !results.release || confirm("Another table removes the release that you made. Go on?");
-    return [
-      problems("open", "example"),
-      table && card("current", `${table.name} is open`,
-        h("p", `${count(table.rows)} rows and ${count(table.columns.length)} columns. Opening another table starts afresh.`),
-        actions(next("columns", "Continue with this table"))),
-      h("div.pair", { id: "ways" },
-        card("own", "Your own table",
-          h("p", "CSV, Excel, Parquet, SAS, SPSS or Stata; plain, gzip or zip. Your file is not changed."),
-          actions(chooser("table", "Choose a file", (files) => sure() && openFile(files), { style: "primary" })),
-          h("details", h("summary", "If the file is not read correctly"),
-            h("p.soft", "Fill in what was guessed wrongly, and choose the file again. It applies to that choice alone."),
-            option("sheet", "Sheet of a workbook"), option("header_line", "Line with the column names", "number"),
-            option("footer_rows", "Rows of notes at the foot", "number"),
-            option("member", "File within a zip"), option("encoding", "Encoding, such as cp1252"))),
-        card("example", "Try it first",
-          h("p", "Hospital visits of synthetic patients. Nobody in it is real, and every step works on it."),
-          actions(button("Use the synthetic example", () => sure() && ask("start/example"))))),
-    ];
-  },
+  view: (state) => [
+    state.data && current(state),
+    own(state),
+    h("div.pair", { id: "ways" }, series(state),
+      card("example", "Try it first",
+        h("p", "Hospital visits of synthetic patients. Nobody in it is real, and every step works on it."),
+        actions(button("Use the synthetic example", () => start("example"))), problems("example"))),
+  ],
 };
