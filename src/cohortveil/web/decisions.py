@@ -79,7 +79,7 @@ def _pick(bench: Bench, project: Project, name: str) -> None:
     """The comparison stays as up to date as it was: each of its figures is of a candidate's own spec."""
     kept, outdated = bench.kept["compare"], bench.is_outdated("compare")
     choice = {each["name"]: each["choice"] for each in kept.result["candidates"]}[name]
-    spec = editing.with_method(project.spec, choice["method"]["name"], project.shelf)[0]
+    spec = editing.with_method(editing.with_grid(project.spec), choice["method"]["name"], project.shelf)[0]
     numbers = [
         (("privacy", key), choice["privacy"].get(key)) for key in ("k", "epsilon", "knows")[: 2 + spec.has_facts]
     ]

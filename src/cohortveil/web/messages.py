@@ -67,7 +67,9 @@ def _name(found: re.Match[str]) -> str:
     key, value = found["key"] or found["name"], (found["value"] or "").strip('"')
     if section := found["section"]:
         under = found[0].partition("[")[0]
-        return f"{under}“{SECTIONS[section]}”" if section in SECTIONS else f"{under}the {section} settings"
+        if section in SECTIONS:
+            return f"{under}“{SECTIONS[section]}”"
+        return (under and f"{under}the ") + _PARTS.get(section, section).removeprefix("the ")
     if role := found["role"]:
         return f"“{ROLES[role][0]}”"
     if not key or key in _SYMBOLS:

@@ -7,7 +7,7 @@ import { noRelease, stale } from "./release.js";
 function tried(title, attacks) {
   const line = (each) => h(each.leaks ? "tr.leak" : "tr",
     h("th", { scope: "row" }, each.aim, h("small", each.verdict)),
-    [`${percent(each.worked, 0)} of ${count(each.targets)}`, each.control === null ? "None" : percent(each.control, 0), each.interval.map((end) => percent(end, 0)).join(" to ")]
+    [`${percent(each.worked, 0)} of ${count(each.targets)}`, each.control === null ? "n/a" : percent(each.control, 0), each.interval.map((end) => percent(end, 0)).join(" to ")]
       .map((text) => h("td", h("span.bar", text))));
   return attacks.length > 0 && [h("h2", title), stacked(title, ["Attack", "Worked for", "In the control", "Excess risk"], attacks.map(line))];
 }
