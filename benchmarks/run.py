@@ -18,9 +18,10 @@ from patients import patients
 from private import laplace, synthesis
 from scale import growth, scale, spark
 from truthful import lattice, mondrian
+from workbench import workbench
 
 _ALL = (diabetes, continuous, casc, methods, lattice, mondrian, laplace, synthesis, attacks, maxent, comparison)
-SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, patients, scale, growth, spark)}
+SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, patients, workbench, scale, growth, spark)}
 SUITES["first-run"] = first_run
 
 

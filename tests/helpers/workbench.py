@@ -11,7 +11,7 @@ import zipfile
 from contextlib import contextmanager
 from urllib.parse import quote, urlsplit
 
-PATIENCE = int(os.environ.get("PATIENCE", 120))
+PATIENCE = 120
 
 
 class Served:

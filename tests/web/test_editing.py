@@ -31,7 +31,7 @@ def test_a_column_that_is_left_out_takes_no_action_with_it():
     ]
 
 
-@pytest.mark.parametrize("role", ["identifier", "keep", "sensitive", "both", "quasi"])
+@pytest.mark.parametrize("role", ["identifier", "keep", "both", "quasi"])
 def test_a_role_and_back_loses_no_setting(role):
     spec, shelf = Spec.from_dict(DATED), {}
     back = with_role(with_role(spec, ["dx", "day"], role, shelf), ["dx", "day"], "facts", shelf)
@@ -76,3 +76,16 @@ def test_an_agreement_starts_from_certainty_and_a_public_file_never_lowers_the_r
 
 def test_every_method_has_a_description():
     assert all(len(method.offer[1]) > 20 for method in METHODS.values())
+
+
+def test_no_role_turns_moved_dates_into_true_ones():
+    with pytest.raises(cohortveil.BadInput, match="true dates"):
+        with_role(Spec.from_dict(DATED), ["day"], "sensitive", {})
+
+
+def test_a_standards_blank_column_and_a_public_k_survive_a_detour():
+    given = {"roles": {"quasi": ["age"], "identifier": ["site"]}, "columns": {"site": {"action": "blank"}}}
+    spec, shelf = Spec.from_dict(given | {"privacy": {"k": 3}}), {}
+    assert with_role(with_role(spec, ["site"], "keep", shelf), ["site"], "identifier", shelf).columns == spec.columns
+    public = with_context(with_method(spec, "laplace", shelf)[0], "public", shelf)
+    assert with_method(public, "cluster", shelf)[0].privacy.k == 11

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import tomllib
 from itertools import accumulate
 from pathlib import Path
 
@@ -12,7 +13,9 @@ import pytest
 import cohortveil
 from cohortveil.comparison.frontier import find_frontier
 from cohortveil.jobs import demo
-from cohortveil.web.figures import list_curve
+from cohortveil.jobs.release import draft_in_memory
+from cohortveil.releases.summarize import summarize
+from cohortveil.web.figures import list_curve, list_losses
 from cohortveil.web.names import list_companions
 from cohortveil.web.workspace import MOST_UPLOAD
 
@@ -283,3 +286,32 @@ def test_cancelled_work_leaves_nothing(served):
     assert state["job"] is None and "Cancelled" in state["problems"]["compare"]
     assert set(served.temporary.glob("*/[0-9]*")) == before
     assert not served.run("preview")["results"]["preview"]["outdated"]
+
+
+def test_a_corrected_hierarchy_under_its_old_name_outdates_the_figures(served):
+    spec = f'{ROLES}[columns.sex]\nhierarchy = "h.csv"'
+    served.run("load", {"s.toml": spec, "h.csv": "F;*\nM;*\n"}, spec="s.toml")
+    assert not served.run("assess")["results"]["assess"]["outdated"]
+    state = served.run("load", {"s.toml": spec, "h.csv": "F;a;*\nM;a;*\n"}, spec="s.toml")
+    assert state["results"]["assess"]["outdated"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["omop", "sdtm", "synthea"])
+def test_a_standards_folder_is_opened_and_released(server, shared, name):
+    files = {f"{name}/{file.name}": file for file in (shared / "data" / name).iterdir() if file.is_file()}
+    for place, file in files.items():
+        assert server.upload(place, file.read_bytes()).status == 200
+    server.post("start/open", files=list(files))
+    opened = until(lambda: (state := server.state())["job"] is None and state)
+    assert not opened["problems"] and len(opened["data"]["tables"]) > 2
+    server.post("set", keys=["privacy", "k"], value=3)
+    state = server.run("release")
+    assert not state["problems"] and len(state["results"]["release"]["tables"]) == len(opened["data"]["tables"])
+
+
+def test_the_early_losses_are_those_of_the_summary():
+    data = demo.make_visits(150)
+    draft = draft_in_memory(data, cohortveil.Spec.from_dict(tomllib.loads(cohortveil.init(data).toml)), None)[0]
+    measured = {c.name: (c.loss, c.bits, c.bits_kept) for c in summarize(draft)[0].columns if c.bits is not None}
+    assert {c["name"]: (c["loss"], c["bits"], c["bits_kept"]) for c in list_losses(draft)} == measured != {}

@@ -18,7 +18,7 @@ from cohortveil.report.evidence import write_draft_evidence
 from cohortveil.runtime import BadInput
 from cohortveil.runtime.engine import Engine, runs_on_spark
 from cohortveil.spec import Plan
-from cohortveil.spec.spec import SpecLike, as_spec, with_formats
+from cohortveil.spec.spec import Spec, SpecLike, as_spec, with_formats
 from cohortveil.storage.files import PathLike, local_path
 
 
@@ -32,11 +32,23 @@ def anonymize(
     after: PathLike | None = None,
 ) -> Release:
     """Make a release in memory, with the same check as `release`. Raises `BadInput` or `RuleNotMet`."""
-    require_current(settings := as_spec(spec))
-    budget = budget_for(data, settings, None if ledger is None else local_path(ledger), epsilon)
-    draft = draft_release(data, budget.spec, seed, continued=find_continued(Plan.of(settings).first, after))
+    draft, budget = draft_in_memory(data, as_spec(spec), after, seed, ledger, epsilon)
     summary, measured = summarize(draft)
     return _as_release(draft, summary, measured, budget.pay(summary))
+
+
+def draft_in_memory(
+    data: Any,
+    spec: Spec,
+    after: PathLike | None,
+    seed: int | None = None,
+    ledger: PathLike | None = None,
+    epsilon: float | None = None,
+) -> tuple[Draft, Budget]:
+    """Neither checked nor paid for."""
+    require_current(spec)
+    budget = budget_for(data, spec, None if ledger is None else local_path(ledger), epsilon)
+    return draft_release(data, budget.spec, seed, continued=find_continued(Plan.of(spec).first, after)), budget
 
 
 def release(

@@ -5,7 +5,7 @@ A result stays until its replacement exists. A change that bears on it only mark
 
 import asyncio
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cohortveil.methods import METHODS
@@ -41,7 +41,8 @@ class Job:
     kind: str
     project: Project | None
     task: asyncio.Task[None]
-    progress: tuple[str, int, int] = ("Starting", 0, 0)
+    news: Json = field(default_factory=lambda: {"progress": ("Starting", 0, 0)})
+    """Its stage, and any `early` figures."""
 
 
 @dataclass
@@ -86,7 +87,9 @@ class Bench:
             "results": {kind: kept.result | {"outdated": self.is_outdated(kind)} for kind, kept in self.kept.items()},
             "problems": self.problems,
             "forms": self.forms,
-            "job": job and {"kind": job.kind, "progress": job.progress, "gives_way": job.kind in _GIVES_WAY},
+            "job": job
+            and {"kind": job.kind, "gives_way": job.kind in _GIVES_WAY, "ending": bool(job.task.cancelling())}
+            | job.news,
         }
 
     def change(self, project: Project) -> None:
@@ -163,7 +166,7 @@ class Bench:
                 "after": project and project.after and f"../{project.after.name}/{OUT}",
                 "asked": asked,
             }
-            found = await self.worker.run(order, lambda *progress: setattr(job, "progress", progress))
+            found = await self.worker.run(order, job.news.update)
             if kind in (*_NEW_DATA, *_NEW_SPEC):
                 self._take_over(kind, found, folder, release)
             else:

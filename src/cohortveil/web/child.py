@@ -1,4 +1,4 @@
-"""The process that does the work. It reads one order a line, and answers with lines of progress and one result.
+"""The process that does the work. It reads one order a line, and answers with lines of news and one result.
 
 An empty line asks it to stop at the next stage.
 """
@@ -28,7 +28,7 @@ def main(workspace: str) -> None:
     def hear(*progress: Any) -> None:
         if stopping.is_set():
             raise KeyboardInterrupt
-        say(progress=progress)
+        say(news={"progress": progress})
 
     def listen() -> None:
         for line in sys.stdin:
@@ -49,7 +49,7 @@ def main(workspace: str) -> None:
         try:
             os.chdir(order.pop("folder"))
             with listening(hear):
-                result = TASKS[order.pop("kind")](Order(**order))
+                result = TASKS[order.pop("kind")](Order(**order, tell=lambda early: say(news={"early": early})))
             os.chdir(workspace)
             say(result=result)
         except BaseException as error:  # A panic in polars is not an Exception.

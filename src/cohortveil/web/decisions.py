@@ -41,8 +41,7 @@ def decide(bench: Bench, name: str, asked: Json) -> Json:
         case "new-series":
             project = replace(project, after=None)
         case "pick":
-            _pick(bench, project, asked["name"])
-            return {}
+            return {"dropped": _pick(bench, project, asked["name"])}
         case _:
             raise KeyError(name)
     bench.change(replace(project, spec=spec))
@@ -72,16 +71,19 @@ def _set(bench: Bench, keys: list[str], value: object) -> None:
         if control is None:
             raise
         raise BadInput(control.need or "That cannot be used here.") from None
+    if (keys[-1], value) == ("type", "date") and (action := project.shown["dates"]):
+        project = replace(project, spec=editing.with_dates(project.spec, action, project.plans, project.shelf))
     bench.change(project)
 
 
-def _pick(bench: Bench, project: Project, name: str) -> None:
-    """The comparison stays as up to date as it was: each of its figures is of a candidate's own spec."""
+def _pick(bench: Bench, project: Project, name: str) -> list[str]:
+    """Returns the rules that had to go. The comparison stays up to date: its figures are of the candidates' specs."""
     kept, outdated = bench.kept["compare"], bench.is_outdated("compare")
     choice = {each["name"]: each["choice"] for each in kept.result["candidates"]}[name]
-    spec = editing.with_method(editing.with_grid(project.spec), choice["method"]["name"], project.shelf)[0]
+    spec, dropped = editing.with_method(editing.with_grid(project.spec), choice["method"]["name"], project.shelf)
     numbers = [
         (("privacy", key), choice["privacy"].get(key)) for key in ("k", "epsilon", "knows")[: 2 + spec.has_facts]
     ]
     bench.change(replace(project, spec=editing.with_values(spec, [*numbers, (("method",), choice["method"])])))
     kept.stamp = kept.stamp if outdated else bench.project.stamp("compare")
+    return dropped

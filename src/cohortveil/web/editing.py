@@ -7,6 +7,7 @@ from typing import Any
 from cohortveil.methods import METHODS, method_named
 from cohortveil.runtime import BadInput
 from cohortveil.spec import FIRST, Plan, Privacy, TablePlan, locate
+from cohortveil.spec.context import USUAL_BREACH
 from cohortveil.spec.plan import LINKING_ACTIONS
 from cohortveil.spec.roles import ROLES, SETTING_ROLES
 from cohortveil.spec.spec import Spec
@@ -66,8 +67,10 @@ def with_role(spec: Spec, names: Sequence[str], role: str, shelf: Shelf, table: 
             action = action if action in LINKING_ACTIONS else "pseudonymize"
         elif action in TIME_ACTIONS or (settings.get("type") == "date" and role != "quasi"):
             action = plan.time_action or action  # Dates that were moved must not turn into true ones unasked.
+            if action and role == "sensitive":
+                raise BadInput("Its true dates would be released.", remedy="Choose “Sensitive, and a fact”.")
         else:
-            action = action if action == "pool" else None  # No other action follows a column into another role.
+            action = action if action in ("pool", "blank") else None  # No other follows a column into another role.
         _assign(own, name, given, action, shelf, table)
     if role in ("identifier", "key", "person") and "task" in values:
         gone = {*names, *(f"{table}.{name}" for name in names)}
@@ -110,6 +113,10 @@ def with_dates(spec: Spec, action: str | None, plans: Mapping[str, TablePlan], s
     """All of a patient's dates are treated alike. With no action they stay on the calendar."""
     values = values_of(spec)
     for table, plan in plans.items():
+        if action != "days" and any(
+            plan.column(name).action == "days" and plan.column(name).copy_of for name in plan.dates
+        ):
+            raise BadInput("The standard that this extract follows has study days, which cannot hold dates.")
         dates = [name for name in (*plan.roles.facts, *plan.roles.keep) if plan.column(name).kind == "date"]
         for name in {*dates, *plan.dates}:
             settings = _part(values, *within(table), "columns", name)
@@ -147,10 +154,13 @@ def with_context(spec: Spec, setting: str | None, shelf: Shelf) -> Spec:
     context = shelf[("context",)] = shelf.get(("context",), {}) | values.pop("context", {})
     limit = privacy.pop("max_overall_risk", None) or shelf.pop(("overall",), None)
     if setting == "agreement":
+        if not spec.release.reason and context.get("breach", USUAL_BREACH) < USUAL_BREACH:
+            del context["breach"]
         values["context"] = {"attempt": 1.0, "prevalence": 1.0} | context | {"setting": setting}
     elif setting:
         values["context"] = {"setting": setting}
-        privacy |= {"k": max(public.k, spec.privacy.k)} if spec.privacy.k else {}
+        for rule in (rule for rule in (privacy, shelf.get(("privacy",), {})) if "k" in rule):
+            rule["k"] = max(public.k, rule["k"])
         privacy |= {"knows": max(public.knows, spec.knows)} if spec.knows else {}
     if setting and limit and spec.privacy.k:
         privacy["max_overall_risk"] = limit

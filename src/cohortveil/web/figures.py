@@ -1,13 +1,18 @@
 """The figures of risk and loss that the page shows. They count patients, and are for the steward alone."""
 
+from collections.abc import Iterator
+
 from cohortveil.check.results import Known
 from cohortveil.methods import guarantee_given
 from cohortveil.releases.damage import say_vanished
+from cohortveil.releases.draft import Draft
 from cohortveil.releases.results import Summary
 from cohortveil.report.sentences import say_left_out, say_population
 from cohortveil.risk.results import Assessment, mask_exposed, people_mask
 from cohortveil.runtime import quoted
 from cohortveil.text.mask import SMALL_GROUP, share
+from cohortveil.utility.costs import costs_of
+from cohortveil.utility.information import measure_columns
 from cohortveil.web.messages import reword, reword_all
 from cohortveil.web.project import Json
 
@@ -58,6 +63,26 @@ def show_summary(summary: Summary) -> Json:
         "vanished": vanished,
         "notes": reword_all([*say_left_out(summary), *summary.notes]),
     }
+
+
+def list_losses(draft: Draft) -> Iterator[Json]:
+    """What the summary's `columns` will say of each quasi-identifier and fact."""
+    for own in () if draft.guarantee.synthetic else draft.tables.values():
+        table, quasi = own.table, [column.name for column in own.table.quasi]
+        losses = (
+            dict(zip(quasi, costs_of(table, own.recoding, []).losses.tolist(), strict=True))
+            if quasi and table.rows
+            else {}
+        )
+        for name, (bits, kept) in measure_columns(own.whole, own.sample, own.recoding, table).items():
+            role = "quasi" if name in quasi else "facts"
+            yield {
+                "name": own.plan.qualify(name),
+                "role": role,
+                "loss": losses.get(name),
+                "bits": bits,
+                "bits_kept": kept,
+            }
 
 
 def _show_risk(found: Assessment) -> Json:

@@ -28,6 +28,8 @@ _SENTENCES = re.compile(r"(?<=[.?])(?= [A-Z])|(?=\n)")
 def reword(text: str) -> str:
     """A sentence about the command line is dropped, unless it is the first. Names in quotes are left alone."""
     text = re.sub(r"\.\./\d+/out\S*\w", "the release", text).replace("--after", "an earlier release")
+    text = re.sub(r"the spec, [^:]+(?=:)", lambda where: _say_where(where[0]), text)
+    text = re.sub(r"(?<=under )(missing|order|values|bounds)\b", lambda key: f"“{_BY_KEY[key[0]].label}”", text)
     first, *others = _SENTENCES.split(_PIECES.sub(_name, text))
     kept = (each for each in others if not _COMMAND_LINE.search(re.sub(r'"[^"]*"', "", each)))
     return re.sub(r"\b([Tt]he|[Tt]his) spec\b", r"\1 setup", "".join([first, *kept]))

@@ -1,6 +1,7 @@
 """What the worker is told. It runs in the data's folder, so that messages name files by their own names."""
 
 import tomllib
+from collections.abc import Callable
 from functools import cached_property
 
 from cohortveil.runtime import Record
@@ -19,6 +20,8 @@ class Order(Record):
     after: str | None
     asked: Json
     """What the page sent. `files` are the names of those that it uploaded."""
+    tell: Callable[[Json], None]
+    """Shows figures that are ready before the rest."""
 
     @cached_property
     def spec(self) -> Spec:

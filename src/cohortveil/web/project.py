@@ -8,6 +8,7 @@ from typing import Any
 from cohortveil.spec import Plan, TablePlan, resolve_roles, role_of
 from cohortveil.spec.plan import LINKING_ACTIONS
 from cohortveil.spec.spec import Spec
+from cohortveil.web.names import list_companions
 
 Json = dict[str, Any]
 Shelf = dict[tuple[str, ...], Any]
@@ -41,7 +42,13 @@ class Project:
         if kind not in _IGNORES:
             return None
         values = self.spec.model_dump(exclude=set(_IGNORES[kind]))
-        return self.data["opened"], self.after if kind in ("preview", "release") else None, values
+        return self.data["opened"], self.after if kind in ("preview", "release") else None, values, self._files
+
+    @cached_property
+    def _files(self) -> list[tuple[int, int]]:
+        """A corrected hierarchy may come under its old name."""
+        files = (self.folder / name for name in list_companions(self.spec))
+        return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
 
     @cached_property
     def plans(self) -> dict[str, TablePlan]:

@@ -14,14 +14,16 @@ from cohortveil.comparison.study import design_study
 from cohortveil.consent.fhir.files import SUFFIXES
 from cohortveil.consent.model import ConsentFile
 from cohortveil.jobs.consent import write_example
+from cohortveil.jobs.release import draft_in_memory
 from cohortveil.jobs.sign import read_flags
 from cohortveil.reading.cohort import open_source, read_cohort
+from cohortveil.releases.summarize import summarize
 from cohortveil.report.comparison_masked import say_at_risk
 from cohortveil.runtime import BadInput, announce
 from cohortveil.spec import Plan
 from cohortveil.web import opening
 from cohortveil.web.editing import with_grid, with_values
-from cohortveil.web.figures import show_assessment, show_summary
+from cohortveil.web.figures import list_losses, show_assessment, show_summary
 from cohortveil.web.hierarchy_lines import save_hierarchy, show_hierarchy
 from cohortveil.web.messages import reword, reword_all
 from cohortveil.web.names import PATIENT_PAGE, plain
@@ -34,8 +36,11 @@ def _assess(order: Order) -> Json:
 
 
 def _preview(order: Order) -> Json:
+    """The losses are told first: checking the crowds takes as long again."""
     announce("Reading the data")
-    return show_summary(cohortveil.anonymize(order.data, order.spec, after=order.after).summary)
+    draft = draft_in_memory(order.data, order.spec, order.after)[0]
+    order.tell({"columns": list(list_losses(draft))})
+    return show_summary(summarize(draft)[0])
 
 
 def _predictors(order: Order) -> Json:

@@ -5,12 +5,14 @@ import json
 import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from cohortveil.runtime import CohortveilError
-from cohortveil.runtime.progress import Listener
+
+Listener = Callable[[dict[str, Any]], None]
 
 _LONGEST_ANSWER = 2**28
 _GRACE = 2.0
@@ -72,6 +74,6 @@ class Worker:
 
 async def _read_answer(process: Process, hear: Listener) -> dict[str, Any]:
     assert process.stdout
-    while "progress" in (answer := json.loads(await process.stdout.readline())):
-        hear(*answer["progress"])
+    while "news" in (answer := json.loads(await process.stdout.readline())):
+        hear(answer["news"])
     return answer

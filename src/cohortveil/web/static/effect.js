@@ -26,7 +26,7 @@ function risks({ before, after }) {
 }
 
 /** Noise can leave a column further from the truth than its average is. That counts as all lost. */
-function losses({ columns, grouped, moved, paid }) {
+export function losses({ columns, grouped = true, moved = [], paid = [] }) {
   const quasi = columns.filter(({ loss }) => loss !== null).map(({ name, loss }) => row(name, bar(Math.min(loss, 1), "after", loss > 1 ? "All" : percent(loss, 2))));
   const facts = columns.filter(({ bits, role }) => bits && role !== "quasi")
     .map(({ name, bits, bits_kept: kept }) => [name, Math.max(Math.round(1e6 * (1 - kept / bits)) / 1e6, 0)]).sort((one, other) => other[1] - one[1]);

@@ -64,6 +64,17 @@ export function identifying() {
     h("p", "Neither “Sensitive” nor “Keep as written” hides a column. If one names a patient, ", h("a", { href: "#columns" }, "leave it out"), "."));
 }
 
+/** Where the rule is less than the steward may take it to be. */
+export function weakened() {
+  const { spec: { context, privacy, method }, knows, controls } = store.state;
+  const dropped = store.dropped.filter((key) => !privacy[key] && !method[key]).map((key) => controls.privacy[key]?.label ?? key.replaceAll("_", " "));
+  return [
+    dropped.length > 0 && box("warn", null, h("p", `This method cannot use ${quoted(dropped)}. That is set aside, and comes back with a method that can.`)),
+    context?.setting === "public" && ((privacy.k && privacy.k < 11) || knows === 1) &&
+      box("bad", "This rule is weaker than is usual for a public file", h("p", "That takes at least 11 people, and two facts.")),
+  ];
+}
+
 export const outdated = (found, words) => found?.outdated && h("div.box.warn", { role: "status" }, h("p", h("span.tag", "Outdated"), words));
 
 /** Figures that follow the settings by themselves. Old ones stay, marked, until new ones exist. */

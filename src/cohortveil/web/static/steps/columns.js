@@ -51,8 +51,8 @@ function links({ data, spec }) {
   const dated = columnsOf("facts", "both", "keep").some(({ kind }) => kind === "date") || data.dates;
   const pseudonym = (ticked, id) => ask("set", { keys: [...person.keys, "action"], value: ticked ? "pseudonymize" : null }, id);
   return (person || dated) && card("links", "Patients and dates", h("div.pair",
-    person && tick("pseudonym", { label: "Give each patient a pseudonym", hint: "The researcher can then tell whose rows are whose, and each patient is protected as a whole.", checked: ["pseudonymize", "code"].includes(person.settings.action), ticked: pseudonym }),
-    dated && choice("dates", { label: "Dates", hint: DATE_HINTS[data.dates] ?? "A date that is kept can single a patient out.", value: data.dates, options: DATES, chosen: (action, id) => ask("dates", { action }, id) }),
+    person && !(data.tables.length > 1 && person.settings.action) && tick("pseudonym", { label: "Give each patient a pseudonym", hint: "The researcher can then tell whose rows are whose, and each patient is protected as a whole.", checked: ["pseudonymize", "code"].includes(person.settings.action), ticked: pseudonym }),
+    dated && choice("dates", { label: "Dates", hint: `${DATE_HINTS[data.dates] ?? "A date that is kept can single a patient out."} It applies to each fact or kept column whose kind, under “How it is read”, is Dates.`, value: data.dates, options: DATES, chosen: (action, id) => ask("dates", { action }, id) }),
     data.dates === "shift" && setting(["privacy", "max_shift_days"], { value: spec.privacy.max_shift_days })));
 }
 

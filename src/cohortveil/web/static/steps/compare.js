@@ -2,7 +2,7 @@ import { columnsOf } from "../cohort.js";
 import { h } from "../dom.js";
 import { choice, idOf, setting, tick, tickedIn } from "../fields.js";
 import { frontier } from "../frontier.js";
-import { actions, box, button, card, list, next, notes, outdated, page, problems, row, save, stacked } from "../parts.js";
+import { actions, box, button, card, list, next, notes, outdated, page, problems, row, save, stacked, weakened } from "../parts.js";
 import { ask, start, store } from "../store.js";
 import { methodName, percent, quoted } from "../words.js";
 
@@ -65,6 +65,7 @@ function results(found, spec) {
     frontier(found.candidates, knows ? "Information lost" : "Detail lost"),
     knows > 0 && h("p.soft", `The average risk is to someone who knows ${knows} of the facts. A patient is at risk in a crowd of under ${found.k}. Columns that are not facts are taken to be unknown.`),
     stacked("Candidates", head, found.candidates.map(line)),
+    weakened(),
     list(found.findings),
     notes(found.notes),
     actions(page("comparison", "Read the full comparison"), save("comparison", "Save the comparison")));

@@ -2,7 +2,7 @@ import { columnsOf } from "../cohort.js";
 import { h } from "../dom.js";
 import { effect, tooLittle } from "../effect.js";
 import { setting } from "../fields.js";
-import { actions, box, button, card, identifying, limits, list, next, notes, outdated, page, problems, row, table } from "../parts.js";
+import { actions, box, button, card, identifying, limits, list, next, notes, outdated, page, problems, row, table, weakened } from "../parts.js";
 import { start } from "../store.js";
 import { methodName, quoted } from "../words.js";
 
@@ -12,6 +12,7 @@ function plan({ spec, data, methods, knows, results: { release, attack, sign } }
   const undecided = columnsOf().filter((column) => column.undecided).map(({ title }) => title);
   return card("plan", null,
     h("p.promise", [methodName(methods, spec.method.name), ...rule.filter(Boolean)].join(" · ")),
+    weakened(),
     undecided.length > 0 && box("warn", null, h("p", `Undecided, and so left out: ${quoted(undecided)}. `, h("a", { href: "#columns" }, "Decide now"), ".")),
     epsilon && box("warn", null, h("p", "Each release that you send spends ε again, and the workbench keeps no count. The command line can hold a budget in a ledger.")),
     h("p.soft", "These are printed in the report, which flags any of the first three that is left empty."),
