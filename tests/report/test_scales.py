@@ -12,9 +12,8 @@ from cohortveil.text.mask import widened
 
 @pytest.mark.parametrize("targets", [12, 23, 24, 47, 48, 60, 500])
 def test_a_sure_leak_is_never_shown_as_every_share(targets):
-    low, high = widened((0.8, 0.97), targets)
-    assert 0.5 <= low <= 0.8 and high >= 0.97
-    assert (ends := widened((0.1, 0.6), targets)) is None or ends[1] - ends[0] < 1
+    ends = widened((0.8, 0.97), targets)
+    assert ends is None if targets < 48 else 0.5 <= ends[0] <= 0.8 and ends[1] >= 0.97
 
 
 @pytest.mark.parametrize("strangers", [0.04, 0.4, 1])

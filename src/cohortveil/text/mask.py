@@ -112,7 +112,6 @@ def widened(interval: tuple[float, float], people: float) -> tuple[Share, Share]
     low, high = floor(interval[0] * steps), ceil(interval[1] * steps)
     # The upper end of a few must not tell them from none, nor the lower end all but a few from all.
     first, last = max(min(low, steps - 2), 0) / steps, min(max(high, 2), steps) / steps
-    first = max(first, 0.5 * (interval[0] >= 0.5))  # That tells no more than that the attack works.
     return None if last - first == 1 else (Share(first, f"{100 * first:g}%"), Share(last, f"{100 * last:g}%"))
 
 
