@@ -22,6 +22,7 @@ expect.set_options(timeout=PATIENCE * 1000)
 HOSTILE = "<img src=x onerror=alert(1)>"
 K = "How many people must look alike (k)"
 SPEC_WORDS = re.compile(r'\s--[a-z]+|\[[a-z_]+]|[a-z_]+ = (?:"|true|false|\[)|TOML|Input should')
+PRECEDING = 2
 LAPTOP, NARROW = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 
 
@@ -69,12 +70,12 @@ def control(page, name):
 
 
 def reach(page, target):
-    """By the Tab key alone."""
+    """By Tab or Shift-Tab alone. Firefox's driver does not come back from the browser's own controls."""
     expect(target).to_be_enabled()
     for _ in range(200):
-        if target.evaluate("element => element === document.activeElement"):
+        if not (position := target.evaluate("element => document.activeElement.compareDocumentPosition(element)")):
             return
-        page.keyboard.press("Tab")
+        page.keyboard.press("Shift+Tab" if position & PRECEDING else "Tab")
     pytest.fail("the keyboard cannot reach it")
 
 
@@ -240,18 +241,17 @@ def test_every_page_works_by_keyboard_passes_axe_and_shows_markup_as_text(axe, p
     press(page, "Sign")
     see(page, "Signed by The officer")
     check("sign")
-    press(page, "Next: download")
+    press(page, "A patient's consent")
+    press(page, "Use the synthetic patient")
+    see(page, "of 100")
+    check("consent")
+    press(page, "Download")
     check("download")
     for name in ("Download the report", "Download the attack report", "Save the comparison"):
         assert HOSTILE not in (text := saved(page, name).read_text()) and "&lt;img" in text
     download(page, "Download the whole release", tmp_path / "out")
     assert cohortveil.verify(tmp_path / "out").sign_offs[0].covers
     assert HOSTILE in read_rows(tmp_path / "out/share/data.csv")[0]
-
-    press(page, "A patient's consent")
-    press(page, "Use the synthetic patient")
-    see(page, "of 100")
-    check("consent")
 
 
 def test_what_is_typed_is_used_and_no_result_is_lost(page, tmp_path):
