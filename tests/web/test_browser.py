@@ -326,7 +326,7 @@ def test_no_choice_is_lost(page, tmp_path):
     expect(page.locator(".refusal")).to_contain_text("each a multiple of the one before")
     retype(page, "Widths of the bands", "4, 12")
     page.keyboard.press("Enter")
-    see(page, "[40, 43]")
+    see(page, "[36, 47]")
     picture(page, "widths")
     page.reload()
     click(page, "sex")

@@ -70,7 +70,7 @@ def domains_of(plan: TablePlan, names: Sequence[str]) -> list[Domain]:
         raise plan.refuse(
             "columns",
             f"differential privacy needs public bounds or values for {quoted(lacking)}.",
-            "Add each under [columns], from what is known without the data, or list it under identifier:\n  "
+            "Give each from what is known without the data, or list it under identifier.\nAs in, under [columns]: "
             + "\n  ".join(lines)
             + ("\nA date cannot have bounds: turn it into a number first, such as its year." if dates else ""),
         )

@@ -112,6 +112,7 @@ CONTROLS: dict[str, dict[str, Control]] = {
             "From 0 to 1, in its sensitive values.",
             "Enter a number from 0 to 1.",
         ),
+        "no_homogeneity": Control("flag", "No crowd may share one sensitive value"),
         "max_rows_per_person": Control(
             "whole", "Rows used of each patient", "The others are left out. More rows need more noise.", _WHOLE
         ),

@@ -1,7 +1,7 @@
 import { columnsOf } from "../cohort.js";
 import { h } from "../dom.js";
 import { box, choice, idOf, setting } from "../fields.js";
-import { actions, button, card, chooser, problems, row, table } from "../parts.js";
+import { actions, button, card, chooser, outdated, problems, row, table } from "../parts.js";
 import { ask, start, store, upload } from "../store.js";
 import { count } from "../words.js";
 
@@ -42,6 +42,7 @@ function editor(found, { keys, title }, { edits, problems: stopped }) {
   return card("editor", title,
     choice("source", { label: "Source", hint: "Looking at another changes nothing.", value: source, options, chosen: (other) => look(found, other) }),
     banded && h("div.pair", (kind === "date" ? ["widths"] : ["widths", "bottom", "top"]).map((key) => setting([...keys, key]))),
+    !lines && outdated(found, "These labels are for earlier settings."),
     lines ? grid(found, edits ?? lines) : levels(found),
     h("p", { id: "saved", role: "status" }, saved
       ? [h("span.tag.exact", "In use"), "The release uses this."]

@@ -54,7 +54,7 @@ function rule({ spec, methods, knows }) {
       spec.roles.person && meets("max_rows_per_person") && setting(["privacy", "max_rows_per_person"])),
     weakened(),
     h("details", { id: "further" }, h("summary", "Further rules"),
-      h("div.pair", [...["l", "t"].filter(meets), "max_suppression", ...(spec.roles.person ? ["allow_linked_rows"] : [])].map((key) => setting(["privacy", key]))),
+      h("div.pair", [...["l", "t", "no_homogeneity"].filter(meets), "max_suppression", ...(spec.roles.person ? ["allow_linked_rows"] : [])].map((key) => setting(["privacy", key]))),
       h("p", "To choose the broader labels yourself, ", h("a", { href: "#hierarchy" }, "edit the hierarchies"), ".")),
     facts.length > 0 && withoutFacts(facts));
 }
