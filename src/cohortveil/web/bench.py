@@ -24,6 +24,8 @@ _NEW_DATA = ("open", "example")
 _NEW_SPEC = ("load", "continue", "save-hierarchy")
 _ON_UPLOADS = (*_NEW_DATA, "consent", "earlier")
 _ON_RELEASE = ("attack", "sign")
+_NEEDS = dict.fromkeys(_ON_RELEASE, "release") | {"continue": "earlier"}
+"""The result whose folder a kind of work is given."""
 _GIVES_WAY = ("assess", "preview", "hierarchy", "predictors")
 _KINDS = (*_ON_UPLOADS, *_NEW_SPEC, *_ON_RELEASE, *_GIVES_WAY, "compare", "release")
 _FIXED = {
@@ -114,10 +116,7 @@ class Bench:
             if self.job.kind not in _GIVES_WAY:
                 raise BadInput("Other work is under way.", remedy="Wait for it, or cancel it.")
             await self.cancel()
-        if (needed := "release" if kind in _ON_RELEASE else "earlier" if kind == "continue" else None) not in {
-            None,
-            *self.kept,
-        }:
+        if (needed := _NEEDS.get(kind)) and needed not in self.kept:
             raise BadInput("There is no release to work on.", remedy="Make or open one first.")
         release = self.kept[needed] if needed else None
         project = None if kind in _ON_UPLOADS else release.project if release and kind in _ON_RELEASE else self.project
@@ -207,7 +206,7 @@ class Bench:
 
     def _adopt(self, project: Project) -> None:
         list_companions(project.spec)
-        assert project.shown
+        _ = project.shown  # It raises if the spec does not fit the data.
         if self.current is None or (project.spec, project.after) != (self.current.spec, self.current.after):
             self.problems = {}
         self.current = project

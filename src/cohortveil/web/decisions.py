@@ -81,9 +81,8 @@ def _pick(bench: Bench, project: Project, name: str) -> list[str]:
     kept, outdated = bench.kept["compare"], bench.is_outdated("compare")
     choice = {each["name"]: each["choice"] for each in kept.result["candidates"]}[name]
     spec, dropped = editing.with_method(editing.with_grid(project.spec), choice["method"]["name"], project.shelf)
-    numbers = [
-        (("privacy", key), choice["privacy"].get(key)) for key in ("k", "epsilon", "knows")[: 2 + spec.has_facts]
-    ]
+    keys = ("k", "epsilon", "knows") if spec.has_facts else ("k", "epsilon")
+    numbers = [(("privacy", key), choice["privacy"].get(key)) for key in keys]
     bench.change(replace(project, spec=editing.with_values(spec, [*numbers, (("method",), choice["method"])])))
     kept.stamp = kept.stamp if outdated else bench.project.stamp("compare")
     return dropped
