@@ -1,17 +1,16 @@
-"""`laplace` beside OpenDP alone, and `synthetic` beside SmartNoise's MST."""
+"""`laplace` beside OpenDP alone, and `synthetic` beside AIM."""
 
 import json
 import statistics
-import subprocess
 import sys
+from dataclasses import replace
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from harness import DIABETES_CATEGORIES, HERE, SHARED, Bench, heading, line
-from processes import median, run
+from harness import DIABETES_CATEGORIES, HERE, Bench, heading, line, public
+from processes import run
 
 DIABETES_BOUNDS = {
     "age": [0, 100],
@@ -29,8 +28,7 @@ ADULT_BOUNDS = {
 }
 BINS = 16
 TARGET, POSITIVE = "income", ">50K"
-# SmartNoise's own list brings PyTorch, which MST does not use.
-SMARTNOISE, MST_NEEDS = "smartnoise-synth==1.0.8", ["Faker", "disjoint-set<0.10", "mbi==1.1.0", "smartnoise-sql"]
+AIM = "dpmm==0.1.9"
 
 
 def domains(table: pl.DataFrame, bounds: dict[str, list[int]]) -> dict[str, dict[str, Any]]:
@@ -53,27 +51,25 @@ def laplace(bench: Bench) -> None:
 
 
 def synthesis(bench: Bench) -> None:
-    adult = pl.read_csv(SHARED / "data/adult/adult_complete.csv.gz").sample(fraction=1, shuffle=True, seed=0)
-    columns = ("Numbers", "Method", "Two-way error", "AUROC, logistic", "AUROC, boosting", "Seconds")
-    heading("Synthesis of adult_complete at ε = 1, δ = 1e-9", *columns)
+    """AIM runs once, for about twenty minutes, unless `--no-aim` is given."""
+    adult = pl.read_csv(public("adult/adult_complete.csv.gz")).sample(fraction=1, shuffle=True, seed=0)
+    errors = ("Two-way error", "Three-way error", "AUROC, logistic", "AUROC, boosting")
+    heading("Synthesis of adult_complete at ε = 1, δ = 1e-9", "Numbers", "Rows", *errors, "CPU seconds")
     for label, table, bounds in (("as they are", adult, ADULT_BOUNDS), (f"in {BINS} bins", binned(adult), {})):
         test, train = table[: len(table) // 5], table[len(table) // 5 :]
-        data, out = bench.scratch / "adult.csv", bench.scratch / "mst.csv"
+        data, out = bench.scratch / "adult.csv", bench.scratch / "aim.csv"
         train.write_csv(data)
         spec = {"roles": {"quasi": ["*"]}, "columns": domains(table, bounds), "task": {"target": TARGET}}
-        once, ours, theirs = Bench(bench.scratch, 1, None), [], []
+        found = {"Real": [(*quality(train, train, test), 0)], "synthetic": []}
         for _ in range(bench.repeats):
-            made = once.ours(data, spec, {"epsilon": 1.0, "delta": 1e-9}, name="synthetic")
-            ours.append((made, quality(pl.read_csv(bench.scratch / "out/share/data.csv"), train, test)))
-        for _ in range(min(bench.repeats, 3)):
-            made = run(_smartnoise(bench), HERE / "peer_mst.py", data, json.dumps(bounds), str(BINS), out)
-            theirs.append((made, quality(pl.read_csv(out), train, test)))
-        line(label, "The real rows", *(f"{figure:.4f}" for figure in quality(train, train, test)), "")
-        for name, runs, seconds in (
-            ("synthetic, whole process", ours, median([made for made, _ in ours]).seconds),
-            ("MST, fit and sample", theirs, statistics.median(made.result["seconds"] for made, _ in theirs)),
-        ):
-            figures = np.mean([figures for _, figures in runs], axis=0)
+            made = replace(bench, repeats=1).ours(data, spec, {"epsilon": 1.0, "delta": 1e-9}, name="synthetic")
+            rows = pl.read_csv(bench.scratch / "out/share/data.csv")
+            found["synthetic"].append((*quality(rows, train, test), made.cpu_seconds))
+        if bench.aim and not bounds:
+            seconds = run(bench.peer(AIM), HERE / "peer_aim.py", data, out).result["seconds"]
+            found["AIM"] = [(*quality(pl.read_csv(out), train, test), seconds)]
+        for name, runs in found.items():
+            *figures, seconds = np.mean(runs, axis=0)
             line(label, name, *(f"{figure:.4f}" for figure in figures), f"{seconds:.1f}")
 
 
@@ -85,7 +81,7 @@ def binned(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def quality(made: pl.DataFrame, train: pl.DataFrame, test: pl.DataFrame) -> tuple[float, ...]:
-    """Mean total variation over all pairs of columns, with numbers in even bins; and AUROC on real, held-out rows."""
+    """Mean total variation over all pairs and all triples, with numbers in even bins; and AUROC on held-out rows."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics import roc_auc_score
@@ -96,8 +92,11 @@ def quality(made: pl.DataFrame, train: pl.DataFrame, test: pl.DataFrame) -> tupl
         weight=pl.Series(np.r_[np.full(len(train), 1 / len(train)), np.full(len(made), -1 / len(made))])
     )
     errors = [
-        cells.group_by(pair).agg(pl.col("weight").sum().abs())["weight"].sum() / 2
-        for pair in combinations(train.columns, 2)
+        statistics.mean(
+            cells.group_by(names).agg(pl.col("weight").sum().abs())["weight"].sum() / 2
+            for names in combinations(train.columns, width)
+        )
+        for width in (2, 3)
     ]
     rows = pl.concat([made, test], how="vertical_relaxed")
     outcome, features = (rows[TARGET] == POSITIVE).to_numpy(), rows.drop(TARGET)
@@ -105,12 +104,6 @@ def quality(made: pl.DataFrame, train: pl.DataFrame, test: pl.DataFrame) -> tupl
     models = (LogisticRegression(max_iter=300), HistGradientBoostingClassifier(random_state=0))
     fitted = (model.fit(features[: len(made)], outcome[: len(made)]) for model in models)
     scores = (model.predict_proba(features[len(made) :])[:, 1] for model in fitted)
-    return statistics.mean(errors), *(roc_auc_score(outcome[len(made) :], score) for score in scores)
+    return *errors, *(roc_auc_score(outcome[len(made) :], score) for score in scores)
 
 
-def _smartnoise(bench: Bench) -> Path:
-    python = bench.peer("networkx")
-    for requirements in (MST_NEEDS, ["--no-deps", SMARTNOISE]):
-        install = ["uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *requirements]
-        subprocess.run(install, check=True)
-    return python

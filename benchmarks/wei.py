@@ -13,9 +13,9 @@ from typing import Any
 import polars as pl
 from harness import DIABETES, compared, heading, line
 
-from cohortveil.vocabulary.codes import icd9
+from cohortveil.text.codes import icd9
 
-METHODS, KS = ["mdav", "zheng", "mo-obam"], [5, 10, 15, 20]
+METHODS, KS = ["mdav", "zheng", "mo-obam", "cluster"], [5, 10, 15, 20]
 QUASI = ["age", "gender", "race", "time_in_hospital", "number_inpatient", "number_outpatient"]
 KEPT = ["num_lab_procedures", "num_procedures", "num_medications", "number_emergency", "number_diagnoses"]
 DIAGNOSES = ["diag_1", "diag_2", "diag_3"]
@@ -42,7 +42,6 @@ SPEC = {
     "compare": {
         "methods": METHODS,
         "k": KS,
-        "options": {"mo-obam": {"clusters": 1000, "particles": 10, "iterations": 20}},
         "protocol": "paper",
         "without_vulnerable": "all",
         "match_on": ["age", "gender", "race"],
@@ -56,6 +55,10 @@ def show(found: dict[str, Any]) -> None:
     for each in (each for each in found["candidates"] if not each["without"]):
         counts = [*each["risk"]["at_risk"].values(), each["risk"]["homogeneous"]]
         line(each["name"], *(f"{count:,}" for count in counts), f"{each['loss']:.1%}")
+    heading("Per cent change in the regression's AUROC", "Data", "Change")
+    for row in found["differences"]:
+        if (row["pair"], row["model"], row["measure"]) == ("OR with FA", "lr", "auroc"):
+            line(row["second"], f"{row['change_percent']:+.2f}")
     heading("Share at risk (0.1) in the original", "Group", "Share")
     for band in found["candidates"][0]["subgroups"][1:]:
         line(f"{band['column']} {band['band']}", f"{band['at_risk_before'] / band['rows']:.1%}")

@@ -3,7 +3,10 @@
 Noise is independent from one person or group to the next, so one table holds thousands of neighbouring pairs.
 """
 
+from cohortveil.dp.synthesis import mechanism
+
 from math import exp
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -126,6 +129,25 @@ def test_synthetic_rows(halved):
     assert breach(counts[::2], counts[1::2], delta=delta) == halved
 
 
+def test_linked_synthetic_rows(halved):
+    """Through choosing, measuring, fitting and drawing: a pair of values that only the neighbour's rows have more of."""
+    delta, side, found = 0.1, 30, ([], [])
+    a, b = (each.ravel() for each in np.indices((side, side)))
+    marked = (a + b) % 2 == 1  # Every value has as many marked pairs, so only the marginal of both can tell.
+    who = np.arange(side * side * 100)
+    extra = np.repeat(np.flatnonzero(marked), 25)
+    cells = np.r_[who % (side * side), extra]
+    frame = pl.DataFrame({"who": np.r_[who, -1 - extra], "a": a[cells], "b": b[cells]})
+    spec = spec_of(dict.fromkeys("ab", {"values": list(range(side))}), {"name": "synthetic"}, delta=delta)
+    spec["privacy"]["max_rows_per_person"] = 20
+    for _ in range(15):
+        made = pl.read_csv(draft(frame, spec, None).files[DATA])
+        counts = np.bincount(made["a"] * side + made["b"], minlength=side * side)
+        found[0].extend(counts[marked])
+        found[1].extend(counts[~marked])
+    assert breach(*found, delta=delta) == halved
+
+
 def test_the_choice_of_a_marginal(halved):
     choose = noise.choice(1, EPSILON**2 / 8)
     picks = [[choose(np.array(scores)) for _ in range(10_000)] for scores in ([1, 2], [0, 3])]
@@ -151,7 +173,7 @@ def moves(run, tables, monkeypatch):
     return found
 
 
-@pytest.mark.parametrize("job", ["synthetic", "quantile"])
+@pytest.mark.parametrize("job", ["synthetic", "a rare outcome and dates", "quantile"])
 def test_every_draw_with_the_earlier_ones_replayed(job, halved, monkeypatch, tmp_path):
     """Where the output blurs the noise too much to test it tightly, the draws' exact costs are added up."""
     rng = np.random.default_rng(0)
@@ -159,7 +181,11 @@ def test_every_draw_with_the_earlier_ones_replayed(job, halved, monkeypatch, tmp
     rest = pl.DataFrame({"who": np.arange(3000), "x": x, "y": x // 50, "z": x % 3})
     tables = [rest, pl.concat([rest, pl.DataFrame({"who": [-1] * 1000, "x": 0, "y": 1, "z": 2}).cast(pl.Int64)])]
     columns = {"x": {"bounds": [0, 99]}, "y": {"values": [0, 1]}, "z": {"values": [0, 1, 2]}}
+    if job == "a rare outcome and dates":
+        day = pl.date(2000, 1, 1).dt.offset_by(pl.format("{}mo", "x")).cast(pl.String)
+        tables, columns["day"] = [table.with_columns(day=day) for table in tables], {"type": "date"}
     spec = spec_of(columns, {"name": "synthetic"}, delta=1e-6)
+    spec |= {"task": {"target": "x", "positive": [0, 1, 2]}} if "day" in columns else {}
 
     def ask(table):
         cohortveil.query(table, spec, "quantile", "x", by="y", ledger=tmp_path / str(len(table)), epsilon=EPSILON)
@@ -168,9 +194,12 @@ def test_every_draw_with_the_earlier_ones_replayed(job, halved, monkeypatch, tmp
         cost = sum(np.abs(moved).sum() / draw.scale for draw, moved in moves(ask, tables, monkeypatch))
         assert (cost > EPSILON) == halved
     else:
+        # Which marginals are weighed is random too, but owes nothing to the data.
+        fixed = SimpleNamespace(random=SimpleNamespace(default_rng=lambda: np.random.default_rng(0)))
+        monkeypatch.setattr(mechanism, "np", SimpleNamespace(**vars(np) | vars(fixed)))
         found = moves(lambda table: draft(table, spec, None), tables, monkeypatch)
         rho = sum(
             ((np.ptp(moved) / 2) ** 2 if isinstance(draw, noise.Choice) else moved @ moved) / (2 * draw.scale**2)
             for draw, moved in found
         )
-        assert len(found) == 3 + 2 * 2 and (rho > 0.024356) == halved
+        assert any(isinstance(draw, noise.Choice) for draw, _ in found) and (rho > 0.024356) == halved

@@ -13,7 +13,7 @@ from cohortveil.spec.spec import Spec
 
 from helpers.support import SHAPES, cohort, cohort_spec, partitions, table
 
-QUICK = {"cluster": {"effort": "fast"}, "mo-obam": {"particles": 4, "iterations": 2}}
+QUICK = {"cluster": {"effort": "fast"}}
 
 
 def counted(**counts):

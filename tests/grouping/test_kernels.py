@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import cohortveil
-from cohortveil.grouping import jit
-from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.neighbours import nearest
 from cohortveil.grouping.points import Points
+from cohortveil.runtime import jit
+from cohortveil.runtime.jit import by_reference, helper, kernel
 from cohortveil.runtime.progress import listening
 from cohortveil.runtime.threads import THREADS, parallel_map
 

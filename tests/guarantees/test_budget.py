@@ -9,7 +9,7 @@ import pytest
 
 import cohortveil
 from cohortveil import BadInput
-from cohortveil.dp import noise, synthesis
+from cohortveil.dp import noise
 
 from helpers.support import draft
 
@@ -64,29 +64,6 @@ def test_a_table_sorted_by_its_secret_does_not_sort_the_hybrids_classes(grouping
     assert first.sort().equals(second.sort())
     split = frame.with_columns(first.alias("class")).select(pl.col("class").n_unique().over("age").max()).item() > 1
     assert first.equals(second) != split
-
-
-def test_synthetic_rows_are_all_made_or_refused(monkeypatch):
-    assert synthesis._estimate_rows([np.array([7_000_000, 5_000_003])], 10.0) == 12_000_003
-    with pytest.raises(BadInput, match="noise drowns"):
-        synthesis._estimate_rows([np.array([7_000_000, 5_000_003])], 1e7)
-    monkeypatch.setenv("COHORTVEIL_MEMORY_GB", "8")
-    with pytest.raises(BadInput, match="900,000,000 synthetic rows needs about"):
-        synthesis._estimate_rows([np.array([900_000_000])], 10.0)
-
-
-def test_each_step_of_a_wide_synthesis_weighs_as_many_tables_and_neighbours_stay_linked(monkeypatch):
-    weighed, choose = [], noise.Choice.__call__
-    monkeypatch.setattr(
-        noise.Choice, "__call__", lambda self, scores: weighed.append(len(scores)) or choose(self, scores)
-    )
-    monkeypatch.setattr(synthesis, "_ALL_WEIGHED", 8)
-    monkeypatch.setattr(synthesis, "_WINDOW", 3)
-    pairs = np.random.default_rng(0).integers(2, size=(15, 500))
-    frame = pl.DataFrame({f"c{at}": pairs[at // 2] for at in range(30)})
-    made = draft(frame, spec_of({"name": "synthetic"}, frame.columns, epsilon=400.0), None).first.recoding.columns
-    assert len(weighed) == 29 and max(weighed) <= 3 * (3 * 7 + 2)
-    assert all((made[f"c{at}"].text == made[f"c{at + 1}"].text).mean() > 0.9 for at in range(0, 30, 2))
 
 
 @pytest.fixture

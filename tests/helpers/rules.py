@@ -5,7 +5,7 @@ from cohortveil.methods import METHODS
 
 from helpers.support import cohort_spec
 
-QUICK = {"cluster": {"effort": "fast"}, "mo-obam": {"particles": 6, "iterations": 4, "clusters": 12}}
+QUICK = {"cluster": {"effort": "fast"}}
 GROUPING = [name for name, method in METHODS.items() if method.needs == "k"]
 RULES = {
     "k": ({}, ["dx"]),

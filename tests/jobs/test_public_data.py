@@ -116,6 +116,6 @@ def test_cluster_loses_less_than_the_papers_three_methods(shared, data, spec):
 
 
 def test_mo_obams_information_loss_is_near_the_papers(shared):
-    spec = changed(shared / "specs/adult-clustering.toml", name="mo-obam", clusters=4)
+    spec = changed(shared / "specs/adult-clustering.toml", name="mo-obam", clusters=4, solver="swarm")
     made = cohortveil.anonymize(shared / ADULT, spec)
     assert made.summary.method_figures["information_loss"] == pytest.approx(0.1074, rel=0.1)

@@ -12,7 +12,7 @@ import pytest
 import cohortveil
 from cohortveil.grouping import untouched
 from cohortveil.methods import facts as method
-from cohortveil.vocabulary.codes import icd9
+from cohortveil.text.codes import icd9
 
 from helpers.facts import FACTS, QUASI, facts_spec, stays
 from helpers.support import class_passes, classes_of, with_people

@@ -14,7 +14,7 @@ from cohortveil.folder.copies import to_copy
 from cohortveil.sources.formats import read_text
 from cohortveil.spec.input import Input
 from cohortveil.spec.spec import Spec
-from cohortveil.vocabulary.codes import icd10
+from cohortveil.text.codes import icd10
 
 DAY = (datetime.date(2020, 3, 14) - datetime.date(1960, 1, 1)).days
 SECOND = DAY * 86_400 + 3_661

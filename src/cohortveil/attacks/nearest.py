@@ -8,8 +8,8 @@ import numpy as np
 from cohortveil.attacks.traits import Trait
 from cohortveil.cohort import Floats, Ints, combine
 from cohortveil.grouping import Groups
-from cohortveil.grouping.jit import helper, kernel
 from cohortveil.runtime import Record, cores, parallel_map
+from cohortveil.runtime.jit import helper, kernel
 
 T = TypeVar("T")
 

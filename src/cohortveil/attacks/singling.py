@@ -10,8 +10,8 @@ from cohortveil.attacks.results import Attack
 from cohortveil.attacks.scenario import DoesNotApply, Scenario
 from cohortveil.attacks.traits import BLANK, Trait
 from cohortveil.cohort import Bools, Floats, Ints
-from cohortveil.grouping.jit import kernel
 from cohortveil.runtime import Record
+from cohortveil.runtime.jit import kernel
 
 _STYLES = {
     "three values": (3, False),

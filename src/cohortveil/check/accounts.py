@@ -83,6 +83,9 @@ def _strays(cells: pl.Series, domain: Domain, plan: TablePlan) -> bool:
         return not cells.is_in(domain.labels).all()
     if "levels" in options:
         cells = cells.filter(~cells.str.contains(r"^<|\+$"))  # The pooled ends.
+    if domain.dates:
+        days = cells.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64) - domain.first
+        return not days.is_between(0, domain.size - 1).fill_null(False).all()
     digits = rf"\.\d{{{domain.precision}}}" if domain.precision else ""
     if not cells.str.contains(rf"^-?\d+{digits}$").all():
         return True

@@ -6,13 +6,14 @@ import re
 import numpy as np
 import polars as pl
 
-from cohortveil.cohort.codes import rank_values
+from cohortveil.cohort.codes import Floats, rank_values
 from cohortveil.cohort.column import SECONDS_A_DAY, Column, write_dates
 from cohortveil.cohort.origin import Origin
 from cohortveil.cohort.partial_dates import read_spans
 from cohortveil.runtime import BadInput
 from cohortveil.spec import ColumnSpec
 from cohortveil.spec.time import is_birth
+from cohortveil.text.notation import has_short_year
 
 LOOKS_LIKE_DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
@@ -55,7 +56,7 @@ def read_dates(cells: pl.Series, settings: ColumnSpec, origin: Origin) -> Column
         seconds, used = _from_serials(local, origin), [EXCEL]
     elif settings.format:
         seconds, used = _parse(local, [_without_zone(settings.format)])
-        if re.search("%[yDx]", settings.format):
+        if has_short_year(settings.format):
             seconds = _in_century(seconds, cells.name, settings, origin)
     else:
         seconds, used = _guess(local, origin)
@@ -72,6 +73,19 @@ def read_dates(cells: pl.Series, settings: ColumnSpec, origin: Origin) -> Column
     codes, values, _ = rank_values(seconds.cast(pl.Float64).to_numpy() / (1 if timed else SECONDS_A_DAY))
     labels = write_dates(pl.Series(cells.name, values).fill_nan(None), timed)
     return Column(cells.name, "date", codes, labels, values.astype(np.float64), timed=timed, guessed=guessed)
+
+
+def read_days_literally(cells: pl.Series, settings: ColumnSpec) -> Floats:
+    """Days since 1970, each cell by itself: in the spec's format, or else in ISO 8601. NaN for any other text."""
+    local = cells.str.strip_chars().str.replace(_ZONE, "${1}")
+    stated = [_without_zone(settings.format)] if settings.format and settings.format != EXCEL else []
+    seconds = _parse(local, stated)[0]
+    if settings.format == EXCEL:
+        seconds = _serials_in_seconds(local)
+    elif settings.last_year and has_short_year(settings.format or ""):
+        seconds = _up_to_year(seconds, settings.last_year).dt.epoch("s")
+    seconds = seconds.fill_null(_parse(local, [_PLAIN_DAYS[0] + time for time in _TIMES])[0])
+    return (_without_missing(seconds, settings.missing) // SECONDS_A_DAY).cast(pl.Float64).to_numpy()
 
 
 def are_digit_dates(cells: pl.Series) -> pl.Series:
@@ -91,11 +105,9 @@ def _without_missing(seconds: pl.Series, missing: tuple[str, ...]) -> pl.Series:
 
 def _in_century(seconds: pl.Series, name: str, settings: ColumnSpec, origin: Origin) -> pl.Series:
     """A year of two digits is the latest such year up to `last_year`, or else up to this one."""
-    today, moments = datetime.date.today(), (seconds * 1000).cast(pl.Datetime("ms"))
-    last = settings.last_year or today.year
-    years = last - (last - moments.dt.year()) % 100
-    moments = moments.dt.offset_by((years - moments.dt.year()).cast(pl.String) + "y")
-    ago = today.year - years
+    today = datetime.date.today()
+    moments = _up_to_year(seconds, settings.last_year or today.year)
+    ago = today.year - moments.dt.year()
     if is_birth(name) or ago.is_between(60, 100 - _PLANNED_YEARS, closed="left").any():
         unsure = ago <= _LONGEST_LIFE - 100  # A child, or someone over a hundred.
     else:
@@ -109,14 +121,29 @@ def _in_century(seconds: pl.Series, name: str, settings: ColumnSpec, origin: Ori
     return moments.dt.epoch("s")
 
 
+def _up_to_year(seconds: pl.Series, last: int) -> pl.Series:
+    moments = (seconds * 1000).cast(pl.Datetime("ms"))
+    years = last - (last - moments.dt.year()) % 100
+    return moments.dt.offset_by((years - moments.dt.year()).cast(pl.String) + "y")
+
+
 def _from_serials(cells: pl.Series, origin: Origin) -> pl.Series:
-    """Days as Excel counts them from 1900, among any dates that are spelt out. Its day 60 never was."""
-    days = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    """Days as Excel counts them, among any dates that are spelt out."""
+    spelt_out = cells.set(_as_number(cells).is_not_null(), None)
+    return _serials_in_seconds(cells).fill_null(_guess(spelt_out, origin)[0])
+
+
+def _as_number(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _serials_in_seconds(cells: pl.Series) -> pl.Series:
+    """Excel counts days from 1900. Its day 60 never was."""
+    days = _as_number(cells)
     known = (
         pl.when(days.is_between(1, 60, closed="left")).then(days + 1).when(days.is_between(61, _LAST_DAY)).then(days)
     )
-    seconds = pl.select(((known - _SERIAL_1970) * SECONDS_A_DAY).round().cast(pl.Int64)).to_series()
-    return seconds.fill_null(_guess(cells.set(days.is_not_null(), None), origin)[0])
+    return pl.select(((known - _SERIAL_1970) * SECONDS_A_DAY).round().cast(pl.Int64)).to_series()
 
 
 def _guess(cells: pl.Series, origin: Origin) -> tuple[pl.Series, list[str]]:

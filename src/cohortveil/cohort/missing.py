@@ -49,7 +49,7 @@ def find_placeholder(column: Column, settings: ColumnSpec, variable: Variable | 
         numbers = column.values if column.kind == "number" else parse_plain(column.labels).to_numpy()
         if not len(at := np.flatnonzero(~np.isnan(numbers))):
             return None
-        low, high = settings.bounds or (np.inf, -np.inf)
+        low, high = settings.number_bounds or (np.inf, -np.inf)
         doubted = ~((low <= numbers[at]) & (numbers[at] <= high))
         found = np.zeros(len(numbers), bool)
         if len(at) == len(numbers) - (column.blank >= 0):

@@ -16,6 +16,7 @@ from cohortveil.risk.joined import Join
 from cohortveil.runtime import Record, quoted
 from cohortveil.sources.source import Source
 from cohortveil.spec import FIRST, Plan, TablePlan
+from cohortveil.spec.domains import listed
 from cohortveil.spec.spec import Spec, with_formats
 from cohortveil.storage.cells import Cells
 
@@ -151,7 +152,7 @@ def _with_numbers_of_days(table: Table) -> Table:
 
 def _as_read(plan: TablePlan, table: Table) -> TablePlan:
     """Consent is applied already. A part keeps the whole table's types, except where a public domain decides."""
-    own, public = table.plan, {name for name, column in plan.columns.items() if column.bounds or column.values}
+    own, public = table.plan, {name for name, column in plan.columns.items() if column.bounds or listed(column)}
     columns = {name: plan.column(name) if name in public else typed for name, typed in own.columns.items()}
     read = plan.replace(roles=own.roles, columns=columns, task=own.task, time=own.time, consent=None)
     return keep_facts(read) if table.facts and not plan.roles.facts else read

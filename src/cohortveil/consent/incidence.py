@@ -17,7 +17,7 @@ from cohortveil.runtime import BadInput, Record
 from cohortveil.sources.figures import require_columns
 from cohortveil.sources.formats import read_text
 from cohortveil.spec import ColumnSpec, Input
-from cohortveil.vocabulary.codes import icd10
+from cohortveil.text.codes import icd10
 
 _TRAITS = ("code", "sex", "age", "region")
 _SEXES = {"f": "female", "m": "male"}

@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from cohortveil.cohort import Bools, Column, Floats, Ints
+from cohortveil.cohort.dates import read_days_literally
 from cohortveil.cohort.numbers import parse_plain, parse_texts, respell
 from cohortveil.spec import ColumnSpec, TablePlan
-from cohortveil.spec.domains import Domain, listed
+from cohortveil.spec.domains import Domain, built_in_system, listed
+from cohortveil.text.code_lists import CODE_SYSTEMS
 from cohortveil.text.notation import NUMBER_BLANKS, fold_label
 
 UNLISTED = -1
@@ -17,8 +19,14 @@ _NEGLIGIBLE = 1e-20
 
 
 def as_listed(cells: pl.Series, plan: TablePlan, *more: str) -> pl.Series:
-    """Each cell as the spec or `more` spells it, if just one entry is like it: 1.0 is 1, and f is F (fold_case)."""
+    """Each cell as the spec or `more` spells it, if just one entry is like it: 1.0 is 1, and f is F (fold_case).
+
+    A code whose list is built in becomes its category.
+    """
     settings, cells = plan.column(cells.name), cells.str.strip_chars()
+    if system := built_in_system(settings):
+        broader = {cell: found[0] for cell in cells.unique() if (found := CODE_SYSTEMS[system](cell))}
+        return cells.replace({cell: broader[cell] for cell in broader if cell not in settings.missing})
     known = {*listed(settings), *settings.missing, *more} - {""}
     if not known or (settings.bounds and settings.kind in (None, "number") and not listed(settings)):
         return cells
@@ -43,8 +51,9 @@ def blanks_in(cells: pl.Series, settings: ColumnSpec) -> Bools:
 
 
 def numbers_in(cells: pl.Series, settings: ColumnSpec) -> Floats:
-    """NaN for a blank and for any other text. The decimal mark is the spec's, never a guess."""
-    return np.where(blanks_in(cells, settings), np.nan, _parse(cells.str.strip_chars(), settings))
+    """NaN for a blank and for any other text. A date is in days. Nothing about the spelling is guessed."""
+    parse = read_days_literally if settings.kind == "date" else _parse
+    return np.where(blanks_in(cells, settings), np.nan, parse(cells.str.strip_chars(), settings))
 
 
 def _parse(cells: pl.Series, settings: ColumnSpec) -> Floats:
@@ -75,9 +84,9 @@ def encode(cells: pl.Series, domain: Domain, plan: TablePlan) -> Ints:
 def absorb(cells: pl.Series, domain: Domain, plan: TablePlan) -> pl.Series:
     """Cells that any reader accepts: a listed label, a plain number within the bounds, or a blank."""
     settings = plan.column(domain.name)
-    if domain.labels or not settings.bounds:
+    if domain.labels or domain.dates or not settings.number_bounds:
         return write(encode(cells, domain, plan), domain)
-    numbers = np.clip(numbers_in(cells, settings), *settings.bounds)
+    numbers = np.clip(numbers_in(cells, settings), *settings.number_bounds)
     written = pl.Series(domain.name, np.where(np.abs(numbers) < _NEGLIGIBLE, 0, numbers)).fill_nan(None)
     return written.cast(pl.String).str.strip_suffix(".0").fill_null("")
 
@@ -96,4 +105,6 @@ def write(codes: Ints, domain: Domain, blank: Bools | None = None) -> pl.Series:
     if domain.labels:
         return pl.Series(domain.name, [*domain.labels, ""]).gather(codes)
     values = np.where(codes == domain.size if blank is None else blank, np.nan, as_numbers(codes, domain))
-    return Column(domain.name, "number", codes, pl.Series(), values, domain.precision).write(values)
+    return Column(
+        domain.name, "date" if domain.dates else "number", codes, pl.Series(), values, domain.precision
+    ).write(values)

@@ -42,9 +42,9 @@ def require_column(plan: TablePlan, name: str) -> None:
 def bounds_of(plan: TablePlan, name: str) -> tuple[float, float]:
     require_column(plan, name)
     settings = plan.column(name)
-    if not settings.bounds or settings.kind not in (None, "number"):
+    if not settings.number_bounds or settings.kind not in (None, "number"):
         raise _lacks(plan, name, "to be a number with public bounds", BOUNDS)
-    return settings.bounds
+    return settings.number_bounds
 
 
 def by_list(cells: Cells, plan: TablePlan, name: str) -> Axis:

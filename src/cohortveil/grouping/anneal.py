@@ -19,12 +19,12 @@ from cohortveil.grouping.classes import (
     move,
     settle,
 )
-from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
 from cohortveil.grouping.neighbours import nearest
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
 from cohortveil.grouping.splitmix import Stream, below, draw
 from cohortveil.grouping.tally import Tally, add, clear, passes
+from cohortveil.runtime.jit import by_reference, helper, inlined, kernel
 
 _LUCK = -np.log((np.arange(1024) + 0.5) / 1024)  # Quantiles of the exponential: Metropolis's rule with no logarithm.
 # A step's kind is drawn from 0 to 1,023, and these are where each kind's range ends. The rest move or swap, as does

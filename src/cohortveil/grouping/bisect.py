@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortveil.cohort import Floats, Ints, combine
-from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.partition import Groups
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
 from cohortveil.grouping.splitmix import Stream, below, seed_stream, uniform
 from cohortveil.grouping.tally import OFF, Tally, add, clear, holds, passes
 from cohortveil.runtime import parallel_map
+from cohortveil.runtime.jit import by_reference, helper, kernel
 
 _CACHED_ROWS, _PARTS = 2**18, 3
 _SAMPLE = 128

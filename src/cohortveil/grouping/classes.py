@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortveil.cohort import Floats, Ints
-from cohortveil.grouping.jit import helper, inlined
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.tally import COUNT, LEVELS, LISTED_SLOT, ROWS, SHARE, Tally, add, clear, passes, seen
+from cohortveil.runtime.jit import helper, inlined
 
 Index = NDArray[np.uint32]  # Unsigned, so that the compiled code need not test for negative indices.
 

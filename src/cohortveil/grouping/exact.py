@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from cohortveil.cohort import Floats, Ints
-from cohortveil.grouping.jit import kernel
 from cohortveil.grouping.partition import SUPPRESSED, Groups
 from cohortveil.grouping.rule import Rule
+from cohortveil.runtime.jit import kernel
 
 MOST_ROWS = 11
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortveil.cohort import Bools, Floats, Ints
-from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.tally import OFF, PEOPLE, ROWS, Tally, add, clear, passes
+from cohortveil.runtime.jit import by_reference, helper, kernel
 
 ARX_LOSS, DISCERNIBILITY, SQUARED_ERROR = range(3)
 DONE, PAUSED, TO_SETTLE = range(3)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortveil.grouping.jit import helper, inlined, kernel
 from cohortveil.grouping.points import Codes, Points
+from cohortveil.runtime.jit import helper, inlined, kernel
 
 Singles = NDArray[np.float32]
 

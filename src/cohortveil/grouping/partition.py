@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from cohortveil.cohort import Bools, Floats, Ints, combine
 from cohortveil.cohort.codes import Packed
-from cohortveil.grouping.jit import kernel
 from cohortveil.runtime import Record
+from cohortveil.runtime.jit import kernel
 
 SUPPRESSED = -1
 TIE = 1e-9

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from cohortveil.cohort import Column, Floats, Ints, Table
 from cohortveil.cohort.column import Whole
-from cohortveil.grouping.jit import kernel
 from cohortveil.grouping.partition import Groups
 from cohortveil.grouping.writing import Writing
+from cohortveil.runtime.jit import kernel
 
 Codes = NDArray[np.int32]
 

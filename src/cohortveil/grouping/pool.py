@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortveil.cohort import Floats, Ints, Table
-from cohortveil.grouping.jit import helper
 from cohortveil.grouping.points import Codes, Points
 from cohortveil.runtime import announce
+from cohortveil.runtime.jit import helper
 
 # Fields of `Pool.state`: places in use, rows among them that are still free, and groups made.
 PLACES, FREE, GROUPS = range(3)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from cohortveil.cohort import Bools, Ints
-from cohortveil.grouping.jit import by_reference, inlined, kernel
 from cohortveil.grouping.partition import SUPPRESSED, Groups
 from cohortveil.grouping.points import Points
 from cohortveil.grouping.rule import Rule
 from cohortveil.grouping.tally import Tally, add, clear, passes
+from cohortveil.runtime.jit import by_reference, inlined, kernel
 
 
 def adopt(points: Points, groups: Groups) -> Groups:

@@ -66,6 +66,12 @@ class Rule(Record):
     def k_only(self) -> Self:
         return replace(self, limits=Limits(self.limits.k), columns=self.columns[:0])
 
+    def without_homogeneity(self) -> Self:
+        """With no class homogeneous as well, unless the whole table is."""
+        stricter = replace(self, limits=self.limits._replace(no_homogeneity=1))
+        whole = Groups(np.zeros(len(self.values), np.int64))
+        return stricter if len(self.columns) and stricter.passing(whole)[0] else self
+
     def tally(self) -> Tally:
         """An empty count, for one thread."""
         counts = np.zeros((len(self.slots), 2), np.int64)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortveil.cohort.codes import Floats, Ints
-from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
+from cohortveil.runtime.jit import by_reference, helper, inlined, kernel
 
 Codes = NDArray[np.int32]
 

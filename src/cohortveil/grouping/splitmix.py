@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortveil.grouping.jit import inlined
+from cohortveil.runtime.jit import inlined
 
 Stream = NDArray[np.uint64]
 

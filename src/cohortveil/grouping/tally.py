@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cohortveil.cohort import Floats, Ints
-from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
+from cohortveil.runtime.jit import by_reference, helper, inlined, kernel
 
 DISTINCT, ENTROPY, RECURSIVE = range(3)
 OFF = -1.0
@@ -30,6 +30,8 @@ class Limits(NamedTuple):
     t: float = OFF
     e: float = OFF
     no_homogeneity: int = 0
+    entropy: float = 0.0
+    """The least sum of the sensitive columns' entropies, in nats."""
 
 
 class Tally(NamedTuple):
@@ -198,7 +200,7 @@ def distance(tally: Tally, column: int, known: int) -> float:
 @helper
 def passes(tally: Tally) -> bool:
     """Whether the counted class meets every limit. A class that is all blank in a column discloses nothing there."""
-    limits = tally.limits
+    limits, entropies = tally.limits, 0.0
     if tally.totals[PEOPLE] < limits.k:
         return False
     for column in range(len(tally.columns)):
@@ -206,6 +208,8 @@ def passes(tally: Tally) -> bool:
             continue
         known, distinct, lowest, highest = diversity(tally, column)
         if known:
+            if entropies < limits.entropy and distinct > 1:
+                entropies += entropy(tally, column, known)
             if limits.l_kind == ENTROPY:
                 if entropy(tally, column, known) < log(limits.l) - ROUNDING:
                     return False
@@ -222,7 +226,7 @@ def passes(tally: Tally) -> bool:
                 return False
         if limits.t != OFF and distance(tally, column, known) > limits.t + ROUNDING:
             return False
-    return True
+    return entropies >= limits.entropy - ROUNDING
 
 
 @helper

@@ -138,18 +138,19 @@ def _searcher(table: Table, rule: Rule, options: ClusterOptions) -> Search:
     return Search(to_points(table, options.writing), table.classes, rule, Penalties(leak, np.zeros(0)))
 
 
-def _heat(search: Search, effort: _Effort) -> Heat:
+def plan_search(search: Search, level: str) -> tuple[Heat, int]:
+    """The heat and the rounds of this much effort."""
+    effort, points = _EFFORTS[level], int(search.point.max()) + 1
     slower = _WORK_UNDER_T if search.rule.limits.t != OFF or search.penalties.leak else 1
-    return Heat(_HOT, _COLD, slower * effort.work(int(search.point.max()) + 1))
+    return Heat(_HOT, _COLD, slower * effort.work(points)), effort.rounds_if_large if points > _LARGE else effort.rounds
 
 
 def _search(search: Search, options: ClusterOptions, rng: np.random.Generator) -> Groups:
-    points, rule, effort = search.points, search.rule, _EFFORTS[options.effort]
+    points, rule = search.points, search.rule
     if len(points.steps) == 1 and not len(points.prices) and rule.counts_rows_only and not search.penalties.leak:
         return exact.best_runs(points.numbers[:, 0], points.steps[0], rule.limits.k)
     announce("Grouping rows")
-    rounds = effort.rounds_if_large if search.point.max() >= _LARGE else effort.rounds
-    return search.improve(bisect(points, rule, rng), _heat(search, effort), rounds, rng)
+    return search.improve(bisect(points, rule, rng), *plan_search(search, options.effort), rng)
 
 
 def _best_of_all(table: Table, rule: Rule, prices: _Prices) -> Groups:
@@ -211,7 +212,7 @@ def _bound_subgroups(
         extra = np.sum([weight[bands.of_row] for weight, bands in zip(weights, columns, strict=True)], axis=0)
         search = replace(search, penalties=search.penalties._replace(extra=extra))
         start = groups if groups.kept.all() else bisect(search.points, search.rule, rng)
-        groups = search.improve(start, _heat(search, _EFFORTS["balanced"]), _EFFORTS["balanced"].rounds, rng)
+        groups = search.improve(start, *plan_search(search, "balanced"), rng)
     if least > bound:
         raise RuleNotMet(
             f"max_subgroup_loss = {bound:g} was not reached: at best, the worst subgroup lost {least:.3g}.",

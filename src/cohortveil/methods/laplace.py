@@ -68,11 +68,13 @@ def _label(codes: Ints, domain: Domain, epsilon: float) -> tuple[pl.Series, str,
 
 def _number(codes: Ints, domain: Domain, epsilon: float, clamp: bool) -> tuple[pl.Series, str, list[Charge]]:
     """Where there may be blanks, half of the cell's epsilon hides which cells they are."""
+    clamp = clamp or domain.dates  # The calendar ends.
     add = noise.laplace(domain.size - 1, epsilon / 2 if domain.blank else epsilon)
     steps, blank = add(fill_blanks(codes, domain.size)), np.zeros(len(codes), bool)
     low, high = write(np.array([0, domain.size - 1]), domain)
     change = (
         f"The value, held between {low} and {high}, plus Laplace noise of scale {add.scale / 10**domain.precision:.4g}"
+        f"{' days' * domain.dates}"
         f"{', and held there again, which pulls means towards the middle' if clamp else ''}."
     )
     charges = [Charge(mechanism="laplace", columns=(domain.name,), parameter=add.scale)]

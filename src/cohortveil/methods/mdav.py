@@ -8,12 +8,12 @@ import numpy as np
 from cohortveil.cohort import Floats, Ints, Table
 from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
 from cohortveil.grouping import pool as free
-from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.pool import FREE, GROUPS, GROUPS_A_CALL, Pool
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.repair import merge_failing
 from cohortveil.grouping.tally import PEOPLE, Tally, add, clear
 from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method, note_merged
+from cohortveil.runtime.jit import by_reference, helper, kernel
 
 
 def mdav(table: Table, options: GroupingOptions, randomness: Randomness) -> Recoding:

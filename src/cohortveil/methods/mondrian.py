@@ -9,13 +9,13 @@ import numpy as np
 
 from cohortveil.cohort import Column, Floats, Ints, Table, combine
 from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
-from cohortveil.grouping.jit import by_reference, helper, inlined, kernel
 from cohortveil.grouping.points import Codes
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.tally import SEEN, Tally, add, clear, fill, holds, passes
 from cohortveil.methods.base import ClassOptions, Method, Randomness, within_average_risk
 from cohortveil.methods.facts import with_facts
 from cohortveil.runtime import announce
+from cohortveil.runtime.jit import by_reference, helper, inlined, kernel
 
 # In a large part, a cut that peels off a sliver is a last resort: a run of them would take quadratic time.
 _LARGE, _SLIVER = 4096, 256

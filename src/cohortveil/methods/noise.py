@@ -36,7 +36,8 @@ def _add_noise(table: Table, column: Column, scale: float) -> Rewrite:
     values = column.numbers + np.random.default_rng().normal(0, scale * np.nanstd(column.numbers), table.rows)
     if column.decimals is not None:
         values = np.round(values, column.decimals)
-    bounds = (0, np.nanmax(column.values)) if column.kind == "ordinal" else table.plan.column(column.name).bounds
+    bounds = table.plan.column(column.name).number_bounds
+    bounds = (0, np.nanmax(column.values)) if column.kind == "ordinal" else bounds
     values = np.clip(values, *bounds) if bounds and column.kind != "date" else values
     change = (
         f"The true value plus normal noise of {scale:g} times the column's standard deviation. Spread is overstated."

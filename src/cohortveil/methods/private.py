@@ -109,28 +109,38 @@ def _misfits(table: Table, domain: Domain, codes: Ints) -> Iterator[str]:
     name, settings = domain.name, table.plan.column(domain.name)
     cells = as_listed(table.cells[name], table.plan)
     blank, placeless = blanks_in(cells, settings), codes == domain.size
-    what = "among its values" if domain.labels else "plain numbers"
+    what, remedy = _say_expected(domain)
     if placeless.all() and not blank.all():
-        raise BadInput(
-            f"no cell is {'among the values in the spec' if domain.labels else 'a plain number'}.",
-            where=table.origin.locate(name),
-            remedy="Spell the values as the cells do." if domain.labels else "Give the column its decimal mark.",
-        )
+        raise BadInput(f"no cell is {what}.", where=table.origin.locate(name), remedy=remedy)
     if count := np.count_nonzero(placeless & ~blank):
-        yield f'Cells of "{name}" that are not {what}, and were taken as blanks: {count:,}.'
+        yield f'A cell of "{name}" that is not {what} was taken as a blank. Such cells: {count:,}.'
     if (count := np.count_nonzero(placeless)) and not domain.blank:
         yield f'Blanks in "{name}" that were given a random value: {count:,}. To keep blanks, give it missing = [""].'
-    if settings.bounds and not domain.labels:
-        numbers = numbers_in(cells, settings)
-        outside = (numbers < settings.bounds[0]) | (numbers > settings.bounds[1])
+    if not domain.labels:
+        numbers, ends = numbers_in(cells, settings), as_numbers(np.array([0, domain.size - 1]), domain)
+        low, high = ends if domain.dates else settings.number_bounds or ends
+        outside = (numbers < low) | (numbers > high)
         if count := np.count_nonzero(outside):
             yield f'Cells of "{name}" that were moved to its nearest bound: {count:,}.'
         if count := np.count_nonzero(~outside & ~placeless & (numbers != as_numbers(codes, domain))):
             yield f'Cells of "{name}" that were rounded: {count:,}. To keep more digits, give it a precision.'
 
 
+def _say_expected(domain: Domain) -> tuple[str, str]:
+    """What a cell should be, and the remedy where none is."""
+    if domain.dates:
+        return "a date in the column's format", 'Give the column its format, such as "%d/%m/%Y".'
+    if not domain.labels:
+        return "a plain number", "Give the column its decimal mark."
+    if domain.built_in:
+        return "a code of the column's hierarchy", "Name the other system, or list the column's values."
+    return "among the values in the spec", "Spell the values as the cells do."
+
+
 def say_cleaning(domain: Domain) -> str:
     """For the dictionary. It holds whether or not there was such a cell."""
+    if domain.labels and domain.built_in:
+        return "Each code was first cut to its category, and any unknown code was made blank."
     odd = "blank" if not domain.labels else "blank or unlisted value"
     if not domain.blank:
         return f"Any {odd} was first given a random value."

@@ -30,11 +30,12 @@ from cohortveil.vocabulary.hierarchies import with_hierarchies
 
 _USUAL_RATE = 2 / 3  # Above it, k grows faster than the sample does.
 _BANDS = 5
+_USUAL_LEVELS = {"number": 1, "date": 3}
 
 
 class SampleOptions(Options):
     levels: dict[Name, Annotated[int, Field(strict=True, ge=0)]] = Field(default_factory=dict)
-    """Each column's level in its hierarchy. By default a number is at 1, its first bands, and a list at 0."""
+    """Each column's level in its hierarchy. By default a number has its first bands, a date its year, a list itself."""
 
 
 def sample_k(table: Table, options: SampleOptions, randomness: Randomness) -> Recoding:
@@ -53,13 +54,13 @@ def sample_k(table: Table, options: SampleOptions, randomness: Randomness) -> Re
     rewrites, levels = {}, {}
     for column in columns:
         hierarchy = hierarchies.get(column.name) or generate(column, ColumnSpec())
-        level = levels[column.name] = options.levels.get(column.name, int(column.kind == "number"))
+        level = levels[column.name] = options.levels.get(column.name, _USUAL_LEVELS.get(column.kind, 0))
         if level > hierarchy.height:
             raise plan.refuse(
                 f"method.levels.{column.name}", f"its hierarchy ends at level {hierarchy.height}.", "Lower the level."
             )
         rewrite = labelled(column, hierarchy, np.full(table.rows, level))
-        odd = "A number beyond its bounds counts as the bound." if column.kind == "number" else "Unlisted is blank."
+        odd = "A value beyond its bounds counts as the bound." if column.kind in _USUAL_LEVELS else "Unlisted is blank."
         rewrites[column.name] = replace(rewrite, change=f"{rewrite.change} {odd}")
     alike = combine([rank_labels(rewrite.text) for rewrite in rewrites.values()])
     if not (kept := np.bincount(alike)[alike] >= k).any():
@@ -75,7 +76,9 @@ def _column(codes: Ints, domain: Domain, plan: TablePlan) -> Column:
     """Its labels, order and precision are the domain's."""
     present = np.arange(domain.size + 1) if domain.labels else np.unique(codes)
     values = np.where(present == domain.size, np.nan, as_numbers(present, domain))
-    kind: Kind = "number" if not domain.labels else "ordinal" if plan.column(domain.name).order else "category"
+    kind: Kind = "date" if domain.dates else "number"
+    if domain.labels:
+        kind = "ordinal" if plan.column(domain.name).order else "category"
     return Column(domain.name, kind, np.searchsorted(present, codes), write(present, domain), values, domain.precision)
 
 
@@ -84,7 +87,7 @@ def _with_bands(plan: TablePlan, domain: Domain) -> ColumnSpec:
     settings = plan.column(domain.name)
     if domain.labels and (settings.widths or settings.pools_ends or settings.hierarchy == "age"):
         raise plan.refuse(f"columns.{domain.name}", "bands need bounds.", "Give it bounds.")
-    if domain.labels or settings.widths or settings.hierarchy:
+    if domain.labels or domain.dates or settings.widths or settings.hierarchy:
         return settings
     steps = round_width(ceil(max(domain.size - 1, 1) / _BANDS))
     return settings.model_copy(update={"widths": (steps / 10**domain.precision,)})

@@ -1,11 +1,13 @@
 """Synthetic rows, drawn from a model of noisy marginals."""
 
 import numpy as np
+import polars as pl
 
 from cohortveil.cohort import Table
-from cohortveil.dp.cells import fill_blanks, write
+from cohortveil.dp.cells import encode, fill_blanks, write
 from cohortveil.dp.noise import rho_within
-from cohortveil.dp.synthesis import synthesize
+from cohortveil.dp.synthesis.accountant import Accountant
+from cohortveil.dp.synthesis.mechanism import Target, synthesize
 from cohortveil.dp.unit import find_occupied
 from cohortveil.folder.accounts import Accounts
 from cohortveil.grouping import SUPPRESSED, Groups, Recoding, Rewrite
@@ -21,6 +23,7 @@ from cohortveil.methods.private import (
     within_cap,
 )
 from cohortveil.spec import TablePlan, rows_per_person, with_privacy
+from cohortveil.spec.domains import Domain
 
 
 def synthetic(table: Table, options: Options, randomness: Randomness) -> Recoding:
@@ -31,11 +34,11 @@ def synthetic(table: Table, options: Options, randomness: Randomness) -> Recodin
     """
     plan, names = table.plan, list_every_column(table.plan)
     found = encode_columns(table, names)
-    target = names.index(plan.task.target) if plan.task and plan.task.target in names else None
     rho = rho_within(plan.privacy.epsilon, plan.privacy.delta)
+    accountant = Accountant(rho, rows_per_person(plan))
     rows = find_occupied(table.cells)
     real = [fill_blanks(codes[rows], domain.states) for codes, domain in zip(found.codes, found.domains, strict=True)]
-    codes_drawn, charges = synthesize(real, found.domains, target, rows_per_person(plan), rho)
+    codes_drawn, charges = synthesize(real, found.domains, _target(plan, found.domains), accountant), accountant.charges
     rewrites = {
         domain.name: Rewrite(write(codes, domain), f"Synthetic: drawn from a model. {say_cleaning(domain)}".strip())
         for codes, domain in zip(codes_drawn, found.domains, strict=True)
@@ -43,6 +46,15 @@ def synthetic(table: Table, options: Options, randomness: Randomness) -> Recodin
     figures = {"rho": rho, "marginals": [list(charge.columns) for charge in charges if charge.mechanism == "choice"]}
     accounts = Accounts(scheme="marginals", charges=tuple(charges))
     return Recoding(Groups(np.full(table.rows, SUPPRESSED)), rewrites, figures, found.notes, accounts=accounts)
+
+
+def _target(plan: TablePlan, domains: list[Domain]) -> Target | None:
+    """Of two values, either may stand as the outcome."""
+    for at, domain in enumerate(domains):
+        if plan.task and plan.task.target == domain.name:
+            codes = encode(pl.Series(domain.name, plan.task.positive or (), pl.String), domain, plan)
+            return Target(at, codes[codes < domain.size].tolist() or ([1] if domain.size == 2 else []))
+    return None
 
 
 def _settle(plan: TablePlan, options: Options) -> TablePlan:

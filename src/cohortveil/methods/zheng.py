@@ -7,22 +7,34 @@ import numpy as np
 from cohortveil.cohort import Floats, Ints, Table
 from cohortveil.grouping import Groups, Points, Recoding, Rule, require_possible, to_points
 from cohortveil.grouping import pool as free
-from cohortveil.grouping.jit import by_reference, helper, kernel
 from cohortveil.grouping.pool import FREE, GROUPS, GROUPS_A_CALL, PLACES, Pool
 from cohortveil.grouping.recode import recode
 from cohortveil.grouping.repair import adopt, merge_failing
-from cohortveil.grouping.tally import BLANK_SLOT, COUNT, LEVELS, PEOPLE, ROWS, Tally, add, clear, diversity
+from cohortveil.grouping.tally import (
+    BLANK_SLOT,
+    COUNT,
+    DISCLOSES,
+    LEVELS,
+    OFF,
+    PEOPLE,
+    ROWS,
+    Tally,
+    add,
+    clear,
+    diversity,
+)
 from cohortveil.methods.base import GroupingOptions, Randomness, grouping_method, note_merged
+from cohortveil.runtime.jit import by_reference, helper, kernel
 
 _DEFAULT_L = 2
 
 
 def zheng(table: Table, options: GroupingOptions, randomness: Randomness) -> Recoding:
-    """Greedy clusters that first gather l sensitive values (2 if the spec has no l) and then k people, in O(n²).
+    """Greedy clusters that gather l sensitive values and k people, in O(n²). With no l, none is left homogeneous.
 
     Guarantees: every class meets the whole rule; what the steps do not give is met by merging.
     Assumes: an attacker knows one row's quasi-identifiers and no other column.
-    Leaves open: a flag set on r rows allows at most r clusters, so rare flags make large ones.
+    Leaves open: under l = 2, a flag set on r rows allows at most r clusters, so rare flags make large ones.
     """
     require_possible(table)
     free.require_affordable(table, table.rows)
@@ -30,6 +42,7 @@ def zheng(table: Table, options: GroupingOptions, randomness: Randomness) -> Rec
     wanted = np.zeros(len(rule.columns), np.int64)
     available = [np.count_nonzero(column.counts[~np.isnan(column.values)]) for column in table.sensitive]
     wanted[rule.columns[:, LEVELS] > 0] = np.minimum(available, ceil(table.plan.privacy.l or _DEFAULT_L))
+    rule = rule.without_homogeneity()
     pool, tally = free.pool_of(points), rule.tally()
     counts = np.zeros((len(points.prices), points.codes.max(initial=0) + 1), np.int64)
     pool.mode[:] = points.centres(Groups(np.zeros(table.rows, np.int64))).codes[0]
@@ -100,8 +113,12 @@ def _measure_rises(pool: Pool, size: int, counts: Ints) -> None:
 def _bar_the_familiar(pool: Pool, tally: Tally, wanted: Ints, barred: Floats) -> bool:
     """If some column lacks values, bar each row that brings none of them, and return true."""
     lacking, rows, values, counts = False, pool.rows, tally.values, tally.counts
+    is_full = tally.totals[PEOPLE] + 1 >= tally.limits.k
     for column in range(len(wanted)):
-        if diversity(tally, column)[1] < wanted[column]:
+        _, distinct, lowest, _ = diversity(tally, column)
+        # With no l, only a value that gives something away needs another beside it, and only in the last place.
+        asked = tally.limits.l != OFF or (distinct > 0 and tally.slots[lowest, DISCLOSES] > 0 and is_full)
+        if distinct < wanted[column] and asked:
             blank = tally.columns[column, BLANK_SLOT]
             for place in range(pool.state[PLACES]):
                 slot = values[np.uint64(rows[place]), column]
@@ -115,5 +132,5 @@ ZHENG = grouping_method(
     "zheng",
     zheng,
     GroupingOptions,
-    offer=("Zheng's clustering", "A published way to group patients. It usually loses more than the usual choice."),
+    offer=("Zheng's clustering", "A published way to group patients. It loses somewhat more than the usual choice."),
 )

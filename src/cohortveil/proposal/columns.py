@@ -10,10 +10,10 @@ from cohortveil.proposal.indirect import holds_dates, is_birthday_part, may_be_z
 from cohortveil.proposal.results import ProposedColumn
 from cohortveil.proposal.signs import Profile
 from cohortveil.proposal.traits import find_trait
+from cohortveil.text import codes
 from cohortveil.text.glossary import list_cells
 from cohortveil.text.mask import SMALL_GROUP
 from cohortveil.text.notation import DATE_ANYWHERE
-from cohortveil.vocabulary import codes
 from cohortveil.vocabulary.findings import names_a_reading
 
 _KNOWN = "Someone may know this of a patient."

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from cohortveil.cohort.partial_dates import read_spans
 from cohortveil.proposal.indirect import has_full_postcodes, holds_dates, is_birthday_part, may_be_zip_codes
 from cohortveil.proposal.signs import Profile
+from cohortveil.text import codes
 from cohortveil.text.glossary import list_cells
 from cohortveil.text.mask import SMALL_GROUP
-from cohortveil.vocabulary import codes
 
 _LESSER = {
     "marital": "marital status",

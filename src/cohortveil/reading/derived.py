@@ -10,8 +10,8 @@ from cohortveil.sources.source import Source
 from cohortveil.sources.text import Text
 from cohortveil.spec import TablePlan
 from cohortveil.storage.cells import Cells
+from cohortveil.text import codes
 from cohortveil.text.notation import looks_blank
-from cohortveil.vocabulary import codes
 from cohortveil.vocabulary.charlson import charlson
 
 _MOSTLY = 0.9

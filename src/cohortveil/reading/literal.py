@@ -18,6 +18,8 @@ from cohortveil.spec import TablePlan, resolve_roles
 from cohortveil.spec.domains import domain_of
 from cohortveil.storage.cells import Cells
 
+_ISO: dict[str, Any] = {"type": "date", "format": None, "last_year": None}
+_PLAIN: dict[str, Any] = {"decimal": "."}
 _GUESSES = {
     "sheet": "the workbook has several sheets",
     "header_line": "there seems to be a title above the header",
@@ -57,7 +59,7 @@ def read_literally(data: Text, plan: TablePlan, need_quasi: bool = True) -> Tabl
     cells, origin = text.cells, text.origin
     named = plan.model_copy(update={"roles": resolve_roles(plan, cells.columns, origin.name, need_quasi)})
     domains = [domain for name in guarantee_of(named).list_noised(named) if (domain := domain_of(named, name))]
-    plain = {d.name: plan.column(d.name).model_copy(update={"decimal": "."}) for d in domains if not d.labels}
+    plain = {d.name: plan.column(d.name).replace(**_ISO if d.dates else _PLAIN) for d in domains if not d.labels}
     tidy = replace(text, cells=cells.with_columns(absorb(cells[domain.name], domain, plan) for domain in domains))
     table = type_table(tidy, plan.with_columns(plain), need_quasi)
     stated = {d.name: plan.column(d.name).model_copy(update={"type": table.plan.column(d.name).type}) for d in domains}

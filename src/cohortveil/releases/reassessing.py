@@ -92,7 +92,7 @@ def _columns(plan: TablePlan, roles: Roles, vouched: bool) -> dict[str, ColumnSp
     banded = guarantee_of(plan).plan_written(plan.model_copy(update={"roles": roles}))
 
     def sensitive(settings: ColumnSpec) -> ColumnSpec:
-        bounds = _ANY_NUMBER if vouched else settings.bounds
+        bounds = _ANY_NUMBER if vouched else settings.number_bounds
         return settings.replace(type=settings.kind, format=None, last_year=None, decimal=None, bounds=bounds)
 
     kept = {name: ColumnSpec(contains=plan.column(name).contains) for name in roles.keep}

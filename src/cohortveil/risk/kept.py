@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cohortveil.cohort import Column, Ints, Table
 from cohortveil.grouping import Groups
-from cohortveil.grouping.jit import kernel
+from cohortveil.runtime.jit import kernel
 from cohortveil.spec.roles import outside_the_rule
 from cohortveil.storage.coded import Coded
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortveil.cohort import Ints
-from cohortveil.grouping.jit import by_reference, helper, kernel
+from cohortveil.runtime.jit import by_reference, helper, kernel
 
 Codes = NDArray[np.int32]
 

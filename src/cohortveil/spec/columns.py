@@ -1,11 +1,12 @@
 """The spec's [roles], [columns] and [derived]."""
 
 import datetime
+import re
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from cohortveil.spec.fields import Count, Name, Number, Texts
 from cohortveil.spec.settings import Settings
@@ -19,7 +20,16 @@ BUILT_IN_HIERARCHIES: dict[str, Kind] = {
     "icd10": "category",
     "omop": "category",
 }
+EPOCH = datetime.date(1970, 1, 1)
 Limit = Number | Annotated[datetime.date, Field(strict=True)]
+
+
+def _with_dates(given: Any) -> Any:
+    """A date may be in quotes, as JSON has it."""
+    if not isinstance(given, list | tuple):
+        return given
+    dated = (isinstance(each, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", each) for each in given)
+    return list(map(datetime.date.fromisoformat, given)) if all(dated) else given
 
 
 class Roles(Settings):
@@ -54,7 +64,7 @@ class ColumnSpec(Settings):
     last_year: int | None = Field(default=None, strict=True, ge=1100, le=9000)
     decimal: Literal[".", ","] | None = None
     missing: Texts = ()
-    bounds: tuple[Number, Number] | None = None
+    bounds: Annotated[tuple[Limit, Limit], BeforeValidator(_with_dates)] | None = None
     precision: int | None = Field(default=None, strict=True, ge=0, le=15)
     values: Texts | None = None
     disclosing: Texts | None = None
@@ -89,9 +99,11 @@ class ColumnSpec(Settings):
     def _agrees_with_itself(self) -> Self:
         if self.order is not None and len(set(self.order)) < len(self.order):
             raise ValueError("order lists a label twice")
-        if self.bounds and self.bounds[0] > self.bounds[1]:
-            raise ValueError("bounds should be [lowest, highest]")
-        if self.precision is not None and not self.bounds:
+        if self.bounds and not any(ends and ends[0] <= ends[1] for ends in (self.number_bounds, self.day_bounds)):
+            raise ValueError("bounds should be [lowest, highest], as two numbers or two dates")
+        if self.day_bounds and self.is_dated:
+            raise ValueError('bounds do not go with action = "days" or "shift"')
+        if self.precision is not None and not self.number_bounds:
             raise ValueError("precision needs bounds")
         for key, kind in self._implied_kinds():
             if self.kind != kind:
@@ -122,6 +134,21 @@ class ColumnSpec(Settings):
         return self.type or next((kind for _, kind in self._implied_kinds()), None)
 
     @property
+    def number_bounds(self) -> tuple[float, float] | None:
+        match self.bounds:
+            case (float() | int() as low, float() | int() as high):
+                return low, high
+        return None
+
+    @property
+    def day_bounds(self) -> tuple[int, int] | None:
+        """Of dates, in days since 1970."""
+        match self.bounds:
+            case (datetime.date() as low, datetime.date() as high):
+                return (low - EPOCH).days, (high - EPOCH).days
+        return None
+
+    @property
     def pools_ends(self) -> bool:
         return self.top is not None or self.bottom is not None
 
@@ -146,6 +173,7 @@ class ColumnSpec(Settings):
             "format": "date",
             "last_year": "date",
             "decimal": "number",
+            "bounds": "date" if self.day_bounds else None,
             "hierarchy": BUILT_IN_HIERARCHIES.get(self.hierarchy or ""),
             "action": "date" if self.is_dated else None,
             "top": "date" if isinstance(self.top, datetime.date) else "number",

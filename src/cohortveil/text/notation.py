@@ -77,3 +77,8 @@ def name_before_defusing(name: str) -> str:
 def _name_would_run(name: str) -> bool:
     bare = name.lstrip("'")
     return bool(re.match(STARTS_LIKE_FORMULA, bare)) and not re.match(_HARMLESS, bare)
+
+
+def has_short_year(spelling: str) -> bool:
+    """Whether a format of dates writes the year with two digits."""
+    return bool(re.search("%[yDx]", spelling))

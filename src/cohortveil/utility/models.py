@@ -21,6 +21,7 @@ COSTLY = ("dt", "rf", "nn", "svm")
 """The models that a light run trains on fewer rows."""
 
 _BINS = 10
+_MOST_COPIES = 50
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,11 @@ class Fitted(Record):
         return chances
 
 
-def fit(model: str, inputs: Matrix, outcome: Floats, classes: int, size: Size, seed: int) -> Fitted:
+def fit(model: str, inputs: Matrix, outcome: Floats, classes: int, size: Size, seed: int, copies: float = 1) -> Fitted:
+    """`copies` is how many times over the rarest outcome's rows were multiplied to balance the others."""
     if not np.ptp(outcome) or not np.ptp(inputs, axis=0).any():  # Nothing is left to learn from.
         return Fitted((DummyClassifier() if classes else DummyRegressor()).fit(inputs, outcome), classes)
-    estimator = _estimator(model, bool(classes), size, len(inputs), seed)
+    estimator = _estimator(model, bool(classes), size, len(inputs), seed, copies)
     if classes:
         estimator.fit(inputs, outcome)
         platt = LogisticRegression(C=100).fit(_margins(estimator, inputs), outcome) if model == "svm" else None
@@ -95,7 +97,7 @@ def _margins(model: Any, inputs: Matrix) -> Floats:
     return model.decision_function(inputs).reshape(len(inputs), -1)
 
 
-def _estimator(model: str, classes: bool, size: Size, rows: int, seed: int) -> Any:
+def _estimator(model: str, classes: bool, size: Size, rows: int, seed: int, copies: float) -> Any:
     leaf = int(np.clip(rows // 100, 2, 50))
     if model == "lr":
         return LogisticRegression(C=0.1, tol=3e-4, max_iter=200) if classes else Ridge(alpha=10)
@@ -120,7 +122,8 @@ def _estimator(model: str, classes: bool, size: Size, rows: int, seed: int) -> A
     batch = min(rows, 256)
     return (MLPClassifier if classes else MLPRegressor)(
         hidden_layer_sizes=size.layers,
-        alpha=0.1,
+        alpha=0.1
+        * min(copies, _MOST_COPIES),  # Copies are no evidence. Without this, the network learns them by heart.
         batch_size=batch,
         learning_rate_init=1 / size.steps,
         max_iter=max(3, size.steps * batch // rows),

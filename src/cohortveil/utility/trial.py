@@ -78,7 +78,8 @@ class Researcher(Record):
         members = [] if test.origin is None else [rows[test.origin] for rows in self.subgroups]
         scores, subgroups, leaned_on, dots = {}, {}, dict[str, float](), tuple[Dot, ...]()
         for name in self.settings.models:
-            model = fit(name, *(fewer if name in COSTLY else every), len(self.outcome.classes), self.size, seed)
+            given, answers, copies = fewer if name in COSTLY else every
+            model = fit(name, given, answers, len(self.outcome.classes), self.size, seed, copies)
             predicted = model.predict(asked)
             scores[str(name)] = score(predicted, truth)
             if lead in (None, name):
@@ -106,12 +107,14 @@ class Researcher(Record):
             return tuple(chosen), Encoder.fit(train, chosen)
         return (), Encoder.fit(train, self.features)
 
-    def _balance(self, inputs: Matrix, outcome: Floats, seed: int) -> tuple[Matrix, Floats]:
+    def _balance(self, inputs: Matrix, outcome: Floats, seed: int) -> tuple[Matrix, Floats, float]:
+        """With how many times over the rarest outcome's rows were multiplied."""
         if not self.settings.smote:
-            return inputs, outcome
+            return inputs, outcome, 1
         sizes = np.unique(outcome, return_counts=True)[1]
         if len(sizes) < 2 or sizes.min() < 2:
-            return inputs, outcome
+            return inputs, outcome, 1
         smote = import_extra("imblearn.over_sampling", "explain", "compare.smote").SMOTE
         sampler = smote(k_neighbors=min(_SMOTE_NEIGHBOURS, sizes.min() - 1), random_state=seed)
-        return sampler.fit_resample(inputs, outcome)
+        inputs, outcome = sampler.fit_resample(inputs, outcome)
+        return inputs, outcome, sizes.max() / sizes.min()

@@ -12,7 +12,7 @@ from cohortveil.runtime import BadInput
 from cohortveil.sources.hierarchies import read_hierarchy
 from cohortveil.spec import beside_spec
 from cohortveil.spec.safe_harbor import OLDEST
-from cohortveil.vocabulary import codes
+from cohortveil.text import codes
 
 _AGE_WIDTHS = (5.0, 10.0, 20.0)
 _CODES: dict[str, tuple[Callable[[str], tuple[str, ...] | None], int, str]] = {

@@ -73,7 +73,12 @@ CONTROLS: dict[str, dict[str, Control]] = {
             "On your word. The last three are for Safe Harbor.",
         ),
         "values": Control("lines", "Every value", "One on each line."),
-        "bounds": Control("numbers", "Lowest and highest", "As in 0, 120.", "Enter two numbers, the lowest first."),
+        "bounds": Control(
+            "numbers",
+            "Lowest and highest",
+            "As in 0, 120, or 2015-01-01, 2024-12-31.",
+            "Enter two numbers or two dates, the lowest first.",
+        ),
         "widths": Control(
             "numbers",
             "Widths of the bands",

@@ -6,11 +6,13 @@ import { idOf, setting, tick } from "./fields.js";
 import { actions, button, card, row, stacked } from "./parts.js";
 import { ask } from "./store.js";
 
-function line({ keys, title, kind, settings: { missing = [] } }) {
+const BUILT_IN = ["icd9", "icd10"];
+
+function line({ keys, title, kind, settings: { missing = [], hierarchy, values } }) {
   const blanks = (ticked, id) => ask("set", { keys: [...keys, "missing"], value: ticked ? [""] : null }, id);
   return row(title,
     setting([...keys, "type"], { of: title }),
-    kind === "date" ? "A date has none: leave this column out." : setting([...keys, kind === "number" ? "bounds" : "values"], { of: title }),
+    BUILT_IN.includes(hierarchy) && !values ? "Every category of its codes" : setting([...keys, ["number", "date"].includes(kind) ? "bounds" : "values"], { of: title }),
     missing.some(Boolean) ? "Yes" : tick(idOf(...keys, "blank"), { label: h("span.unseen", `${title} may be blank`), checked: missing.length > 0, ticked: blanks }));
 }
 

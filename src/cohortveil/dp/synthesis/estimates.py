@@ -29,14 +29,6 @@ def denoise(noisy: Ints, expected: Floats, sigma: float) -> Floats:
     return estimate.reshape(noisy.shape) + _FLOOR
 
 
-def with_margins(table: Floats, rows: Floats, columns: Floats) -> Floats:
-    """Iterative proportional fitting."""
-    for _ in range(_ROUNDS):
-        table = table * (columns / table.sum(axis=0))
-        table = table * (rows / table.sum(axis=1))[:, None] + _FLOOR
-    return table
-
-
 def merge_runs(counts: Floats, least: float, most: int) -> Ints:
     """A group for each cell: neighbours merge until there are at most `most` groups, of at least `least` each."""
     sizes, lengths = list(counts), [1] * len(counts)
@@ -49,7 +41,19 @@ def merge_runs(counts: Floats, least: float, most: int) -> Ints:
     return np.repeat(np.arange(len(sizes)), lengths)
 
 
-def pool_labels(counts: Floats, least: float, most: int) -> Ints:
-    """A group for each cell: its own for the `most` largest that have `least`, and one for all the rest."""
+def pool_labels(counts: Floats, least: float, most: int, families: Ints | None = None) -> Ints:
+    """A group for each cell: its own for the `most` largest that have `least`, and one for all the rest.
+
+    With `families`, the rest are pooled by family, as far as the same two limits allow.
+    """
     own = (counts >= least) & (np.argsort(np.argsort(-counts)) < most)
-    return np.where(own, np.cumsum(own) - 1, own.sum())
+    pools = (
+        0
+        if families is None
+        else pool_labels(np.bincount(families, counts * ~own).astype(float), least, most)[families]
+    )
+    return renumber(np.where(own, np.arange(len(counts)), len(counts) + pools))
+
+
+def renumber(labels: Ints) -> Ints:
+    return np.unique(labels, return_inverse=True)[1]
