@@ -9,7 +9,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from harness import DIABETES, HERE, SHARED, compared, heading, line
+from harness import DIABETES, HERE, compared, heading, line
+
+from reference import locate
 
 VITALS = {"meanbp": [0, 200], "hrt": [0, 300], "resp": [0, 90], "temp": [30, 43], "crea": [0, 22], "scoma": [0, 100]}
 QUASI = ["age", "sex", "race", "edu", "income"]
@@ -75,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
     out = parser.parse_args().out
-    kareem(compared(SHARED / "data/support2/support2.csv.gz", KAREEM, out / "kareem"))
+    kareem(compared(locate("support2/support2.csv.gz"), KAREEM, out / "kareem"))
     kar(compared(DIABETES, HERE / "kar.toml", out / "kar"))
 
 

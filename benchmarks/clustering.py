@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from harness import DIABETES_CATEGORIES, DIABETES_NUMBERS, SHARED, Bench, beside, heading, line, shared_spec
+from harness import DIABETES_CATEGORIES, DIABETES_NUMBERS, Bench, beside, heading, line
+
+from reference import load_spec, locate
 
 EFFORTS = ("fast", "balanced", "best")
 CONTINUOUS_NUMBERS = [f"x{at}" for at in range(8)]
@@ -23,7 +25,7 @@ def against_baseline(bench: Bench, name: str, spec: dict[str, Any], ks: list[int
 
 
 def diabetes(bench: Bench) -> None:
-    spec = shared_spec("diabetes-benchmark.toml")
+    spec = load_spec("diabetes-benchmark.toml")
     against_baseline(bench, "diabetes", spec, [5, 10], DIABETES_NUMBERS, DIABETES_CATEGORIES)
 
 
@@ -34,7 +36,7 @@ def continuous(bench: Bench) -> None:
 def casc(bench: Bench) -> None:
     heading("The CASC files", "File", "k", "sdcMicro", "`mdav`", "`balanced`", "`best`", "Seconds at `best`")
     for name, left_out in {"census": [], "tarragona": [], "eia": ["UTILNAME", "STATE", "YEAR", "MONTH"]}.items():
-        data = SHARED / f"data/casc/{name}.csv"
+        data = locate(f"casc/{name}.csv")
         numbers = [column for column in data.read_text().partition("\n")[0].split(",") if column not in left_out]
         spec = {"roles": {"quasi": numbers, "identifier": left_out}, "method": {"values": "mean"}}
         for k in (3, 5, 10):
@@ -54,7 +56,7 @@ def methods(bench: Bench) -> None:
     }
     for label, (data, spec) in tables.items():
         for name in ("cluster", "mdav", "zheng", "mo-obam"):
-            found = bench.ours(SHARED / "data" / data, shared_spec(spec), {}, name=name)
+            found = bench.ours(locate(data), load_spec(spec), {}, name=name)
             line(
                 label,
                 f"`{name}`",

@@ -2,13 +2,15 @@
 
 import sys
 
-from harness import DIABETES, SHARED, Bench, heading, line, shared_spec
+from harness import DIABETES, Bench, heading, line
 from processes import run
+
+from reference import SPECS, load_spec
 
 
 def comparison(bench: Bench) -> None:
-    one = bench.ours(DIABETES, shared_spec("diabetes.toml"), {})
-    spec, out = SHARED / "specs/diabetes.toml", bench.scratch / "comparison"
+    one = bench.ours(DIABETES, load_spec("diabetes.toml"), {})
+    spec, out = SPECS / "diabetes.toml", bench.scratch / "comparison"
     found = run(sys.executable, "-m", "cohortveil", "compare", DIABETES, "--spec", spec, "--out", out, "--json")
     auroc = {each["name"]: each["models"]["lr"]["auroc"] for each in found.result["candidates"]}
     best = found.result["recommended"]

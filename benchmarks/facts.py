@@ -4,15 +4,17 @@ import gzip
 import tomllib
 
 import polars as pl
-from harness import DIABETES, SHARED, Bench, heading, line, shared_spec
+from harness import DIABETES, Bench, heading, line
 
 import cohortveil
+
+from reference import load_spec, locate
 
 _AGREEMENT = {"setting": "agreement", "attempt": 0.1, "prevalence": 0.0013}
 
 
 def facts(bench: Bench) -> None:
-    spec = shared_spec("diabetes-facts.toml")
+    spec = load_spec("diabetes-facts.toml")
     plain = {"roles": spec["roles"] | {"facts": [], "keep": ["*"]}, "privacy": {"k": 11}, "task": spec["task"]}
     stays, tenfold = pl.read_csv(DIABETES, infer_schema=False), bench.scratch / "tenfold.csv"
     ids = pl.col("encounter_id", "patient_nbr")
@@ -31,7 +33,7 @@ def facts(bench: Bench) -> None:
 
 def context(bench: Bench) -> None:
     """The first 300 patients of support2, with the roles that `init` proposes for the whole."""
-    data = SHARED / "data/support2/support2.csv.gz"
+    data = locate("support2/support2.csv.gz")
     spec, some = tomllib.loads(cohortveil.init(data).toml), bench.scratch / "support300.csv"
     some.write_bytes(b"".join(gzip.decompress(data.read_bytes()).splitlines(keepends=True)[:301]))
     heading("300 patients of support2", "Rule", "k used", "Information kept", "Overall risk")

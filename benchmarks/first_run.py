@@ -4,10 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import DIABETES, SHARED, Bench, heading, line
+from harness import DIABETES, Bench, heading, line
 from processes import median, run
 
-_JOBS = {"demo": ["demo"], "release of diabetes130": ["release", DIABETES, "--spec", SHARED / "specs/diabetes.toml"]}
+from reference import SPECS
+
+_JOBS = {"demo": ["demo"], "release of diabetes130": ["release", DIABETES, "--spec", SPECS / "diabetes.toml"]}
 
 
 def first_run(bench: Bench) -> None:

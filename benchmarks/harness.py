@@ -2,11 +2,12 @@
 
 import compileall
 import json
+import multiprocessing
 import shutil
 import statistics
 import subprocess
 import sys
-import tomllib
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,11 @@ from processes import Run, median, run
 
 import cohortveil
 
+from reference import locate, workloads
+from reference.public_data import FOLDER
+
 HERE = Path(__file__).resolve().parent
-SHARED = HERE.parent.parent / "shared"
-DIABETES = SHARED / "data/diabetes130/diabetic_data.csv.gz"
+DIABETES = FOLDER / workloads.STAYS
 DIABETES_NUMBERS = ["age", "time_in_hospital", "num_medications", "number_inpatient"]
 DIABETES_CATEGORIES = ["gender", "race"]
 
@@ -27,12 +30,16 @@ DIABETES_CATEGORIES = ["gender", "race"]
 class Bench:
     scratch: Path
     repeats: int
-    rscript: str | None
+    rscript: str | None = None
+    aim: bool = False
 
-    def workload(self, name: str, *size: object) -> Path:
-        path = self.scratch / f"{'-'.join(map(str, (name, *size)))}.csv"
+    def workload(self, name: str, *size: int) -> Path:
+        """Of so many copies, or rows."""
+        path = self.scratch / ("-".join(map(str, (name, *size))) + ".csv" * (name != "histories"))
         if not path.exists():
-            subprocess.run([sys.executable, SHARED / "tools/workloads.py", name, path, *map(str, size)], check=True)
+            # In a process of its own, as a child's peak memory starts at its parent's.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                pool.submit(getattr(workloads, name), path, *size).result()
         return path
 
     def ours(
@@ -51,7 +58,7 @@ class Bench:
 
     def baseline(self, data: Path, k: int, numbers: list[str], categories: list[str]) -> Run:
         """Its clustering time alone, without start-up, compiling or reading."""
-        tool = [sys.executable, SHARED / "tools/baseline.py", data, "-k", str(k)]
+        tool = [sys.executable, HERE / "reference/baseline.py", data, "-k", str(k)]
         runs = [run(*tool, "--numbers", *numbers, "--categories", *categories) for _ in range(min(self.repeats, 3))]
         return Run(statistics.median(each.result["seconds"] for each in runs), runs[0].peak_mb, runs[0].result)
 
@@ -72,7 +79,7 @@ class Bench:
     def warm_up(self) -> None:
         """Compile the modules and every kernel, so that no timed run does."""
         compileall.compile_dir(HERE.parent / "src", quiet=1)
-        data = SHARED / "data/casc/census.csv"
+        data = locate("casc/census.csv")
         for name in ("cluster", "mdav", "zheng", "mo-obam", "lattice", "mondrian"):
             self.ours(
                 data,
@@ -80,10 +87,6 @@ class Bench:
                 {"k": 3, "l": 4},
                 name=name,
             )
-
-
-def shared_spec(name: str) -> dict[str, Any]:
-    return tomllib.loads((SHARED / "specs" / name).read_text())
 
 
 def compared(data: Path, spec: Path | dict[str, Any], out: Path) -> dict[str, Any]:

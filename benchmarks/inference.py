@@ -3,12 +3,14 @@
 import sys
 
 import polars as pl
-from harness import SHARED, Bench, heading, line, shared_spec
+from harness import Bench, heading, line
 from processes import run
+
+from reference import load_spec, locate
 
 
 def maxent(bench: Bench) -> None:
-    data, spec = SHARED / "data/diabetes130/diabetic_data.csv.gz", shared_spec("diabetes.toml")
+    data, spec = locate("diabetes130/diabetic_data.csv.gz"), load_spec("diabetes.toml")
     release = bench.ours(data, spec, {})
     cells, facts = pl.read_csv(data, infer_schema=False), bench.scratch / "facts.toml"
     facts.write_text(

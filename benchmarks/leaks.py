@@ -4,13 +4,15 @@ import json
 import sys
 
 import polars as pl
-from harness import HERE, SHARED, Bench, heading, line
+from harness import HERE, Bench, heading, line
 from processes import run
+
+from reference import locate
 
 
 def attacks(bench: Bench) -> None:
     """adult_complete in thirds: members, control, and strangers who fill the release up. One run of each tool."""
-    people = pl.read_csv(SHARED / "data/adult/adult_complete.csv.gz").sample(fraction=1, shuffle=True, seed=0)
+    people = pl.read_csv(locate("adult/adult_complete.csv.gz")).sample(fraction=1, shuffle=True, seed=0)
     members, control, strangers = people.iter_slices(people.height // 3)
     plan = json.dumps({"targets": 2000, "secret": "occupation", "halves": [people.columns[::2], people.columns[1::2]]})
     members.write_csv(bench.scratch / "members.csv")

@@ -1,11 +1,11 @@
 """Whole patients: the histories workload, as one copy and as ten."""
 
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
-from harness import SHARED, Bench, heading, line, shared_spec
+from harness import Bench, heading, line
+
+from reference import load_spec
 
 
 def patients(bench: Bench) -> None:
@@ -14,7 +14,7 @@ def patients(bench: Bench) -> None:
     for name, stays, knows in (("Diagnoses", False, 1), ("Diagnoses", False, 2), ("And stays, shifted", True, 1)):
         runs = []
         for copies in (1, 10):
-            folder = _histories(bench, copies)
+            folder = bench.workload("histories", copies)
             if copies == 1:  # It compiles what is still missing.
                 bench.ours(folder / "patients.csv", _spec(folder, stays), {"knows": knows})
             runs.append(run := bench.ours(folder / "patients.csv", _spec(folder, stays), {"knows": knows}))
@@ -25,15 +25,8 @@ def patients(bench: Bench) -> None:
             line(name, knows, copies, f"{rows:,}", *kept, *times, f"{run.peak_mb:,.0f}")
 
 
-def _histories(bench: Bench, copies: int) -> Path:
-    if not (folder := bench.scratch / f"histories-{copies}").exists():
-        tool = [sys.executable, SHARED / "tools/workloads.py", "histories", folder, "--copies", str(copies)]
-        subprocess.run(tool, check=True)
-    return folder
-
-
 def _spec(folder: Path, stays: bool) -> dict[str, Any]:
-    spec, key = shared_spec("histories.toml"), {"encounter_id": {"action": "pseudonymize"}}
+    spec, key = load_spec("histories.toml"), {"encounter_id": {"action": "pseudonymize"}}
     if stays:
         facts, dates = ["admission_type_id", "medical_specialty", "readmitted"], ["admitted", "discharged"]
         spec["tables"]["diagnoses"]["columns"] |= key

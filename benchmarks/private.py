@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from harness import DIABETES_CATEGORIES, HERE, Bench, heading, line, public
+from harness import DIABETES_CATEGORIES, HERE, Bench, heading, line
 from processes import run
+
+from reference import locate
 
 DIABETES_BOUNDS = {
     "age": [0, 100],
@@ -51,8 +53,7 @@ def laplace(bench: Bench) -> None:
 
 
 def synthesis(bench: Bench) -> None:
-    """AIM runs once, for about twenty minutes, unless `--no-aim` is given."""
-    adult = pl.read_csv(public("adult/adult_complete.csv.gz")).sample(fraction=1, shuffle=True, seed=0)
+    adult = pl.read_csv(locate("adult/adult_complete.csv.gz")).sample(fraction=1, shuffle=True, seed=0)
     errors = ("Two-way error", "Three-way error", "AUROC, logistic", "AUROC, boosting")
     heading("Synthesis of adult_complete at ε = 1, δ = 1e-9", "Numbers", "Rows", *errors, "CPU seconds")
     for label, table, bounds in (("as they are", adult, ADULT_BOUNDS), (f"in {BINS} bins", binned(adult), {})):
@@ -105,5 +106,3 @@ def quality(made: pl.DataFrame, train: pl.DataFrame, test: pl.DataFrame) -> tupl
     fitted = (model.fit(features[: len(made)], outcome[: len(made)]) for model in models)
     scores = (model.predict_proba(features[len(made) :])[:, 1] for model in fitted)
     return *errors, *(roc_auc_score(outcome[len(made) :], score) for score in scores)
-
-

@@ -16,6 +16,7 @@ class Run:
     seconds: float
     peak_mb: float
     result: dict[str, Any]
+    cpu_seconds: float = 0.0
 
 
 def run(*command: str | Path) -> Run:
@@ -29,8 +30,9 @@ def run(*command: str | Path) -> Run:
         if status:
             errors.seek(0)
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{errors.read().decode()}")
-    return Run(seconds, usage.ru_maxrss / 1024, json.loads(output))
+    return Run(seconds, usage.ru_maxrss / 1024, json.loads(output), usage.ru_utime + usage.ru_stime)
 
 
 def median(runs: list[Run]) -> Run:
-    return Run(statistics.median(each.seconds for each in runs), max(each.peak_mb for each in runs), runs[0].result)
+    seconds, cpu = (statistics.median(each) for each in zip(*((r.seconds, r.cpu_seconds) for r in runs), strict=True))
+    return Run(seconds, max(each.peak_mb for each in runs), runs[0].result, cpu)

@@ -1,6 +1,6 @@
 """Times whole, warm cohortveil processes beside the baseline and the peers, and prints Markdown tables.
 
-./run benchmarks/run.py [SUITE ...] [--repeats N] [--rscript PATH]
+./run benchmarks/run.py [SUITE ...] [--repeats N] [--rscript PATH] [--aim]
 """
 
 import argparse
@@ -11,7 +11,7 @@ from clustering import casc, continuous, diabetes, methods
 from comparing import comparison
 from facts import context, facts
 from first_run import first_run
-from harness import SHARED, Bench
+from harness import DIABETES, Bench
 from inference import maxent
 from leaks import attacks
 from patients import patients
@@ -30,12 +30,15 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; by default all")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--rscript", help="an Rscript that has sdcMicro; without it, sdcMicro is left out")
+    parser.add_argument("--aim", action="store_true", help="also run AIM, which takes about twenty minutes")
     arguments = parser.parse_args()
-    if not SHARED.is_dir() or not set(arguments.suites) <= set(SUITES):
-        parser.error(f"the suites are {', '.join(SUITES)}, and they need the data and tools in ../shared")
+    if not set(arguments.suites) <= set(SUITES):
+        parser.error(f"the suites are {', '.join(SUITES)}")
+    if not DIABETES.exists():
+        parser.error("the public data is absent: run benchmarks/fetch.py first")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), arguments.repeats, arguments.rscript)
-        Bench(Path(scratch), 1, None).warm_up()
+        bench = Bench(Path(scratch), arguments.repeats, arguments.rscript, arguments.aim)
+        Bench(Path(scratch), 1).warm_up()
         for name in arguments.suites or SUITES:
             SUITES[name](bench)
 

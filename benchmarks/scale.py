@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from clustering import CONTINUOUS, CONTINUOUS_NUMBERS
-from harness import SHARED, Bench, heading, line, shared_spec
+from harness import Bench, heading, line
 from processes import run
+
+from reference import SPECS, load_spec
 
 # In a process of its own, as a child's peak memory starts at its parent's.
 _TO_PARQUET = """
@@ -24,15 +26,15 @@ def scale(bench: Bench) -> None:
     )
     runs = []
     for copies in (1, 10, 100):
-        data = bench.workload("diabetes", "--copies", copies)
-        runs.append(found := bench.ours(data, shared_spec("diabetes-benchmark.toml"), {}))
+        data = bench.workload("diabetes", copies)
+        runs.append(found := bench.ours(data, load_spec("diabetes-benchmark.toml"), {}))
         after, ratio = found.result["after"], found.seconds / runs[0].seconds
         figures = (f"{found.result['loss']:.3%}", f"{found.seconds:.1f}", f"{ratio:.1f}", f"{found.peak_mb:,.0f}")
         line(copies, f"{after['rows']:,}", after["k"], *figures)
     heading("The continuous workload", "Rows", "Loss", "Seconds", "Time over the baseline's for 100,000", "Peak MB")
     baseline = bench.baseline(bench.workload("continuous"), 5, CONTINUOUS_NUMBERS, [])
     for rows in (100_000, 1_000_000):
-        found = bench.ours(bench.workload("continuous", "--rows", rows), CONTINUOUS, {"k": 5})
+        found = bench.ours(bench.workload("continuous", rows), CONTINUOUS, {"k": 5})
         figures = (f"{found.seconds:.1f}", f"{found.seconds / baseline.seconds:.2f}", f"{found.peak_mb:,.0f}")
         line(f"{rows:,}", f"{found.result['loss']:.3%}", *figures)
 
@@ -65,11 +67,9 @@ def spark(bench: Bench) -> None:
     columns = ("Copies", "Parts", "Loss", "Loss over one machine's", "Seconds", "Time over one machine's")
     heading("The diabetes workload as Parquet, on a local Spark", *columns)
     for copies in (1, 10, 20):
-        folder, spec = bench.scratch / f"parquet-{copies}", SHARED / "specs/diabetes-benchmark.toml"
+        folder, spec = bench.scratch / f"parquet-{copies}", SPECS / "diabetes-benchmark.toml"
         folder.mkdir()
-        subprocess.run(
-            [sys.executable, "-c", _TO_PARQUET, bench.workload("diabetes", "--copies", copies), folder], check=True
-        )
+        subprocess.run([sys.executable, "-c", _TO_PARQUET, bench.workload("diabetes", copies), folder], check=True)
         command = [sys.executable, "-m", "cohortveil", "release", folder, "--spec", spec, "--no-report", "--json"]
         alone, found = (
             run(*command, "--out", bench.scratch / "out", "--force", "--engine", on) for on in ("local", "spark")

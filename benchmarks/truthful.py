@@ -3,8 +3,10 @@
 import json
 import sys
 
-from harness import HERE, SHARED, Bench, heading, line, shared_spec
+from harness import HERE, Bench, heading, line
 from processes import median, run
+
+from reference import adult_lattice, load_spec, locate
 
 CASES = {
     "k = 5": {"k": 5, "max_suppression": 0.0},
@@ -17,9 +19,7 @@ CASES = {
 
 
 def lattice(bench: Bench) -> None:
-    data, spec = SHARED / "data/adult/adult.csv.gz", shared_spec("adult-lattice.toml")
-    for column in spec["columns"].values():
-        column["hierarchy"] = str(SHARED / "specs" / column["hierarchy"])
+    data, spec = locate("adult/adult.csv.gz"), adult_lattice()
     times = ("Process, seconds", "anjana's", "Ratio", "Search, seconds", "anjana's", "Ratio")
     heading("The lattice on adult", "Rule", "Score", *times)
     for label, privacy in CASES.items():
@@ -39,7 +39,7 @@ def lattice(bench: Bench) -> None:
 
 
 def mondrian(bench: Bench) -> None:
-    data, spec = bench.workload("diabetes"), shared_spec("diabetes-benchmark.toml")
+    data, spec = bench.workload("diabetes"), load_spec("diabetes-benchmark.toml")
     ours = bench.ours(data, spec | {"method": {}}, {"k": 5}, name="mondrian")
     theirs = run(bench.peer("anonypyx==0.2.11"), HERE / "peer_anonypyx.py", data, "5", *spec["roles"]["quasi"]).result[
         "seconds"

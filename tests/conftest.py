@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 from cohortveil.cli import run
 from cohortveil.runtime import memory
 
-from helpers.support import SHARED, load_tool
+from reference import load_peers, public_data
+from reference import oracle as plain_figures
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -17,20 +18,26 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 @pytest.fixture(scope="session")
-def shared():
-    if not SHARED.is_dir():
-        pytest.skip("the public data and tools in ../shared are absent")
-    return SHARED
+def public():
+    """Finds a file of the public data, or skips the test."""
+
+    def find(name):
+        try:
+            return public_data.locate(name)
+        except public_data.Absent as error:
+            pytest.skip(str(error))
+
+    return find
 
 
 @pytest.fixture(scope="session")
-def oracle(shared):
-    return load_tool("oracle")
+def oracle():
+    return plain_figures
 
 
 @pytest.fixture(scope="session")
-def reference(shared):
-    return json.loads((shared / "reference_values.json").read_text())
+def peers():
+    return load_peers()
 
 
 @pytest.fixture

@@ -50,8 +50,8 @@ def test_the_pipeline_example_runs(capsys):
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_and_prints_what_it_says(cli, shared):
-    Path("support2.csv").write_bytes(gzip.decompress((shared / "data/support2/support2.csv.gz").read_bytes()))
+def test_the_tutorial_runs_and_prints_what_it_says(cli, public):
+    Path("support2.csv").write_bytes(gzip.decompress(public("support2/support2.csv.gz").read_bytes()))
     spec, printed = Path("spec.toml"), ""
     for language, body in blocks("tutorial"):
         if language == "toml" and not spec.exists():
@@ -81,8 +81,8 @@ def test_the_tutorial_runs_and_prints_what_it_says(cli, shared):
         ("time", "synthea", "Id", ("encounters", "PATIENT", "Id"), ("conditions", "PATIENT", "ENCOUNTER")),
     ],
 )
-def test_the_linked_examples_release_and_still_join(cli, shared, tmp_path, name, folder, person, parent, child):
-    shutil.copytree(shared / "data" / folder, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
+def test_the_linked_examples_release_and_still_join(cli, public, tmp_path, name, folder, person, parent, child):
+    shutil.copytree(public(folder), tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
     (_, spec), (_, command) = blocks(name)[:2]
     Path("spec.toml").write_text(spec)
     done = cli(*shlex.split(command)[1:])

@@ -22,6 +22,7 @@ from cohortveil.releases.original import Original
 from cohortveil.storage.cells import Cells
 
 from helpers.support import QUASI, cohort, cohort_spec, table
+from reference import SPECS
 
 
 def patients(rows=600, seed=0):
@@ -399,9 +400,9 @@ def test_a_changed_or_incomplete_release_is_not_attacked(released, cli, tmp_path
 
 
 @pytest.mark.slow
-def test_linkage_on_the_diabetes_data(shared, attacked):
-    stays = pl.read_csv(shared / "data/diabetes130/diabetic_data.csv.gz", infer_schema=False)
-    spec = cohortveil.Spec.load(shared / "specs/diabetes.toml").model_dump(exclude_defaults=True)
+def test_linkage_on_the_diabetes_data(public, attacked):
+    stays = pl.read_csv(public("diabetes130/diabetic_data.csv.gz"), infer_schema=False)
+    spec = cohortveil.Spec.load(SPECS / "diabetes.toml").model_dump(exclude_defaults=True)
     bare = named(attacked(stays, spec | {"privacy": {"k": 1}, "method": {"name": "lattice"}}))["linkage"]
     assert (bare.figures["unique_targets"] > 100, bare.figures["unique_success"] >= 0.95) == (True, True)
     first = stays.unique("patient_nbr", keep="first", maintain_order=True)

@@ -16,6 +16,8 @@ from cohortveil.releases.opened import open_release
 from cohortveil.releases.original import read_original
 from cohortveil.spec import with_privacy
 
+from reference import SPECS
+
 FACTS = ["dx", "cost", "ward"]
 
 
@@ -117,9 +119,9 @@ def test_a_class_with_a_withheld_secret_is_not_taken_to_share_the_shown_one(stag
 
 
 @pytest.mark.slow
-def test_on_diabetes_she_succeeds_at_most_once_in_k(shared, staged):
-    data = pl.read_csv(shared / "data/diabetes130/diabetic_data.csv.gz", infer_schema=False, n_rows=20_000)
-    spec = cohortveil.Spec.load(shared / "specs/diabetes-facts.toml").model_dump(exclude_defaults=True)
+def test_on_diabetes_she_succeeds_at_most_once_in_k(public, staged):
+    data = pl.read_csv(public("diabetes130/diabetic_data.csv.gz"), infer_schema=False, n_rows=20_000)
+    spec = cohortveil.Spec.load(SPECS / "diabetes-facts.toml").model_dump(exclude_defaults=True)
     assert 0.03 < facts(staged(data, spec)).interval[0] <= 1 / 11
     spec["roles"]["keep"] = spec["roles"].pop("facts")
     assert facts(staged(data, spec | {"columns": {}, "privacy": {"k": 11}})).interval[0] > 0.25

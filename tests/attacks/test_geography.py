@@ -110,8 +110,8 @@ def test_bad_public_tables_are_refused(small, part, change, words):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("state", "least"), [("MA", 0.7), ("TN", 0.4)])
-def test_real_counties(cli, shared, state, least):
-    folder = shared / "data/counties"
+def test_real_counties(cli, public, state, least):
+    folder = public("counties")
     population = pl.read_csv(folder / "population_by_race.csv").filter(state=state)["county", "race", "population"]
     rates = {"table": str(folder / "heart_disease_deaths.csv"), "value": "deaths_per_100k", "group": "race"}
     geography = {
@@ -133,8 +133,8 @@ def test_real_counties(cli, shared, state, least):
 
 
 @pytest.mark.slow
-def test_the_facility_stands_in_for_the_county_in_sparcs(cli, shared):
-    data = shared / "data/sparcs/hip_replacement_2016.csv.gz"
+def test_the_facility_stands_in_for_the_county_in_sparcs(cli, public):
+    data = public("sparcs/hip_replacement_2016.csv.gz")
     left_out = ["hospital_county", "zip_code_3_digits"]
     roles = {"identifier": left_out, "quasi": ["age_group", "gender", "race"], "keep": ["*"]}
     cohortveil.release(data, {"roles": roles, "privacy": {"k": 11}}, "out", report=False)

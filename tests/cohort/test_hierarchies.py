@@ -82,12 +82,10 @@ def test_what_is_no_code_is_refused(cell, name):
         ladder(cell, hierarchy=name)
 
 
-def test_every_diagnosis_of_the_diabetes_table_is_icd9(shared):
+def test_every_diagnosis_of_the_diabetes_table_is_icd9(public):
     columns = {"diag_1": {"hierarchy": "icd9", "missing": ["?"]}}
     spec = {"roles": {"quasi": ["diag_1"], "keep": ["*"]}, "columns": columns}
-    chapters = set(
-        cohortveil.read(shared / "data/diabetes130/diabetic_data.csv.gz", spec).hierarchies["diag_1"].labels[2]
-    )
+    chapters = set(cohortveil.read(public("diabetes130/diabetic_data.csv.gz"), spec).hierarchies["diag_1"].labels[2])
     assert {"390-459", "V01-V91", ""} <= chapters and len(chapters) <= 20
 
 

@@ -18,6 +18,7 @@ from cohortveil.utility import importance
 from cohortveil.utility.trial import Researcher
 
 from helpers.support import read_rows
+from reference import load_spec
 
 SIX = {"lr", "dt", "nb", "rf", "nn", "svm"}
 AGE_GROUP = pl.format("group {}", pl.col("age").clip(50, 70) // 10)
@@ -344,10 +345,10 @@ def test_shap_ranks_the_predictive_column_first(model):
 
 
 @pytest.mark.slow
-def test_on_diabetes_the_recommended_release_keeps_the_originals_auroc(shared):
-    spec = tomllib.loads((shared / "specs/diabetes.toml").read_text())
+def test_on_diabetes_the_recommended_release_keeps_the_originals_auroc(public):
+    spec = load_spec("diabetes.toml")
     spec["compare"] = {"methods": ["cluster", "lattice"], "k": [11], "models": ["lr"], "without_vulnerable": "none"}
-    found = cohortveil.compare(shared / "data/diabetes130/diabetic_data.csv.gz", spec)
+    found = cohortveil.compare(public("diabetes130/diabetic_data.csv.gz"), spec)
     original, best = (found.candidate(name).models["lr"]["auroc"] for name in ("OR", found.recommended))
     assert 0.63 < original < 0.69
     assert abs(best - original) < 0.005

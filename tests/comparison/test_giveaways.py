@@ -33,6 +33,6 @@ def test_planted_ones_are_found_and_honest_or_unique_ones_are_not():
 
 
 @pytest.mark.slow
-def test_in_support_follow_up_gives_a_death_in_hospital_away(shared):
-    found = giveaways(shared / "data/support2/support2.csv.gz", "hospdead")
+def test_in_support_follow_up_gives_a_death_in_hospital_away(public):
+    found = giveaways(public("support2/support2.csv.gz"), "hospdead")
     assert {"death", "d.time", "sfdm2"} <= set(found) and not {"age", "sex", "meanbp", "aps"} & set(found)

@@ -40,9 +40,9 @@ def test_codes_of_the_other_system_are_refused_unquoted():
     assert "I21" not in str(caught.value)
 
 
-def test_the_coding_is_quans(shared):
+def test_the_coding_is_quans(public):
     listed = defaultdict(lambda: defaultdict(set))
-    for row in read_rows(shared / "data/charlson.csv"):
+    for row in read_rows(public("charlson.csv")):
         weights = int(row["charlson_weight"]), int(row["quan2011_weight"])
         listed[row["condition"], weights][row["system"].removesuffix("cm")].add(row["prefix"])
     ours = [
@@ -52,10 +52,10 @@ def test_the_coding_is_quans(shared):
     assert ours == [(weights, systems) for (_, weights), systems in listed.items()]
 
 
-def test_charlsons_index_on_diabetes(shared):
+def test_charlsons_index_on_diabetes(public):
     index = {"charlson": ["diag_1", "diag_2", "diag_3"], "system": "icd9"}
     spec = {"roles": {"quasi": ["age"], "keep": ["*"]}, "derived": {"a": index, "b": index | {"gives": "category"}}}
-    cells = cohortveil.read(shared / "data/diabetes130/diabetic_data.csv.gz", spec).cells.frame()
+    cells = cohortveil.read(public("diabetes130/diabetic_data.csv.gz"), spec).cells.frame()
     assert cells["a"].cast(int).sum() == 99_250
     assert [Counter(cells["b"])[name] for name in CATEGORIES] == [42_059, 52_215, 5_354, 2_138]
 

@@ -10,6 +10,7 @@ import cohortveil
 from cohortveil.consent.maxent import Fact, solve
 
 from helpers.support import read_rows
+from reference import SPECS
 
 ROWS, VALUES = 14, 3
 
@@ -128,9 +129,9 @@ def test_anatomy_and_what_is_refused(release, cli, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_diabetes_release(shared, tmp_path):
-    data = shared / "data/diabetes130/diabetic_data.csv.gz"
-    made = cohortveil.release(data, shared / "specs/diabetes.toml", tmp_path / "out", report=False)
+def test_the_diabetes_release(public, tmp_path):
+    data = public("diabetes130/diabetic_data.csv.gz")
+    made = cohortveil.release(data, SPECS / "diabetes.toml", tmp_path / "out", report=False)
     cells = cohortveil.read(data, made.spec).cells.frame()
     facts = (
         f'[[fact]]\ngiven.{name} = "{label}"\nvalue = "<30"\nprobability = {(rows["readmitted"] == "<30").mean()}\n'

@@ -3,8 +3,6 @@
 Noise is independent from one person or group to the next, so one table holds thousands of neighbouring pairs.
 """
 
-from cohortveil.dp.synthesis import mechanism
-
 from math import exp
 from types import SimpleNamespace
 
@@ -14,6 +12,7 @@ import pytest
 
 import cohortveil
 from cohortveil.dp import noise, sampling
+from cohortveil.dp.synthesis import mechanism
 from cohortveil.folder.layout import DATA
 
 from helpers.support import draft
@@ -130,7 +129,7 @@ def test_synthetic_rows(halved):
 
 
 def test_linked_synthetic_rows(halved):
-    """Through choosing, measuring, fitting and drawing: a pair of values that only the neighbour's rows have more of."""
+    """Through choosing, measuring, fitting and drawing. Each marked pair of values has one more person."""
     delta, side, found = 0.1, 30, ([], [])
     a, b = (each.ravel() for each in np.indices((side, side)))
     marked = (a + b) % 2 == 1  # Every value has as many marked pairs, so only the marginal of both can tell.
@@ -138,7 +137,7 @@ def test_linked_synthetic_rows(halved):
     extra = np.repeat(np.flatnonzero(marked), 25)
     cells = np.r_[who % (side * side), extra]
     frame = pl.DataFrame({"who": np.r_[who, -1 - extra], "a": a[cells], "b": b[cells]})
-    spec = spec_of(dict.fromkeys("ab", {"values": list(range(side))}), {"name": "synthetic"}, delta=delta)
+    spec = spec_of({name: {"values": list(range(side))} for name in "ab"}, {"name": "synthetic"}, delta=delta)
     spec["privacy"]["max_rows_per_person"] = 20
     for _ in range(15):
         made = pl.read_csv(draft(frame, spec, None).files[DATA])

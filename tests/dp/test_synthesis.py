@@ -199,19 +199,19 @@ def test_codes_need_no_list(system, cells, categories):
     assert (made["dx"] == pl.Series(categories).gather(made["same"].cast(int))).mean() > 0.9
 
 
-def test_every_diagnosis_in_diabetes130_is_in_the_built_in_list(shared):
-    stays = pl.read_csv(shared / "data/diabetes130/diabetic_data.csv.gz", columns=["diag_1"], infer_schema=False)
+def test_every_diagnosis_in_diabetes130_is_in_the_built_in_list(public):
+    stays = pl.read_csv(public("diabetes130/diabetic_data.csv.gz"), columns=["diag_1"], infer_schema=False)
     made = cohortveil.anonymize(stays, spec_of({"diag_1": {"hierarchy": "icd9", "missing": ["?"]}}))
     assert not [note for note in made.summary.notes if "taken as a blank" in note]
     assert made.data["diag_1"].value_counts(sort=True)["diag_1"].head(3).to_list() == ["250", "428", "414"]
 
 
 @pytest.mark.slow
-def test_adult_is_kept_as_well_as_by_aim(shared):
+def test_adult_is_kept_as_well_as_by_aim(public):
     """AIM's errors are those of docs/evidence/performance.md."""
     bounds = {"age": (17, 90), "fnlwgt": (0, 1.5e6), "education_num": (1, 16), "capital_gain": (0, 99_999)}
     bounds |= {"capital_loss": (0, 5000), "hours_per_week": (1, 99)}
-    adult = pl.read_csv(shared / "data/adult/adult_complete.csv.gz").sample(fraction=0.8, seed=0)
+    adult = pl.read_csvpublic("adult/adult_complete.csv.gz").sample(fraction=0.8, seed=0)
     bins = (
         ((pl.col(name) - low) * 16 / (high - low)).floor().clip(0, 15).cast(int) for name, (low, high) in bounds.items()
     )

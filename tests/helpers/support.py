@@ -1,7 +1,6 @@
 """Generated tables, and the rules computed the slow, plain way from their definitions."""
 
 import csv
-import importlib.util
 import math
 from collections import Counter, defaultdict
 from itertools import accumulate
@@ -17,16 +16,8 @@ from cohortveil.spec.plan import Plan
 from cohortveil.spec.spec import as_spec
 
 ROOT = Path(__file__).resolve().parents[2]
-SHARED = ROOT.parent / "shared"
 SHAPES = ["plain", "blanks", "constant", "all equal", "heavy person", "many categories", "exactly k"]
 QUASI = ["age", "dose", "sex", "place"]
-
-
-def load_tool(name):
-    spec = importlib.util.spec_from_file_location(name, SHARED / "tools" / f"{name}.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def table(text):

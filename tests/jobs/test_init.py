@@ -96,8 +96,8 @@ def test_a_column_that_would_be_misread_is_left_undecided():
 
 
 @pytest.mark.parametrize("renamed", [False, True])
-def test_nothing_of_synthea_identifies_anyone_after_init_and_release(shared, tmp_path, renamed):
-    patients = pl.read_csv(shared / "data/synthea/patients.csv", infer_schema=False)
+def test_nothing_of_synthea_identifies_anyone_after_init_and_release(public, tmp_path, renamed):
+    patients = pl.read_csv(public("synthea/patients.csv"), infer_schema=False)
     names = {name: f"c{at}" for at, name in enumerate(patients.columns, start=1)}
     patients.rename(names if renamed else {}).write_csv(tmp_path / "t.csv")
     cohortveil.init(tmp_path / "t.csv", tmp_path / "spec.toml")
@@ -117,16 +117,16 @@ def test_nothing_of_synthea_identifies_anyone_after_init_and_release(shared, tmp
         ("sparcs/hip_replacement_2016.csv.gz", None),
     ],
 )
-def test_public_tables_release_with_no_edit_and_with_a_glob(shared, name, person):
-    spec = tomllib.loads(cohortveil.init(shared / "data" / name).toml)
+def test_public_tables_release_with_no_edit_and_with_a_glob(public, name, person):
+    spec = tomllib.loads(cohortveil.init(public(name)).toml)
     assert spec["roles"].get("person") == person
-    assert cohortveil.anonymize(shared / "data" / name, spec).after.k >= 11
+    assert cohortveil.anonymize(public(name), spec).after.k >= 11
     spec["roles"] |= {
         "facts": ["*", *spec["roles"]["sensitive"]],
         "keep": [],
         "identifier": ["encounter_id"] if person else [],
     }
-    assert cohortveil.anonymize(shared / "data" / name, spec).holds
+    assert cohortveil.anonymize(public(name), spec).holds
 
 
 def test_only_measurements_are_kept_and_what_could_be_known_is_a_fact():

@@ -7,7 +7,8 @@ import pytest
 import cohortveil
 
 from helpers.cohorts import hospital, read_release, require_parents
-from helpers.support import load_tool, read_rows
+from helpers.support import read_rows
+from reference import workloads
 
 
 def extract():
@@ -82,10 +83,11 @@ def test_what_would_stop_the_tables_together_is_left_out():
     ("name", "codes"),
     [("histories", "diagnoses.code"), ("synthea", "conditions.CODE"), ("mimic_demo", "DIAGNOSES_ICD.icd9_code")],
 )
-def test_public_extracts_are_released_with_no_edit(cli, shared, tmp_path, name, codes):
-    folder = tmp_path / name if name == "histories" else shared / "data" / name
+def test_public_extracts_are_released_with_no_edit(cli, public, tmp_path, name, codes):
+    folder = tmp_path / name if name == "histories" else public(name)
     if name == "histories":
-        load_tool("workloads").histories(folder)
+        public(workloads.STAYS)
+        workloads.histories(folder)
     assert cli("init", folder, "--out", "spec.toml").status == 0
     assert cli("release", folder, "--spec", "spec.toml", "--out", "out").status == 0
     table, column = codes.split(".")

@@ -16,6 +16,7 @@ from cohortveil.text.codes import icd9
 
 from helpers.facts import FACTS, QUASI, facts_spec, stays
 from helpers.support import class_passes, classes_of, with_people
+from reference import load_spec
 
 METHODS = ["cluster", "mondrian", "lattice"]
 AGREEMENT = {"setting": "agreement", "attempt": 0.1, "prevalence": 0.0013}
@@ -315,9 +316,9 @@ def test_the_dictionary_counts_what_the_file_shows(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("knows", "least"), [(1, 0.925), (2, 0.47)])
-def test_diabetes_keeps_its_information(shared, oracle, tmp_path, knows, least):
-    data = shared / "data/diabetes130/diabetic_data.csv.gz"
-    spec = tomllib.loads((shared / "specs/diabetes-facts.toml").read_text())
+def test_diabetes_keeps_its_information(public, oracle, tmp_path, knows, least):
+    data = public("diabetes130/diabetic_data.csv.gz")
+    spec = load_spec("diabetes-facts.toml")
     spec["privacy"]["knows"] = knows
     made = cohortveil.release(data, spec, tmp_path / "out")
     source = pl.read_csv(tmp_path / "out/private/rows.csv").sort("released_row")
@@ -338,8 +339,8 @@ def test_diabetes_keeps_its_information(shared, oracle, tmp_path, knows, least):
 @pytest.mark.parametrize(
     "name", ["diabetes130/diabetic_data.csv.gz", "support2/support2.csv.gz", "sparcs/hip_replacement_2016.csv.gz"]
 )
-def test_the_proposed_spec_leaves_nobody_exposed_but_by_columns_that_the_verdict_names(shared, name):
-    made = cohortveil.anonymize(shared / "data" / name, tomllib.loads(cohortveil.init(shared / "data" / name).toml))
+def test_the_proposed_spec_leaves_nobody_exposed_but_by_columns_that_the_verdict_names(public, name):
+    made = cohortveil.anonymize(public(name), tomllib.loads(cohortveil.init(public(name)).toml))
     exposing = {column for column, people in made.after.exposed_by.items() if people}
 
     assert made.after.known[0].at_risk == 0

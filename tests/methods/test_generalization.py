@@ -4,7 +4,6 @@ import itertools
 import math
 import shutil
 import subprocess
-import tomllib
 from collections import Counter
 from dataclasses import replace
 
@@ -19,6 +18,7 @@ from cohortveil.methods import cell_suppression, lattice, mondrian
 
 from helpers.rules import RULES
 from helpers.support import class_passes, classes_of, cohort
+from reference import adult_lattice
 
 QUASI = ["age", "sex", "place"]
 TREES = {
@@ -116,12 +116,10 @@ def test_a_huge_lattice_is_searched_heuristically_and_says_so():
     assert "not proven optimal" in made.summary.notes[0] and made.loss < 1
 
 
-def adult_spec(shared, privacy, **method):
-    spec = tomllib.loads((shared / "specs/adult-lattice.toml").read_text())
-    columns = {
-        name: {"hierarchy": str(shared / "specs" / given["hierarchy"])} for name, given in spec["columns"].items()
-    }
-    return spec | {"columns": columns, "privacy": spec["privacy"] | privacy, "method": spec["method"] | method}
+def adult_spec(public, privacy, **method):
+    public("adult/adult_hierarchy_age.csv")
+    spec = adult_lattice()
+    return spec | {"privacy": spec["privacy"] | privacy, "method": spec["method"] | method}
 
 
 @pytest.mark.parametrize(
@@ -132,11 +130,9 @@ def adult_spec(shared, privacy, **method):
         ("discernibility", "k5_suppression5"),
     ],
 )
-def test_the_optimum_is_arxs(shared, reference, metric, case):
-    arx = reference["ARX"]["3.9.2"][f"adult_lattice_{metric}"][case]
-    made = cohortveil.anonymize(
-        shared / "data/adult/adult.csv.gz", adult_spec(shared, ADULT_CASES[case], metric=metric)
-    )
+def test_the_optimum_is_arxs(public, peers, metric, case):
+    arx = peers["arx"][metric][case]
+    made = cohortveil.anonymize(public("adult/adult.csv.gz"), adult_spec(public, ADULT_CASES[case], metric=metric))
     figures = made.summary.method_figures
 
     assert figures["optimal"] and figures["nodes"] == 4320
@@ -145,12 +141,12 @@ def test_the_optimum_is_arxs(shared, reference, metric, case):
         assert (figures["score"], made.suppressed_rows) == pytest.approx(
             (arx["score"], arx["suppressed_rows"]), abs=1e-9
         )
-    if figures["levels"] == arx["levels"]:
+    if list(figures["levels"].values()) == arx["levels"]:
         assert made.loss == pytest.approx(arx["loss"], abs=1e-9)
 
 
-def test_the_heuristic_comes_near_the_optimum(shared):
-    made = cohortveil.anonymize(shared / "data/adult/adult.csv.gz", adult_spec(shared, {}, max_nodes=1))
+def test_the_heuristic_comes_near_the_optimum(public):
+    made = cohortveil.anonymize(public("adult/adult.csv.gz"), adult_spec(public, {}, max_nodes=1))
     assert 0.170122 <= made.summary.method_figures["score"] <= 0.170123 * 1.2
 
 
@@ -172,9 +168,9 @@ print(anonymity.t_closeness(file, quasi, sensitive))
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on the PATH")
 @pytest.mark.parametrize("name", ["lattice", "mondrian", "cluster"])
-def test_pycanon_confirms_the_written_file(shared, tmp_path, name):
-    spec = adult_spec(shared, {"k": 10, "l": 3, "t": 0.4}) | {"method": {"name": name}}
-    made = cohortveil.release(shared / "data/adult/adult.csv.gz", spec, tmp_path / "out")
+def test_pycanon_confirms_the_written_file(public, tmp_path, name):
+    spec = adult_spec(public, {"k": 10, "l": 3, "t": 0.4}) | {"method": {"name": name}}
+    made = cohortveil.release(public("adult/adult.csv.gz"), spec, tmp_path / "out")
     command = ["uv", "run", "--no-project", "--isolated", "--with", "pycanon==1.3.5", "python", "-c", PYCANON]
     printed = subprocess.run([*command, "out/share/data.csv"], cwd=tmp_path, capture_output=True, text=True, check=True)
 

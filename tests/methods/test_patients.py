@@ -1,4 +1,3 @@
-import tomllib
 from collections import Counter, defaultdict
 from itertools import combinations
 
@@ -11,7 +10,8 @@ from cohortveil import BadInput, RuleNotMet
 from cohortveil.methods.patients import labelling, shortening
 
 from helpers.cohorts import hospital, list_events, list_units, read_release, require_parents, write_spec
-from helpers.support import load_tool, read_rows
+from helpers.support import read_rows
+from reference import load_spec, workloads
 
 
 def release(tmp_path, tables, spec):
@@ -188,9 +188,10 @@ def test_the_checker_refuses_a_method_that_protects_too_little(tmp_path, monkeyp
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("knows", "least"), [(1, 0.89), (2, 0.48)])
-def test_the_histories_keep_their_codes(shared, oracle, tmp_path, knows, least):
-    load_tool("workloads").histories(tmp_path)
-    spec = tomllib.loads((shared / "specs/histories.toml").read_text())
+def test_the_histories_keep_their_codes(public, oracle, tmp_path, knows, least):
+    public(workloads.STAYS)
+    workloads.histories(tmp_path)
+    spec = load_spec("histories.toml")
     spec["privacy"]["knows"], spec["tables"]["diagnoses"]["file"] = knows, str(tmp_path / "diagnoses.csv")
     _, released = release(tmp_path, {"data": tmp_path / "patients.csv"}, spec)
     tables = {"p": (released["data"], ["age", "gender", "race"], []), "d": (released["diagnoses"], [], ["code"])}

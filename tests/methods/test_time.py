@@ -12,7 +12,8 @@ from cohortveil import BadInput
 from cohortveil.cohort.partial_dates import read_spans
 
 from helpers.cohorts import hospital, list_events, read_day, read_release, require_parents, write_spec
-from helpers.support import load_tool, read_rows
+from helpers.support import read_rows
+from reference import workloads
 
 REACH = 100
 
@@ -223,8 +224,9 @@ columns = {row.contains = "nothing-identifying", admitted.action = "shift", disc
 
 @pytest.mark.slow
 @pytest.mark.parametrize("role", ["keep", "facts"])
-def test_the_histories_stays_lie_in_the_truncated_span(shared, oracle, tmp_path, role):
-    load_tool("workloads").histories(tmp_path)
+def test_the_histories_stays_lie_in_the_truncated_span(public, oracle, tmp_path, role):
+    public(workloads.STAYS)
+    workloads.histories(tmp_path)
     spec, true = tomllib.loads(HISTORIES), read_rows(tmp_path / "stays.csv")
     spec["tables"]["stays"]["file"] = str(tmp_path / "stays.csv")
     spec["tables"]["stays"]["roles"][role] += ["admitted", "discharged"]

@@ -147,19 +147,32 @@ def test_unnamed_and_partial_births_give_the_age_in_days(name, form):
 
 
 @pytest.mark.slow
+def numbers(low, high):
+    return pl.Series(np.random.default_rng(high).integers(low, high + 1, ROWS))
+
+
+BIRTHDAY = {"year_of_birth": numbers(1940, 1990), "month_of_birth": numbers(1, 12), "day_of_birth": numbers(1, 28)}
+REFERRALS = pl.Series([*TYPED_IN, *drawn("ED", "GP", "clinic")[len(TYPED_IN) :]])
+
+
 @pytest.mark.parametrize(
-    ("path", "quasi", "hidden"),
+    ("columns", "quasi", "hidden"),
     [
-        ("faults/birthday-in-parts/in.csv", "gender_concept_id year_of_birth", "month_of_birth day_of_birth"),
-        ("faults/place-codes/in.csv", "Sex Age", "hh"),
-        ("faults/portuguese-names/in.csv", "SEXO IDADE RACACOR", ""),
-        ("faults/typed-in-names/in.csv", "age sex", "Yilmaz Kowalczyk Elmham Okonkwo Adeyemi Nakamura Lindqvist"),
-        ("faults/variable-labels/in.xpt", "RIAGENDR RIDAGEYR RIDRETH1", ""),
-        ("data/nhanes/DEMO_C.xpt.gz", "RIAGENDR RIDAGEYR RIDRETH1", "SEQN"),
+        (
+            {"person_id": pl.int_range(ROWS, eager=True), "gender_concept_id": drawn(8507, 8532)} | BIRTHDAY,
+            "gender_concept_id year_of_birth",
+            "month_of_birth day_of_birth",
+        ),
+        ({"Sex": BASE["sex"], "Age": BASE["age"], "block": numbers(1, 40), "hh": numbers(1, 15)}, "Sex Age", "hh"),
+        ({"SEXO": drawn(1, 2), "IDADE": BASE["age"], "RACACOR": drawn(1, 2, 3, 4)}, "SEXO IDADE RACACOR", ""),
+        (BASE.to_dict() | {"referral": REFERRALS}, "age sex", "Zwelakhe Quillon Ysolde"),
+        (None, "RIAGENDR RIDAGEYR RIDRETH1", "SEQN"),
     ],
+    ids=["a birthday in parts", "households", "Portuguese", "typed-in names", "NHANES"],
 )
-def test_files_that_init_once_misjudged(shared, path, quasi, hidden):
-    spec = tomllib.loads(cohortveil.init(shared / path).toml)
+def test_tables_that_are_easy_to_misjudge(public, columns, quasi, hidden):
+    data = pl.DataFrame(columns) if columns else public("nhanes/DEMO_C.xpt.gz")
+    spec = tomllib.loads(cohortveil.init(data).toml)
     assert set(quasi.split()) <= set(spec["roles"]["quasi"]) and not spec["roles"]["keep"]
-    written = cohortveil.anonymize(shared / path, spec).data.write_csv()
+    written = cohortveil.anonymize(data, spec).data.write_csv()
     assert not any(word in written for word in hidden.split())

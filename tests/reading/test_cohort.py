@@ -355,7 +355,7 @@ columns.hadm_id.action = "pseudonymize"
 """
 
 
-def test_the_mimic_demo_releases_together_and_still_joins(shared, cli, tmp_path):
+def test_the_mimic_demo_releases_together_and_still_joins(public, cli, tmp_path):
     def joined(*files):
         patients, stays, codes = map(read_rows, files)
         people, stays = {r["subject_id"]: r for r in patients}, {(r["subject_id"], r["hadm_id"]): r for r in stays}
@@ -364,7 +364,7 @@ def test_the_mimic_demo_releases_together_and_still_joins(shared, cli, tmp_path)
             (r["icd9_code"], r["seq_num"], read_day(r["dod"][:10]) - read_day(r["admittime"][:10])) for r in rows
         )
 
-    folder = shared / "data" / "mimic_demo"
+    folder = public("mimic_demo")
     (tmp_path / "spec.toml").write_text(MIMIC.format(folder.as_posix()))
     formats = [word for kind in ("xlsx", "sav", "dta", "parquet") for word in ("--format", kind)]
     done = cli("release", folder / "PATIENTS.csv", "--spec", "spec.toml", "--out", "out", *formats)

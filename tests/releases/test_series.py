@@ -224,14 +224,19 @@ def test_the_checker_refuses_a_refresh_that_shows_too_few_something_new(tmp_path
         list(run_series(tmp_path, 5, 300, ("data", "stays"), 2, 0))
 
 
-def test_the_second_quarter_of_support2_joins_the_first_safely(shared, oracle, tmp_path):
-    folder, quasi = shared / "faults/refresh", ["age", "sex", "race", "edu"]
-    cohortveil.release(folder / "q1.csv", folder / "spec.toml", tmp_path / "q1")
-    cohortveil.release(folder / "q2.csv", folder / "spec.toml", tmp_path / "q2", after=tmp_path / "q1")
+def test_the_second_quarter_of_support2_joins_the_first_safely(public, oracle, tmp_path):
+    quasi = ["age", "sex", "race", "edu"]
+    roles = {"quasi": quasi, "sensitive": ["hospdead"]}
+    read = cohortveil.read(public("support2/support2.csv.gz"), {"roles": roles | {"identifier": ["*"]}})
+    patients = read.cells.frame().select(*quasi, "hospdead").head(1100).with_row_index("patient_id")
+    spec = {"roles": roles | {"person": "patient_id"}, "privacy": {"k": 11}}
+    spec["columns"] = {"patient_id": {"action": "pseudonymize"}}
+    cohortveil.release(patients.head(1000), spec, tmp_path / "q1")
+    cohortveil.release(patients, spec, tmp_path / "q2", after=tmp_path / "q1")
     rows = [read_rows(tmp_path / name / "share/data.csv") for name in ("q1", "q2")]
     units = [oracle.history_units({"data": (own, quasi, [])}, "patient_id") for own in rows]
     assert oracle.known(oracle.series_units(units), 0)["k"] >= 11
-    assert len(rows[1]) == len(read_rows(folder / "q2.csv")) > len(rows[0])
+    assert len(rows[1]) == len(patients) > len(rows[0])
 
 
 def test_someone_who_has_died_since_is_not_shown_alive(tmp_path):

@@ -160,9 +160,9 @@ def test_an_edge_is_rounded_and_a_common_minimum_is_not_named():
     ]
 
 
-def test_no_age_of_a_real_patient_is_in_the_report(shared, tmp_path):
+def test_no_age_of_a_real_patient_is_in_the_report(public, tmp_path):
     spec = {"roles": {"quasi": ["age", "sex", "race"], "identifier": ["*"]}, "privacy": {"k": 11}}
-    data = shared / "data/support2/support2.csv.gz"
+    data = public("support2/support2.csv.gz")
     cohortveil.release(data, spec, tmp_path / "out")
     said = set(re.findall(r"\d+\.\d{3,}", text_of((tmp_path / "out/evidence/report.html").read_text())))
     ages = {float(age) for age in cohortveil.read(data, spec).cells["age"]}

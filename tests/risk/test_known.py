@@ -10,6 +10,7 @@ import cohortveil
 from cohortveil.risk import known
 
 from helpers.facts import FACTS, QUASI, facts_spec, stays
+from reference import SPECS
 
 OTHERS = [*FACTS, "outcome"]
 
@@ -86,8 +87,8 @@ def test_an_estimate_says_so_and_is_near(monkeypatch, limit, value, first):
         assert near.average_risk == pytest.approx(true.average_risk, rel=0.25)
 
 
-def test_diabetes_has_the_reference_values(shared):
-    found = cohortveil.assess(shared / "data/diabetes130/diabetic_data.csv.gz", shared / "specs/diabetes-facts.toml")
+def test_diabetes_has_the_reference_values(public):
+    found = cohortveil.assess(public("diabetes130/diabetic_data.csv.gz"), SPECS / "diabetes-facts.toml")
 
     assert [each.at_risk for each in found.known[:3]] == [118, 38_795, 71_484]
     assert [each.average_risk for each in found.known[:3]] == pytest.approx([0.001643, 0.286913, 0.943868], abs=1e-6)

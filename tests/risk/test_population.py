@@ -22,9 +22,9 @@ def population(data, quasi, person=None, **settings):
     ("fraction", "by_zayatz", "by_pitman", "chosen"),
     [(0.1, 0.320740, 0.276850, "pitman"), (0.01, 0.271713, 0.144608, "pitman"), (0.5, None, None, "zayatz")],
 )
-def test_adult_gives_the_figures_of_arx(shared, fraction, by_zayatz, by_pitman, chosen):
+def test_adult_gives_the_figures_of_arx(public, fraction, by_zayatz, by_pitman, chosen):
     spec = {"roles": {"quasi": ["*"]}, "population": {"fraction": fraction}}
-    found = cohortveil.assess(shared / "data/adult/adult.csv.gz", spec).population
+    found = cohortveil.assess(public("adult/adult.csv.gz"), spec).population
     assert (found.prosecutor_average, found.uniqueness.sample) == pytest.approx((0.646575, 0.514290), abs=5e-7)
     assert (found.uniqueness.by, found.uniqueness.estimate) == (chosen, getattr(found.uniqueness, chosen))
     if by_zayatz:
@@ -32,16 +32,16 @@ def test_adult_gives_the_figures_of_arx(shared, fraction, by_zayatz, by_pitman, 
 
 
 @pytest.mark.parametrize("case", ["francdat", "testdata_7_keys", "testdata_5_keys"])
-def test_survey_weights_give_the_risks_of_sdcmicro(shared, reference, case):
-    expected = reference["sdcMicro"]["5.8.1"][case]
-    data, rows = shared / f"data/casc/{case.partition('_')[0]}.csv", expected.get("first_10_rows", expected)
+def test_survey_weights_give_the_risks_of_sdcmicro(public, peers, case):
+    expected = peers["sdcmicro"][case]
+    data = public(f"casc/{case.partition('_')[0]}.csv")
     read = cohortveil.read(data, {"roles": {"quasi": expected["keys"], "keep": ["*"]}})
     risk = individual_risk(read, read.classes, read.cells[expected["weight"]].cast(float).to_numpy(), exact=False)
-    assert risk[:10] == pytest.approx(rows["risk"], rel=1e-9)
+    assert risk[:5] == pytest.approx(expected["risk"], rel=1e-9)
     found = population(data, expected["keys"], weight=expected["weight"], household=expected.get("household"))
     assert found.expected_matches == pytest.approx(expected["expected_reidentifications"], rel=1e-9)
     if "household" in expected:
-        assert household_risk(read, "ori_hid", risk)[:10] == pytest.approx(rows["household_risk"], rel=1e-9)
+        assert household_risk(read, "ori_hid", risk)[:5] == pytest.approx(expected["household_risk"], rel=1e-9)
         figures = [expected[key] for key in ("max_risk", "mean_risk", "mean_household_risk")]
         assert [found.journalist, found.marketer, found.household] == pytest.approx(figures, rel=1e-9)
 

@@ -84,9 +84,9 @@ def test_too_much_unpacked_is_refused(tmp_path, monkeypatch, pack):
         "sample_missing.sav",
     ],
 )
-def test_statistics_files_hold_the_values_of_their_csv(shared, name):
+def test_statistics_files_hold_the_values_of_their_csv(public, name):
     pytest.importorskip("pyreadstat")
-    folder = shared / "data/formats/sas_spss_stata"
+    folder = public("formats/sas_spss_stata")
     spec = {"roles": {"quasi": ["mychar", "mynum", "mydate", "dtime", "mylabl", "myord"], "keep": ["mytime"]}}
     spec["columns"] = {"mynum": {"bounds": [-2000, 2000]}, "mylabl": {"type": "number"}, "myord": {"type": "number"}}
     found = cohortveil.read(folder / name, spec)
@@ -96,9 +96,9 @@ def test_statistics_files_hold_the_values_of_their_csv(shared, name):
     assert found.cells["mytime"][1] == "23:10:10"
 
 
-def test_labels_and_lettered_missing_values(shared):
+def test_labels_and_lettered_missing_values(public):
     pytest.importorskip("pyreadstat")
-    folder = shared / "data/formats/sas_spss_stata"
+    folder = public("formats/sas_spss_stata")
     for name in ("sample.sav", "sample.dta"):
         assert read_text(folder / name, Input(labels=True)).cells["myord"][:3].to_list() == ["low", "medium", "high"]
     for name in ("missing_test.dta", "missing_test.sas7bdat"):
@@ -107,8 +107,8 @@ def test_labels_and_lettered_missing_values(shared):
 
 @pytest.mark.parametrize("name", ["deaths.xlsx", "deaths.xls"])
 @pytest.mark.parametrize("sheet", [None, "other"])
-def test_a_sheet_with_titles_and_notes(shared, name, sheet):
-    text = read_text(shared / "data/formats/excel" / name, Input(sheet=sheet))
+def test_a_sheet_with_titles_and_notes(public, name, sheet):
+    text = read_text(public("formats/excel") / name, Input(sheet=sheet))
     assert (text.cells.frame().shape, text.cells.columns[4], text.origin.place(0)) == (
         (10, 6),
         "Date of birth",
@@ -117,20 +117,20 @@ def test_a_sheet_with_titles_and_notes(shared, name, sheet):
     assert sheet or text.cells.frame().row(0)[2:5] == ("69", "true", "1947-01-08")
 
 
-def test_other_public_samples(shared):
-    folder = shared / "data/formats"
+def test_other_public_samples(public):
+    folder = public("formats")
     mixed = read_text(folder / "excel/type-me.xlsx", Input(sheet="text_coercion")).cells.frame()
     assert mixed["text"].to_list() == ["", "cabbage", "true", "1.3", "2016-09-24", "36436153"]
     assert read_text(folder / "excel/datasets.xlsx", Input(sheet="quakes")).cells.frame().shape == (1000, 5)
-    counties = read_text(folder / "csv/title_and_footnotes.csv", Input(number_repeated_names=True)).cells.frame()
+    counties = read_text(public("formats/csv/title_and_footnotes.csv"), Input(number_repeated_names=True)).cells.frame()
     assert (counties.shape, counties[-1, 0], counties[0, -1]) == ((97, 11), "Moore County", "-1.2")
 
 
 @pytest.mark.parametrize(
     ("project", "shape", "person"), [("simple", (5, 24), "record_id"), ("longitudinal", (18, 125), "study_id")]
 )
-def test_redcap_exports_find_their_dictionary(shared, project, shape, person):
-    path = shared / f"data/formats/redcap/{project}_data.csv"
+def test_redcap_exports_find_their_dictionary(public, project, shape, person):
+    path = public(f"formats/redcap/{project}_data.csv")
     text = read_text(path, Input(labels=True))
     assert (text.cells.frame().shape, text.origin.input.dictionary) == (shape, f"{project}_dictionary.csv")
     assert "Hispanic" in text.cells["ethnicity"][0]

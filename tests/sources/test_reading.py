@@ -167,14 +167,14 @@ def test_the_fast_reader_agrees_with_the_careful_one_or_stands_back(pieces):
         )
 
 
-def test_csv_spectrum(shared):
-    for expected in sorted((shared / "data/formats/csv").glob("*.json")):
+def test_csv_spectrum(public):
+    for expected in sorted(public("formats/csv").glob("*.json")):
         cells = read_text(expected.with_suffix(".csv"), Input()).cells.frame()
         assert cells.to_dicts() == json.loads(expected.read_text()), expected.name
 
 
-def test_support2_has_a_header_one_name_short(shared):
-    found = cohortveil.read(shared / "data/support2/support2.csv.gz", {"roles": {"quasi": ["age"], "keep": ["*"]}})
+def test_support2_has_a_header_one_name_short(public):
+    found = cohortveil.read(public("support2/support2.csv.gz"), {"roles": {"quasi": ["age"], "keep": ["*"]}})
     assert (found.cells.frame().shape, found.quasi[0].numbers[0]) == ((9105, 47), 62.84998)
     assert "one name short" in found.notes[0]
 

@@ -150,11 +150,11 @@ def test_patients_with_a_count_pass(name):
     assert cohortveil.init(pl.concat([frame, frame[:5]])).rows == 65
 
 
-def test_published_counts_stop_and_published_patients_pass(shared):
-    for path in (shared / "data/counties").glob("*.csv"):
+def test_published_counts_stop_and_published_patients_pass(public):
+    for path in public("counties").glob("*.csv"):
         with pytest.raises(BadInput, match="these are counts"):
             cohortveil.init(path)
-    assert cohortveil.init(shared / "data/sepsis_norway/validation_cohort.csv").rows == 137
+    assert cohortveil.initpublic("sepsis_norway/validation_cohort.csv").rows == 137
 
 
 @pytest.mark.parametrize(

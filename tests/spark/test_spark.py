@@ -14,6 +14,7 @@ import cohortveil
 
 from helpers.on_spark import on_spark, slow
 from helpers.support import QUASI, coded_folders, cohort, cohort_spec, figures_of, read_rows, skewed
+from reference import SPECS
 
 SPEC = 'roles.quasi = ["age"]\nroles.keep = ["*"]\nprivacy.k = 2\n'
 
@@ -34,10 +35,10 @@ def released(out, frame):
 
 
 @on_spark
-def test_diabetes_is_assessed_exactly_and_released_within_five_percent(shared, oracle, tmp_path):
-    frame = pl.read_csv(shared / "data/diabetes130/diabetic_data.csv.gz", infer_schema=False)
+def test_diabetes_is_assessed_exactly_and_released_within_five_percent(public, oracle, tmp_path):
+    frame = pl.read_csv(public("diabetes130/diabetic_data.csv.gz"), infer_schema=False)
     frame = frame.with_row_index("row").with_columns(age=pl.col("age").str.extract(r"(\d+)"), who="patient_nbr")
-    frame, spec = frame.drop("patient_nbr").cast(pl.String), cohortveil.Spec.load(shared / "specs/diabetes.toml")
+    frame, spec = frame.drop("patient_nbr").cast(pl.String), cohortveil.Spec.load(SPECS / "diabetes.toml")
     roles = spec.roles.model_dump() | {"person": "who", "keep": ["row", "*"]}
     quasi = list(spec.roles.quasi)
     spec = {"roles": roles, "privacy": {"k": 11, "l": 2}, "method": {"categories": "mode"}}  # The oracle scores no *.

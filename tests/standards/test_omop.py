@@ -111,9 +111,9 @@ def test_whole_number_pseudonyms_never_meet_and_owe_nothing_to_another_key():
     assert abs(np.corrcoef(one, np.arange(200_000))[0, 1]) < 0.01
 
 
-def test_every_standard_field_has_a_role_and_every_required_one_a_value(shared):
+def test_every_standard_field_has_a_role_and_every_required_one_a_value(public):
     fields = defaultdict(dict)
-    with (shared / "data/omop/OMOP_CDMv5.4_Field_Level.csv").open(encoding="utf-8", errors="replace") as file:
+    with public("omop/OMOP_CDMv5.4_Field_Level.csv").open(encoding="utf-8", errors="replace") as file:
         for row in csv.DictReader(file):
             fields[row["cdmTableName"]][row["cdmFieldName"]] = row["isRequired"] == "Yes"
     found = recognize_omop({table: list(own) for table, own in fields.items()})
@@ -126,12 +126,12 @@ def test_every_standard_field_has_a_role_and_every_required_one_a_value(shared):
 
 
 @pytest.mark.slow
-def test_the_synthea_extract_is_released_as_valid_omop(shared, oracle, tmp_path):
-    data = shared / "data/omop/Synthea27Nj_5.4.zip"
+def test_the_synthea_extract_is_released_as_valid_omop(public, oracle, tmp_path):
+    data = public("omop/Synthea27Nj_5.4.zip")
     spec = propose(data, 3)
     cohortveil.release(data, spec, tmp_path / "out")
     released = {file.stem: read_rows(file) for file in (tmp_path / "out/share").glob("*.csv")}
-    with (shared / "data/omop/OMOP_CDMv5.4_Field_Level.csv").open(encoding="utf-8", errors="replace") as file:
+    with public("omop/OMOP_CDMv5.4_Field_Level.csv").open(encoding="utf-8", errors="replace") as file:
         fields = [row for row in csv.DictReader(file) if row["cdmTableName"].upper() in released]
     zipfile.ZipFile(data).extractall(tmp_path)
     database = sqlite3.connect(":memory:")

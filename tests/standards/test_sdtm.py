@@ -47,12 +47,12 @@ def test_a_trial_keeps_its_study_days_and_loses_its_dates_and_sites():
 
 
 @pytest.mark.slow
-def test_the_pilot_study_keeps_its_common_adverse_events_by_arm(shared):
+def test_the_pilot_study_keeps_its_common_adverse_events_by_arm(public):
     def count(dm, ae):
         pairs = ae.join(dm, on="USUBJID").group_by("AEDECOD", "ARM").agg(pl.col("USUBJID").n_unique())
         return {(term, arm): patients for term, arm, patients in pairs.rows()}
 
-    folder = shared / "data/sdtm"
+    folder = public("sdtm")
     spec = tomllib.loads(cohortveil.init(folder).toml) | {
         "privacy": {"k": 2, "max_overall_risk": 0.09},
         "context": AGREEMENT,

@@ -3,8 +3,6 @@
 import csv
 import gzip
 import io
-import subprocess
-import sys
 import tempfile
 import zipfile
 
@@ -22,7 +20,8 @@ from cohortveil.sources.formats import read_text
 from cohortveil.spec.input import Input
 from cohortveil.storage.cells import Cells
 
-from helpers.support import QUASI, SHAPES, SHARED, coded_folders, cohort, cohort_spec, figures_of, skewed, with_people
+from helpers.support import QUASI, SHAPES, coded_folders, cohort, cohort_spec, figures_of, skewed, with_people
+from reference import SPECS, workloads
 
 AWKWARD = ["plain", "a,b", 'say "hi"', "two\nlines", "", " ", "é", "\ufeffmark", "=1+1", "cr\r\nlf"]
 
@@ -254,10 +253,11 @@ def test_skew_does_not_break_a_release(shape, method, oracle):
 
 
 @pytest.mark.slow
-def test_a_million_rows_pass_the_oracle_with_their_text_on_disk(shared, oracle, tmp_path):
+def test_a_million_rows_pass_the_oracle_with_their_text_on_disk(public, oracle, tmp_path):
     data, out = tmp_path / "t.csv", tmp_path / "out"
-    subprocess.run([sys.executable, SHARED / "tools/workloads.py", "diabetes", data, "--copies", "10"], check=True)
-    spec = cohortveil.Spec.load(shared / "specs/diabetes-benchmark.toml")
+    public(workloads.STAYS)
+    workloads.diabetes(data, 10)
+    spec = cohortveil.Spec.load(SPECS / "diabetes-benchmark.toml")
     made, quasi = cohortveil.release(data, spec, out, report=False), list(spec.roles.quasi)
     before, after = (pl.read_csv(file, infer_schema=False) for file in (data, out / "share/data.csv"))
     kept = list(made.spec.roles.keep)

@@ -13,8 +13,9 @@ from playwright.sync_api import expect, sync_playwright
 import cohortveil
 from cohortveil.jobs.demo import make_visits
 
-from helpers.support import ROOT, load_tool, read_rows
+from helpers.support import ROOT, read_rows
 from helpers.workbench import PATIENCE, serving
+from reference import workloads
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 expect.set_options(timeout=PATIENCE * 1000)
@@ -143,8 +144,9 @@ def download(page, name, folder):
         return archive.namelist()
 
 
-def test_the_histories_go_from_their_folder_to_a_release_with_nothing_typed(shared, oracle, browser, page, tmp_path):
-    load_tool("workloads").histories(folder := tmp_path / "histories")
+def test_the_histories_go_from_their_folder_to_a_release_with_nothing_typed(public, oracle, browser, page, tmp_path):
+    public(workloads.STAYS)
+    workloads.histories(folder := tmp_path / "histories")
     if browser.browser_type.name == "chromium":
         page.get_by_label("Choose a folder").set_input_files(folder)
     else:  # Its driver cannot choose a folder.

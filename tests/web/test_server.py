@@ -298,8 +298,8 @@ def test_a_corrected_hierarchy_under_its_old_name_outdates_the_figures(served):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["omop", "sdtm", "synthea"])
-def test_a_standards_folder_is_opened_and_released(server, shared, name):
-    files = {f"{name}/{file.name}": file for file in (shared / "data" / name).iterdir() if file.is_file()}
+def test_a_standards_folder_is_opened_and_released(server, public, name):
+    files = {f"{name}/{file.name}": file for file in (public(name)).iterdir() if file.is_file()}
     for place, file in files.items():
         assert server.upload(place, file.read_bytes()).status == 200
     server.post("start/open", files=list(files))

@@ -33,6 +33,7 @@ from cohortveil.cli import (  # noqa: F401 (each adds its command)
 )
 from cohortveil.cli.app import app
 from cohortveil.runtime import BadInput, CohortveilError, caps, cleanup, fault
+from cohortveil.runtime.system import when_console_closes
 
 _INTERRUPTED = 130
 # A signal to the process group comes twice to a supervised child, and the second must not stop the unwinding.
@@ -70,10 +71,11 @@ def _catch_interrupts() -> list[int]:
         if latest - earlier > _ECHO_SECONDS:
             raise KeyboardInterrupt
 
-    known = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    known = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
     caught = [number for number in known if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler)]
     for number in caught:
         signal.signal(number, interrupt)
+    when_console_closes(partial(signal.raise_signal, signal.SIGINT))
     return caught
 
 

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from cohortveil.cohort import Cohort
 from cohortveil.folder.csv_files import to_csv
 from cohortveil.runtime import VERSION, Record
+from cohortveil.runtime.system import make_private_folder
 from cohortveil.storage.blocks import sha256
 from cohortveil.storage.files import writing
 
@@ -31,7 +32,8 @@ class Store(Record):
         folder = target.with_name(f".{target.name}.resume")
         with writing(out, "Choose a folder that you may write to."):
             target.parent.mkdir(parents=True, exist_ok=True)
-            folder.mkdir(0o700, exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                make_private_folder(folder)
         digest = hashlib.sha256(repr((VERSION, cohort.plan.to_spec().to_toml(), choices)).encode())
         for table in cohort.tables.values():
             files = [hierarchy.file for hierarchy in table.hierarchies.values()]

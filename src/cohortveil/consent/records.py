@@ -18,12 +18,13 @@ from cohortveil.cohort.people import refuse_rounded
 from cohortveil.consent import fhir
 from cohortveil.consent.model import ConsentFile, Policy, Preferences
 from cohortveil.runtime import BadInput, Record
+from cohortveil.runtime.system import is_litter
 from cohortveil.sources.formats import read_text
 from cohortveil.sources.text import Text
 from cohortveil.spec import ColumnSpec, Input, TablePlan, beside_spec
 from cohortveil.spec.consent import ConsentSpec
 from cohortveil.storage.cells import Cells
-from cohortveil.storage.files import DESKTOP_LITTER, read_utf8
+from cohortveil.storage.files import read_utf8
 from cohortveil.text.identity import person_keys
 from cohortveil.text.notation import NUMBER_BLANKS
 
@@ -217,4 +218,5 @@ def _files(folder: Path) -> list[Path]:
     if folder.is_file():
         return [folder]
     walked = os.walk(folder, onerror=unreadable, followlinks=True)
-    return sorted(Path(parent, name) for parent, _, names in walked for name in names if name not in DESKTOP_LITTER)
+    files = (Path(parent, name) for parent, _, names in walked for name in names)
+    return sorted(file for file in files if not is_litter(file))

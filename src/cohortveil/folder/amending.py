@@ -7,7 +7,8 @@ from pathlib import Path
 from cohortveil.folder.manifest import edition, list_changes, read_hashes
 from cohortveil.folder.unfinished import amending
 from cohortveil.runtime import RuleNotMet
-from cohortveil.storage.files import real_path, stage_file, sync_folder, writing
+from cohortveil.runtime.system import move, sync_folder
+from cohortveil.storage.files import real_path, stage_file, writing
 
 
 @contextmanager
@@ -30,6 +31,6 @@ def commit(record: Path, content: bytes) -> None:
     """Replaces the one file that decides an edit. Call it within `editing`."""
     staged = stage_file(record, content, 0o666)
     sync_folder(record.parent)
-    staged.replace(record)
+    move(staged, record)
     with suppress(OSError):  # The edit is made, so this is no failure.
         sync_folder(record.parent)

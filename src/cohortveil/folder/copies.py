@@ -1,8 +1,6 @@
 """Writes a released table again as Parquet, Excel, SPSS, Stata or SAS. Only the checker vouches for the result."""
 
 import io
-import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +12,7 @@ from cohortveil.cohort import Origin
 from cohortveil.cohort.kinds import named_as_codes
 from cohortveil.runtime import BadInput, import_extra, require_room
 from cohortveil.runtime.cleanup import after_abort
+from cohortveil.runtime.system import private_temporary_folder, remove_folder
 from cohortveil.spec import ColumnSpec, TablePlan
 from cohortveil.spec.output import LIBRARY_NAMES, PLAIN_NUMBER, STATISTICS_FORMATS, name_in
 from cohortveil.storage.cells import Cells
@@ -125,9 +124,9 @@ def _statistics_file(cells: pl.DataFrame, kind: str, table: str) -> bytes:
         pl.col(pl.Int64).cast(pl.Float64), pl.col(pl.String).str.strip_chars_end(" ")
     )
     write = getattr(import_extra("pyreadstat", "stats-files", f'the format "{kind}"'), f"write_{LIBRARY_NAMES[kind]}")
-    with tempfile.TemporaryDirectory() as folder:  # The library writes only to a path.
-        after_abort(partial(shutil.rmtree, folder, ignore_errors=True))
-        write(cells, str(path := Path(folder) / f"copy.{kind}"), column_labels=labels, **_options(cells, kind, table))
+    with private_temporary_folder() as folder:  # The library writes only to a path.
+        after_abort(partial(remove_folder, folder))
+        write(cells, str(path := folder / f"copy.{kind}"), column_labels=labels, **_options(cells, kind, table))
         return path.read_bytes()
 
 

@@ -10,17 +10,16 @@ from typing import Any
 from cohortveil.folder.layout import ATTACK_REPORT, ATTACKS, FOLDER_VERSION, LOCK, MANIFEST, REPORT
 from cohortveil.folder.signatures import SIGN_OFFS
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import is_litter
 from cohortveil.storage import blocks
-from cohortveil.storage.files import DESKTOP_LITTER, read_blocks, read_bytes, staged_path
+from cohortveil.storage.files import read_blocks, read_bytes, staged_path
 
 _AMENDED = (ATTACK_REPORT, ATTACKS, REPORT)
 _STAGED = [staged_path(Path(name)).as_posix() for name in (*_AMENDED, MANIFEST, SIGN_OFFS)]
 
 
 def files_in(folder: Path) -> list[str]:
-    found = (
-        path for path in folder.rglob("*") if path.is_symlink() or not (path.is_dir() or path.name in DESKTOP_LITTER)
-    )
+    found = (path for path in folder.rglob("*") if path.is_symlink() or not (path.is_dir() or is_litter(path)))
     return sorted({path.relative_to(folder).as_posix() for path in found} - {LOCK, *_STAGED})
 
 

@@ -11,11 +11,12 @@ from cohortveil.folder.layout import COMPARISON_MANIFEST
 from cohortveil.folder.manifest import edition, read_hashes
 from cohortveil.folder.unfinished import Unfinished, recover, replacing
 from cohortveil.runtime import BadInput, Record
+from cohortveil.runtime.system import inherit_access, make_private_folder, sync_folder
 from cohortveil.sources.postgres import is_address
 from cohortveil.spec.sections import spec_path
 from cohortveil.spec.spec import Spec, list_files
 from cohortveil.storage.blocks import Content
-from cohortveil.storage.files import PathLike, local_path, read_blocks, real_path, sync_folder, write_file, writing
+from cohortveil.storage.files import PathLike, local_path, read_blocks, real_path, remedy_for, write_file, writing
 from cohortveil.storage.locks import holding
 
 PRIVATE = "private"
@@ -37,6 +38,9 @@ class Folder(Record):
     def write(self, name: str, content: Content) -> None:
         file = self.path / name
         private = name.startswith(f"{PRIVATE}/")
+        if private:
+            with suppress(FileExistsError):
+                make_private_folder(self.path / PRIVATE)
         file.parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
         write_file(file, content, 0o600 if private else 0o666)
 
@@ -99,11 +103,11 @@ def building(to: Destination) -> Iterator[Folder]:
     folder = Folder(work.new)
     try:
         with ExitStack() as ending:
-            ending.callback(work.clear)
+            ending.callback(lambda: folder.notes.extend(filter(None, [work.clear()])))
             to.target.parent.mkdir(parents=True, exist_ok=True)
             with replacing(to.target):  # So that no other run sees the hidden folder before its lock is held.
                 to.require_free()
-                work.path.mkdir(0o700)
+                make_private_folder(work.path)
                 ending.enter_context(holding(work.lock))
             work.new.mkdir()
             yield folder
@@ -112,7 +116,7 @@ def building(to: Destination) -> Iterator[Folder]:
         raise BadInput(
             f"cannot be written ({error.strerror}). Nothing was released.",
             where=str(to.path),
-            remedy="Free some space, or choose a folder that you may write to.",
+            remedy=remedy_for(error, "Free some space, or choose a folder that you may write to."),
         ) from None
 
 
@@ -130,6 +134,10 @@ def _publish(folder: Folder, work: Unfinished, to: Destination) -> None:
             with suppress(OSError):
                 work.settle()
             raise
+        try:
+            inherit_access(to.target)
+        except OSError as error:
+            folder.notes.append(f"Only you can open the folder ({error.strerror}). To pass the evidence on, copy it.")
         try:
             folder.notes.extend(filter(None, [work.settle()]))
             sync_folder(to.target.parent)

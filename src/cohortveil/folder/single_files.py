@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cohortveil.folder.layout import MANIFEST
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import move
 from cohortveil.storage.files import local_path, real_path, stage_file, staged_path, writing
 from cohortveil.storage.locks import holding, lock_of
 
@@ -35,7 +36,7 @@ def write_files(files: Mapping[Path, str], mode: int, force: bool, if_taken: str
                 stage_file(target, files[path].encode(), mode)
         for path, target in targets.items():
             with writing(path, _REMEDY):
-                staged_path(target).replace(target)
+                move(staged_path(target), target)
 
 
 def _require_fit(path: Path, target: Path) -> None:

@@ -9,7 +9,6 @@ import datetime
 import glob
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import field
@@ -20,7 +19,8 @@ from cohortveil.folder.layout import COMPARISON_MANIFEST, LOCK, MANIFEST
 from cohortveil.folder.manifest import holds_only_our_files, list_waiting, read_hashes, staged_evidence
 from cohortveil.runtime import BadInput, Record
 from cohortveil.runtime.cleanup import after_abort
-from cohortveil.storage.files import real_path, staged_path, sync_folder, write_file
+from cohortveil.runtime.system import copy_access, move, remove_folder, sync_folder, warn
+from cohortveil.storage.files import real_path, staged_path, write_file
 from cohortveil.storage.locks import holding, is_held, lock_of
 
 _ANY_RUN = "?" * 8
@@ -50,7 +50,7 @@ class Unfinished(Record):
         write_file(self.path / "register", os.fsencode(register), 0o600)
         write_file(pending := self._pending(register), content, 0o600)
         if register.exists():
-            shutil.copymode(register, pending)
+            copy_access(register, pending)
         for folder in (self.path, register.parent):
             sync_folder(folder)
 
@@ -60,14 +60,14 @@ class Unfinished(Record):
     def publish(self) -> None:
         """Call it under the target's lock, and `settle` afterwards, whether or not it fails."""
         if os.path.lexists(self.target):
-            self.target.rename(self.path / "old")
-        self.new.rename(self.target)
+            move(self.target, self.path / "old")
+        move(self.new, self.target)
 
     def settle(self) -> str | None:
         """Returns a note if the earlier folder was kept under another name."""
         published, old, note = not self.new.exists(), self.path / "old", self.path / "register"
         if not published and os.path.lexists(old) and not os.path.lexists(self.target):
-            old.rename(self.target)
+            move(old, self.target)
         with suppress(FileNotFoundError):
             if register := os.fsdecode(note.read_bytes()):
                 settle_register(Path(register), self._pending(Path(register)), published)
@@ -75,17 +75,21 @@ class Unfinished(Record):
             return None
         if published and _is_replaceable(old, self.target):
             sync_folder(self.target.parent)
-            old.rename(self.path / "replaced")  # Once half removed, it must not pass for the earlier release.
+            move(old, self.path / "replaced")  # Once half removed, it must not pass for the earlier release.
             return None
         kept = self.target.with_name(f"{self.target.name}.replaced-{datetime.datetime.now():%Y%m%d-%H%M%S-%f}")
-        old.rename(kept)
+        move(old, kept)
         return f"{self.target.name} held files that were added or edited, so it was kept as {kept.name}."
 
-    def clear(self) -> None:
-        """It holds patients' data. But what cannot be settled now is left to a later run."""
-        with suppress(OSError):
+    def clear(self) -> str | None:
+        """It holds patients' data, so what stays is logged and returned as a warning."""
+        try:
             self.settle()
-            shutil.rmtree(self.path, ignore_errors=True)
+        except OSError as error:
+            return warn(
+                f"{self.path} holds patients' rows, and stays until a later run can settle it ({error.strerror})."
+            )
+        return remove_folder(self.path)
 
 
 def _is_replaceable(old: Path, new: Path) -> bool:
@@ -112,7 +116,7 @@ def settle_register(register: Path, pending: Path, published: bool) -> None:
     """Whoever finds the hidden folder and whoever opens the register may both do this, at once."""
     with suppress(FileNotFoundError):
         if published:
-            pending.replace(register)
+            move(pending, register)
         else:
             pending.unlink()
         sync_folder(register.parent)
@@ -121,7 +125,7 @@ def settle_register(register: Path, pending: Path, published: bool) -> None:
 def settle_evidence(folder: Path) -> None:
     """Staged evidence takes its place if the manifest records it, and goes if not."""
     for name in list_waiting(folder, read_hashes(folder) or {}):
-        staged_path(folder / name).replace(folder / name)
+        move(staged_path(folder / name), folder / name)
     for file in staged_evidence(folder):
         file.unlink()
 

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from cohortveil.runtime import BadInput, quoted
+from cohortveil.runtime.system import is_named_as_litter
 from cohortveil.sources.limits import require_size
 from cohortveil.sources.other_files import refuse_zipped_document
 from cohortveil.storage.blocks import size_of, start_of, to_end
@@ -59,11 +60,8 @@ def list_members(path: Path) -> list[str] | None:
 
 
 def _files(archive: zipfile.ZipFile) -> list[str]:
-    return [
-        entry.filename
-        for entry in archive.infolist()
-        if not entry.is_dir() and not PurePosixPath(entry.filename).name.startswith(".")
-    ]
+    names = {entry.filename: PurePosixPath(entry.filename).name for entry in archive.infolist() if not entry.is_dir()}
+    return [file for file, name in names.items() if not (name.startswith(".") or is_named_as_litter(name))]
 
 
 def _choose(archive: zipfile.ZipFile, name: str, member: str | None) -> str:

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import is_named_as_litter
 from cohortveil.sources.lakes import refuse_logged, refuse_unfinished
 from cohortveil.sources.parquet import is_parquet, parquet_files
-from cohortveil.storage.files import DESKTOP_LITTER
 
 _LITTER = re.compile(
-    r"(?i)(\.|~\$|__MACOSX$|_SUCCESS$|_(started|committed)_|_(common_)?metadata$).*"
+    r"(?i)(\.|__MACOSX$|_SUCCESS$|_(started|committed)_|_(common_)?metadata$).*"
     r"|(licen[cs]e|read[ _-]?me|copying|notice|change(log|s)|(sha\d*|md5|check)sums?)(\.(txt|text))?"
     r"|(.*data[ _-]?)?dictionary([ _-].*)?\.csv"
     r"|.*(\.(toml|md|rst|pdf|docx?|pptx?|rtf|html?|xml|xslt?|css|js|json|ya?ml|png|jpe?g|gif|svg|sql|py|ipynb|r|rmd"
@@ -25,7 +25,7 @@ _OURS = ("evidence/manifest.json", "comparison.json")
 
 def is_litter(name: str) -> bool:
     """A file or folder that lies among the tables and is none."""
-    return name in DESKTOP_LITTER or bool(_LITTER.fullmatch(name))
+    return is_named_as_litter(name) or bool(_LITTER.fullmatch(name))
 
 
 def name_tables(files: Iterable[str]) -> dict[str, str]:

@@ -14,12 +14,13 @@ import polars as pl
 
 from cohortveil.cohort import Origin
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import is_named_as_litter
 from cohortveil.sources.frames import text_of
 from cohortveil.sources.lakes import refuse_logged, refuse_unfinished
 from cohortveil.sources.limits import require_room_for, require_size, require_width
 from cohortveil.sources.text import Text, library_errors
 from cohortveil.storage.blocks import sha256, start_of
-from cohortveil.storage.files import DESKTOP_LITTER, opened, read_blocks
+from cohortveil.storage.files import opened, read_blocks
 
 _HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
 _ODD_OFFSET = rb"\x06\0\0\0[+-]\d\d:[1-5]\d\0"
@@ -77,7 +78,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def _is_hidden(name: str) -> bool:
-    return name in DESKTOP_LITTER or name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return is_named_as_litter(name) or name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def _columns(file: Path) -> list[tuple[str, pl.DataType]]:

@@ -21,6 +21,7 @@ from pyspark.sql import DataFrame, SparkSession
 from cohortveil.runtime import CannotRun, CohortveilError, announce, cores, memory
 from cohortveil.runtime.caps import GB, ulimits
 from cohortveil.runtime.cleanup import after_abort
+from cohortveil.runtime.system import make_private_folder, remove_folder
 from cohortveil.spark.cluster import FAILURES, can_persist, require_reach, require_workers
 
 _LOOPBACK = "127.0.0.1"
@@ -138,9 +139,9 @@ def _session(master: str | None, ending: ExitStack, python: str | None) -> Spark
     environment = {_PYTHON: python} if python else {}
     if master and master.startswith("local"):
         master = re.sub(r"^local\[([\d*]+)\]$", rf"local[\1,{_ATTEMPTS}]", master)  # Or else no task is tried again.
-        after_abort(partial(shutil.rmtree, scratch := _scratch(), ignore_errors=True))
-        scratch.mkdir(0o700)
-        ending.callback(shutil.rmtree, scratch, ignore_errors=True)
+        after_abort(partial(remove_folder, scratch := _scratch()))
+        make_private_folder(scratch)
+        ending.callback(remove_folder, scratch)
         heap = min(max(int(memory.room()) // 2**20 // 3, _LEAST_HEAP_MB), _MOST_HEAP_MB)
         settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
         settings |= {"spark.local.dir": str(scratch), "spark.driver.memory": f"{heap}m"}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import portable_path
 from cohortveil.spec.columns import ColumnSpec, Derived, Roles
 from cohortveil.spec.consent import ConsentSpec
 from cohortveil.spec.context import USUAL_BREACH, Context
@@ -15,7 +16,7 @@ from cohortveil.spec.input import Input
 from cohortveil.spec.output import Output
 from cohortveil.spec.population import Population
 from cohortveil.spec.privacy import Privacy
-from cohortveil.spec.settings import Settings
+from cohortveil.spec.settings import BACKSLASHES, Settings
 from cohortveil.spec.task import Compare, Task
 from cohortveil.spec.thresholds import PRESETS, with_preset
 from cohortveil.spec.time import Time
@@ -129,7 +130,11 @@ def spec_path(sections: Sections) -> Path | None:
 
 def beside_spec(sections: Sections, name: str) -> Path:
     """A file that the spec names, relative to the spec."""
-    return (sections._path.parent if sections._path else Path()) / name
+    if any(letter < " " for letter in name):
+        raise BadInput(
+            "a file's name holds a tab, a line break or the like.", where=locate(sections), remedy=BACKSLASHES
+        )
+    return (sections._path.parent if sections._path else Path()) / portable_path(name)
 
 
 def locate(sections: Sections, key: str = "") -> str:

@@ -1,5 +1,6 @@
 """Checked, frozen settings, and the errors for those that do not check."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from cohortveil.runtime import BadInput, suggest
 from cohortveil.storage.files import read_utf8
+
+BACKSLASHES = (
+    "In double quotes, a backslash changes the letter after it. "
+    "Write a path with forward slashes, or in single quotes, as in 'C:\\data\\visits.csv'."
+)
 
 
 class Settings(BaseModel):
@@ -68,12 +74,15 @@ class Versioned(Settings):
 
 def read_toml(path: Path, private: bool = False) -> dict[str, Any]:
     """Of a `private` file, an error gives only the place: the library's own words may quote it."""
+    text = read_utf8(path)
     try:
-        return tomllib.loads(read_utf8(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         place = str(error).rpartition("(at ")[2].removesuffix(")")
+        line = re.match(r"line (\d+)", place)
+        slashed = line and "\\" in text.split("\n")[int(line[1]) - 1]
         raise BadInput(
             "not valid TOML." if private else f"not valid TOML: {error}.",
             where=f"{path}, {place}" if private else str(path),
-            remedy='Text needs straight quotes, as in name = "text".',
+            remedy=BACKSLASHES if slashed else 'Text needs straight quotes, as in name = "text".',
         ) from None

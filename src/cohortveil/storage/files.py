@@ -1,6 +1,5 @@
 """Reading and writing a user's files, with errors that name them."""
 
-import errno
 import os
 import re
 from collections.abc import Iterator
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import IO
 
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import copy_access, is_held_open, keep_private, move, sync_folder
 from cohortveil.storage.blocks import Blocks, Content, Read, blocks_of, to_end, whole
 from cohortveil.storage.encoding import as_utf8
 
 PathLike = str | os.PathLike[str]
-DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 # A Path turns s3://bucket into s3:/bucket. One letter before the colon is a Windows drive.
 _SCHEME = re.compile(r"(?<![^/\\])[^/\\]{2,}:(?![^/\\])")
@@ -81,12 +80,29 @@ def writing(where: PathLike, remedy: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BadInput(f"cannot be written ({error.strerror}).", where=str(where), remedy=remedy) from None
+        raise BadInput(
+            f"cannot be written ({error.strerror}).", where=str(where), remedy=remedy_for(error, remedy)
+        ) from None
+
+
+def remedy_for(error: OSError, otherwise: str) -> str:
+    return f"If Excel or another program has it open, close that. {otherwise}" if is_held_open(error) else otherwise
 
 
 def new_file(path: Path, mode: int) -> IO[bytes]:
     """It has these permissions from the start. Raises `FileExistsError`."""
-    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+
+    def create(name: str, flags: int) -> int:
+        descriptor = os.open(name, flags, mode)
+        try:
+            if not mode & 0o077:
+                keep_private(path)
+        except OSError:
+            os.close(descriptor)
+            raise
+        return descriptor
+
+    return open(path, "xb", opener=create)
 
 
 def write_file(path: Path, content: Content, mode: int) -> None:
@@ -108,32 +124,17 @@ def stage_file(path: Path, content: bytes, mode: int) -> Path:
     The caller must be the file's only writer, as under a lock.
     """
     staged = staged_path(path)
-    earlier = path.stat().st_mode & 0o777 if path.exists() else None
     staged.unlink(missing_ok=True)
-    write_file(staged, content, mode if earlier is None else earlier)
-    if earlier is not None:
-        staged.chmod(earlier)
+    write_file(staged, content, 0o600 if (earlier := path.exists()) else mode)
+    if earlier:
+        copy_access(path, staged)
     return staged
 
 
 def replace_file(path: Path, content: bytes, mode: int) -> None:
     """The file is whole, old or new, whenever the work stops. `stage_file` has the conditions."""
     try:
-        stage_file(path, content, mode).replace(path)
+        move(stage_file(path, content, mode), path)
     finally:
         staged_path(path).unlink(missing_ok=True)
     sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    """A new name must outlive a power cut too, where the file system can see to that."""
-    if os.name != "posix":
-        return
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
-            raise
-    finally:
-        os.close(folder)

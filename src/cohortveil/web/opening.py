@@ -18,6 +18,7 @@ from cohortveil.reading.derived import read_with_derived
 from cohortveil.releases.stored import read_summary
 from cohortveil.runtime import BadInput, RuleNotMet, announce
 from cohortveil.runtime.errors import hiding_library_errors
+from cohortveil.runtime.system import move
 from cohortveil.screening.globs import find_identifiers_kept_by_glob
 from cohortveil.sources.source import Source
 from cohortveil.sources.text import Text
@@ -79,10 +80,10 @@ def open_earlier(order: Order) -> Json:
                 raise TooLarge(name, _MOST_UNPACKED)
             archive.extractall(unpacked)
     else:
-        Path(name).rename(unpacked)
+        move(Path(name), unpacked)
     if len(manifests := list(unpacked.rglob(MANIFEST))) != 1:
         raise wrong
-    manifests[0].parents[1].rename(order.out)
+    move(manifests[0].parents[1], Path(order.out))
     if not (found := cohortveil.verify(order.out)).holds:
         raise RuleNotMet(f"does not verify. {found.problems[0]}", where=name, remedy="Choose an unchanged copy.")
     series = read_summary(Path(order.out)).series

@@ -1,18 +1,16 @@
 """Listens on loopback until it is interrupted, and then removes the workspace."""
 
 import asyncio
-import os
 import secrets
 import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import uvicorn
 
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import private_temporary_folder
 from cohortveil.web.bench import Bench
 from cohortveil.web.guard import LOOPBACK, Guard
 from cohortveil.web.routes import routes
@@ -23,12 +21,12 @@ def serve(port: int, ready: Callable[[str], None]) -> None:
     try:
         listener = socket.create_server((LOOPBACK, port))
     except (OSError, OverflowError) as error:
-        why = os.strerror(error.errno or 0) if isinstance(error, OSError) else "Ports go from 0 to 65535"
+        why = str(error.strerror).partition(" (")[0] if isinstance(error, OSError) else "Ports go from 0 to 65535"
         raise BadInput(
             f"cannot be used ({why}).", where=f"port {port}", remedy="Choose another, or leave --port out."
         ) from None
-    with listener, TemporaryDirectory(prefix="cohortveil-") as root, suppress(KeyboardInterrupt):
-        asyncio.run(_run(listener, Bench(Path(root).resolve()), ready))
+    with listener, private_temporary_folder() as root, suppress(KeyboardInterrupt):
+        asyncio.run(_run(listener, Bench(root), ready))
 
 
 async def _run(listener: socket.socket, bench: Bench, ready: Callable[[str], None]) -> None:
@@ -49,7 +47,7 @@ async def _run(listener: socket.socket, bench: Bench, ready: Callable[[str], Non
         # The terminal was closed. An interrupt raised in the middle of a request would end only that request.
         signal.signal(signal.SIGHUP, lambda *_: setattr(server, "should_exit", True))
     try:
-        await bench.worker.start()
+        bench.worker.start()
         ready(f"http://{LOOPBACK}:{port}/?token={token}")
         await server.serve([listener])
     finally:

@@ -2,21 +2,54 @@
 
 import asyncio
 import json
+import multiprocessing
 import os
-import sys
-from asyncio.subprocess import DEVNULL, PIPE, Process
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from cohortveil.runtime import CohortveilError
+from cohortveil.web import child
 
-Listener = Callable[[dict[str, Any]], None]
+Message = dict[str, Any]
+Listener = Callable[[Message], None]
 
-_LONGEST_ANSWER = 2**28
 _GRACE = 2.0
 """Seconds in which cancelled work may reach its next stage and stop, which saves starting the process again."""
+
+
+class _Process:
+    def __init__(self, workspace: Path) -> None:
+        context = multiprocessing.get_context("spawn")
+        (orders, self._orders), (self._answers, answers) = context.Pipe(False), context.Pipe(False)
+        self._heard = asyncio.Queue[Message | None]()
+        os.environ["PYTHONSAFEPATH"] = "1"  # Or else it would import from the folder that it starts in.
+        self.process = context.Process(target=child.main, args=(workspace, orders, answers))
+        self.process.start()
+        orders.close()
+        answers.close()
+        threading.Thread(target=self._listen, args=(asyncio.get_running_loop(),), daemon=True).start()
+
+    def send(self, message: bytes) -> None:
+        with suppress(OSError):  # If it has died, the lack of an answer says so.
+            self._orders.send_bytes(message)
+
+    async def answer(self, hear: Listener) -> Message:
+        """Raises `EOFError` if the process has ended."""
+        while (message := await self._heard.get()) and "news" in message:
+            hear(message["news"])
+        if not message:
+            raise EOFError
+        return message
+
+    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            with suppress(EOFError, OSError), self._answers:
+                while True:
+                    loop.call_soon_threadsafe(self._heard.put_nowait, json.loads(self._answers.recv_bytes()))
+            loop.call_soon_threadsafe(self._heard.put_nowait, None)
 
 
 class Worker:
@@ -24,44 +57,34 @@ class Worker:
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
-        self._process: Process | None = None
+        self._running: _Process | None = None
 
-    async def start(self) -> Process:
-        if self._process is None or self._process.returncode is not None:
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "cohortveil.web.child", self._workspace),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=DEVNULL,  # The libraries' warnings can quote values.
-                env=os.environ | {"TMPDIR": str(self._workspace)},
-                start_new_session=True,
-                limit=_LONGEST_ANSWER,
-            )
-        return self._process
+    def start(self) -> _Process:
+        if self._running is None or not self._running.process.is_alive():
+            self._running = _Process(self._workspace)
+        return self._running
 
     async def stop(self) -> None:
-        if process := self._process:
-            self._process = None
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+        if running := self._running:
+            self._running = None
+            running.process.kill()
+            await asyncio.to_thread(running.process.join)
 
-    async def run(self, order: dict[str, Any], hear: Listener) -> dict[str, Any]:
+    async def run(self, order: Message, hear: Listener) -> Message:
         """The order's result. Raises `CohortveilError`. If this is cancelled, so is the work."""
-        process = await self.start()
-        assert process.stdin
+        running = self.start()
         try:
-            process.stdin.write(json.dumps(order).encode() + b"\n")
-            answer = await _read_answer(process, hear)
+            running.send(json.dumps(order).encode())
+            answer = await running.answer(hear)
         except asyncio.CancelledError:
-            process.stdin.write(b"\n")
+            running.send(child.STOP)
             try:
-                await asyncio.wait_for(_read_answer(process, hear), _GRACE)
-            except (TimeoutError, ValueError):
+                await asyncio.wait_for(running.answer(hear), _GRACE)
+            except (TimeoutError, EOFError):
                 await self.stop()
-                await self.start()
+                self.start()
             raise
-        except ValueError:
+        except EOFError:
             await self.stop()
             raise CohortveilError(
                 "The work stopped without an answer. The computer may have run out of memory.",
@@ -70,10 +93,3 @@ class Worker:
         if "problem" in answer:
             raise CohortveilError(answer["problem"], where=answer["where"], remedy=answer["remedy"])
         return answer["result"]
-
-
-async def _read_answer(process: Process, hear: Listener) -> dict[str, Any]:
-    assert process.stdout
-    while "news" in (answer := json.loads(await process.stdout.readline())):
-        hear(answer["news"])
-    return answer

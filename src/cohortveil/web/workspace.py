@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cohortveil.runtime import BadInput
+from cohortveil.runtime.system import move, remove_folder
 from cohortveil.web.names import plain_path
 
 MOST_UPLOAD = 2**30
@@ -48,7 +49,7 @@ class Workspace:
                 async for chunk in chunks:
                     stream.write(chunk)
             file.parent.mkdir(parents=True, exist_ok=True)
-            part.replace(file)
+            move(part, file)
 
     def take(self, names: Iterable[str], beside: Path | None = None) -> Path:
         """A new folder with these uploads, and with those files of the folder `beside` that they do not replace."""
@@ -69,10 +70,10 @@ class Workspace:
     def keep_only(self, folders: Collection[Path | None]) -> None:
         for folder in self.root.iterdir():
             if folder.name.isdecimal() and folder != self._incoming and folder not in folders:
-                shutil.rmtree(folder, ignore_errors=True)
+                remove_folder(folder)
 
     def _forget_uploads(self) -> None:
-        shutil.rmtree(self._incoming, ignore_errors=True)
+        remove_folder(self._incoming)
         self._incoming = self.new_folder()
 
 
