@@ -1,5 +1,10 @@
 """The clustering methods beside the baseline and sdcMicro."""
 
+import time
+import cohortveil
+from cohortveil.methods.base import Randomness
+from cohortveil.methods.mo_obam import MoObamOptions, mo_obam
+
 from typing import Any
 
 from harness import DIABETES_CATEGORIES, DIABETES_NUMBERS, Bench, beside, heading, line
@@ -64,3 +69,20 @@ def methods(bench: Bench) -> None:
                 found.result["after"]["homogeneous"],
                 f"{found.seconds:.1f}",
             )
+
+
+def swarm(bench: Bench) -> None:
+    """MO-OBAM's two solvers with the paper's settings: unscaled numbers, and 100 particles for 100 steps."""
+    columns = ("Clusters", "λ", "The swarm's objective", "Descent's", "The swarm's seconds", "Descent's", "Ratio")
+    heading("MO-OBAM on adult_complete, the method alone", *columns)
+    spec = load_spec("adult-clustering.toml") | {"privacy": {"k": 5}}
+    table = cohortveil.read(locate("adult/adult_complete.csv.gz"), spec)
+    for clusters, weight in ((4, 1.0), (100, 0.0001), (100, 0.01), (100, 1.0), (1000, 0.01)):
+        objectives, times = [], []
+        for solver in ("swarm", "descent"):
+            settings = {"solver": solver, "scale": False, "clusters": clusters, "lambda": weight}
+            mo_obam(table, MoObamOptions.model_validate(settings | {"clusters": 2}), Randomness.of(None))  # Loads kernels.
+            start = time.perf_counter()
+            objectives.append(mo_obam(table, MoObamOptions.model_validate(settings), Randomness.of(None)).figures["objective"])
+            times.append(time.perf_counter() - start)
+        line(clusters, weight, *(f"{each:.4f}" for each in objectives), *(f"{each:.2f}" for each in times), f"{times[1] / times[0]:.2f}")

@@ -7,7 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from clustering import casc, continuous, diabetes, methods
+from clustering import casc, continuous, diabetes, methods, swarm
 from comparing import comparison
 from facts import context, facts
 from first_run import first_run
@@ -20,8 +20,8 @@ from scale import growth, scale, spark
 from truthful import lattice, mondrian
 from workbench import workbench
 
-_ALL = (diabetes, continuous, casc, methods, lattice, mondrian, laplace, synthesis, attacks, maxent, comparison)
-SUITES = {suite.__name__: suite for suite in (*_ALL, facts, context, patients, workbench, scale, growth, spark)}
+_ALL = (diabetes, continuous, casc, methods, swarm, lattice, mondrian, laplace, synthesis, attacks, maxent)
+SUITES = {suite.__name__: suite for suite in (*_ALL, comparison, facts, context, patients, workbench, scale, growth, spark)}
 SUITES["first-run"] = first_run
 
 

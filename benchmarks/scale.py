@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from clustering import CONTINUOUS, CONTINUOUS_NUMBERS
-from harness import Bench, heading, line
-from processes import run
+from harness import HERE, Bench, heading, line
+from processes import median, run
 
 from reference import SPECS, load_spec
 
@@ -21,16 +21,16 @@ for at, part in enumerate(pl.scan_csv(sys.argv[1], infer_schema=False).collect_b
 
 
 def scale(bench: Bench) -> None:
-    heading(
-        "Copies of the diabetes workload", "Copies", "Rows", "k", "Loss", "Seconds", "Time over one copy's", "Peak MB"
-    )
-    runs = []
+    """The floor is what polars alone needs for a million rows."""
+    million = bench.workload("diabetes", 10)
+    command = sys.executable, HERE / "floor.py", million, bench.scratch / "floor.csv"
+    floor = median([run(*command) for _ in range(bench.repeats)])
+    heading("Copies of the diabetes workload", "Run", "Rows", "Loss", "Seconds", "Time over the floor's", "Peak MB")
+    line("The floor", f"{floor.result['rows']:,}", "", f"{floor.seconds:.1f}", "1.0", f"{floor.peak_mb:,.0f}")
     for copies in (1, 10, 100):
-        data = bench.workload("diabetes", copies)
-        runs.append(found := bench.ours(data, load_spec("diabetes-benchmark.toml"), {}))
-        after, ratio = found.result["after"], found.seconds / runs[0].seconds
-        figures = (f"{found.result['loss']:.3%}", f"{found.seconds:.1f}", f"{ratio:.1f}", f"{found.peak_mb:,.0f}")
-        line(copies, f"{after['rows']:,}", after["k"], *figures)
+        found = bench.ours(bench.workload("diabetes", copies), load_spec("diabetes-benchmark.toml"), {})
+        times = f"{found.seconds:.1f}", f"{found.seconds / floor.seconds:.1f}"
+        line("release", f"{found.result['after']['rows']:,}", f"{found.result['loss']:.3%}", *times, f"{found.peak_mb:,.0f}")
     heading("The continuous workload", "Rows", "Loss", "Seconds", "Time over the baseline's for 100,000", "Peak MB")
     baseline = bench.baseline(bench.workload("continuous"), 5, CONTINUOUS_NUMBERS, [])
     for rows in (100_000, 1_000_000):

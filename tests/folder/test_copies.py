@@ -8,7 +8,7 @@ import xlsxwriter
 import cohortveil
 from cohortveil import BadInput, RuleNotMet
 from cohortveil.folder import copies
-from cohortveil.folder.manifest import make_manifest
+from cohortveil.folder.manifest import hashes_under, make_manifest
 from cohortveil.releases import share
 from cohortveil.spec.output import LIBRARY_NAMES
 from cohortveil.storage.cells import Cells
@@ -132,7 +132,7 @@ def test_verify_reads_a_copy_and_does_not_trust_the_hashes(release, tmp_path):
             sheet.write_row(at, 0, row)
         sheet.write_formula(1, 0, "=39+1", None, 40)
     (manifest := tmp_path / "out/evidence/manifest.json").unlink()
-    manifest.write_bytes(make_manifest(tmp_path / "out", {}))
+    manifest.write_bytes(make_manifest(hashes_under(tmp_path / "out", ""), {}))
     assert "holds a formula" in cohortveil.verify("out").problems[0]
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import cohortveil
 from cohortveil import BadInput, RuleNotMet
-from cohortveil.folder.manifest import make_manifest
+from cohortveil.folder.manifest import hashes_under, make_manifest
 from cohortveil.methods import by_table
 
 from helpers.cohorts import read_day
@@ -240,7 +240,7 @@ def test_verify_measures_the_linked_tables_and_does_not_trust_the_hashes(
     cells = pl.read_csv(path := tmp_path / "out" / file, infer_schema=False)
     cells.with_columns(cells[column].scatter(0, value)).write_csv(path)
     (manifest := tmp_path / "out/evidence/manifest.json").unlink()
-    manifest.write_bytes(make_manifest(tmp_path / "out", {}))
+    manifest.write_bytes(make_manifest(hashes_under(tmp_path / "out", ""), {}))
     assert complaint in " ".join(cohortveil.verify(tmp_path / "out").problems)
 
 

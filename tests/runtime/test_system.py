@@ -103,10 +103,17 @@ def test_a_desktops_own_files_do_not_spoil_a_release(tmp_path, name, content, ha
 
 @pytest.mark.parametrize(
     ("written", "works"),
-    [(r"'lists\tiers.csv'", True), (r'"lists\\tiers.csv"', True), (r'"lists\tiers.csv"', False), (r'"lists\ages.csv"', False)],
+    [
+        (r"'lists\tiers.csv'", True),
+        (r'"lists\\tiers.csv"', True),
+        (r'"lists\tiers.csv"', False),
+        (r'"lists\ages.csv"', False),
+    ],
 )
 def test_a_path_with_backslashes_works_or_names_them(release, tmp_path, written, works):
     (tmp_path / "lists").mkdir()
     (tmp_path / "lists/tiers.csv").write_text("30;*\n50;*\n70;*\n")
-    done = release(DATA.select("age").write_csv(), f'roles.quasi = ["age"]\nprivacy.k = 2\ncolumns.age.hierarchy = {written}')
+    done = release(
+        DATA.select("age").write_csv(), f'roles.quasi = ["age"]\nprivacy.k = 2\ncolumns.age.hierarchy = {written}'
+    )
     assert (done.status, "forward slashes" in done.err) == ((0, False) if works else (2, True))

@@ -13,7 +13,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Packed = NDArray[np.integer[Any]]
-_MANY_LABELS = 10_000
+_MANY_LABELS, _FEW_ROWS = 10_000, 20_000
 
 
 def pack(codes: Packed) -> Packed:
@@ -87,6 +87,8 @@ def combine(codes: Iterable[Packed]) -> Ints:
 
 
 def _densify(key: Ints, span: int) -> Ints:
+    if span > 4 * len(key) and len(key) < _FEW_ROWS:  # Polars takes longer to start on so few.
+        return np.unique(key, return_inverse=True)[1]
     if span > 4 * len(key) or span > max(len(key), 8 * memory.LARGE):
         return unpack(pl.Series(key).rank("dense").to_numpy()) - 1
     present = np.zeros(span, bool)

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from cohortveil.runtime import memory
+from cohortveil.runtime.threads import ahead
 from cohortveil.storage.blocks import Blocks, Content, whole
 from cohortveil.storage.cells import Cells
 from cohortveil.storage.coded import Coded
 from cohortveil.text.notation import STARTS_LIKE_FORMULA, defused_name, would_run
+
+_MOST_IN_ENUM = 5000
 
 
 def defuse(column: Coded) -> tuple[Coded, int]:
@@ -25,9 +28,19 @@ def to_csv(cells: Cells, apostrophe: bool = True) -> Content:
     """A large table's bytes are made as they are read."""
 
     def blocks() -> Iterator[bytes]:
-        return (csv_lines(piece, apostrophe, header=not at) for at, piece in enumerate(cells.pieces()))
+        frames = (pl.DataFrame([_to_write(piece, name) for name in piece.columns]) for piece in cells.parts())
+        return ahead(csv_lines(frame, apostrophe, header=not at) for at, frame in enumerate(ahead(frames)))
 
     return Blocks(blocks) if cells.height * cells.width > memory.PIECE else whole(blocks())
+
+
+def _to_write(cells: Cells, name: str) -> pl.Series:
+    """An enum is written in half the time of its texts."""
+    texts, at = column = cells.coded(name)
+    if at is None or cells.width == 1 or texts.dtype != pl.String or len(texts) > _MOST_IN_ENUM:
+        return column.text.alias(name)
+    texts = texts.replace("", None)
+    return texts.cast(pl.Enum(texts.drop_nulls().unique())).gather(at).alias(name)
 
 
 def defused_csv(frame: pl.DataFrame) -> bytes:

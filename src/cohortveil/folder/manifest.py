@@ -27,8 +27,8 @@ def sha256(path: Path) -> str:
     return blocks.sha256(read_blocks(path))
 
 
-def make_manifest(folder: Path, facts: Mapping[str, Any]) -> bytes:
-    return _dump({"version": FOLDER_VERSION, **facts, "files": hashes_under(folder, "")})
+def make_manifest(hashes: Mapping[str, str], facts: Mapping[str, Any]) -> bytes:
+    return _dump({"version": FOLDER_VERSION, **facts, "files": hashes})
 
 
 def hashes_under(folder: Path, *starts: str) -> dict[str, str]:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from cohortveil.folder.layout import COMPARISON_MANIFEST
-from cohortveil.folder.manifest import edition, read_hashes
+from cohortveil.folder.manifest import edition, files_in, read_hashes
 from cohortveil.folder.unfinished import Unfinished, recover, replacing
 from cohortveil.runtime import BadInput, Record
 from cohortveil.runtime.system import inherit_access, make_private_folder, sync_folder
 from cohortveil.sources.postgres import is_address
 from cohortveil.spec.sections import spec_path
 from cohortveil.spec.spec import Spec, list_files
-from cohortveil.storage.blocks import Content
+from cohortveil.storage.blocks import Content, Settled, sha256
 from cohortveil.storage.files import PathLike, local_path, read_blocks, real_path, remedy_for, write_file, writing
 from cohortveil.storage.locks import holding
 
@@ -29,6 +29,7 @@ class Folder(Record):
     notes: list[str] = field(default_factory=list)
     registers: dict[Path, bytes] = field(default_factory=dict)
     """The register that is replaced in one step with the folder, if any, and its new content."""
+    _read_back: dict[str, Settled] = field(default_factory=dict)
 
     @property
     def scratch(self) -> Path:
@@ -37,6 +38,7 @@ class Folder(Record):
 
     def write(self, name: str, content: Content) -> None:
         file = self.path / name
+        self._read_back.pop(name, None)
         private = name.startswith(f"{PRIVATE}/")
         if private:
             with suppress(FileExistsError):
@@ -45,7 +47,10 @@ class Folder(Record):
         write_file(file, content, 0o600 if private else 0o666)
 
     def read(self, name: str) -> Content:
-        return read_blocks(self.path / name)
+        return self._read_back.setdefault(name, Settled(read_blocks(self.path / name).make))
+
+    def hashes(self, start: str = "") -> dict[str, str]:
+        return {name: sha256(self.read(name)) for name in files_in(self.path) if name.startswith(start)}
 
 
 class Destination(Record):

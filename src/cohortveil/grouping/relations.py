@@ -49,7 +49,11 @@ class Flagged(NamedTuple):
 
 def released_dates(table: Table) -> list[Column]:
     """The dates among the typed columns, and among those that are kept as written."""
-    kept = (name for name in _kept_as_written(table) if may_be_dates(table.cells[name], table.plan.column(name).kind))
+    kept = (
+        name
+        for name in _kept_as_written(table)
+        if may_be_dates(table.cells.coded(name).texts, table.plan.column(name).kind)
+    )
     columns = (*table.typed.values(), *(_read_kept(table, name) for name in kept))
     return [column for column in columns if column.kind == "date"]
 

@@ -131,5 +131,5 @@ def _write(found: Comparison, to: Destination, seed: int | None) -> Comparison:
             folder.write(RECOMMENDED, found.spec.encode())
         if seed is not None:
             folder.write(SEED, f"{seed}\n".encode())
-        folder.write(COMPARISON_MANIFEST, make_manifest(folder.path, {"cohortveil": VERSION}))
+        folder.write(COMPARISON_MANIFEST, make_manifest(folder.hashes(), {"cohortveil": VERSION}))
     return replace(found, notes=(*found.notes, *folder.notes))

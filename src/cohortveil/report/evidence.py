@@ -12,7 +12,7 @@ import polars as pl
 
 from cohortveil.folder.csv_files import to_csv
 from cohortveil.folder.layout import DICTIONARY, MANIFEST, PEOPLE, REPORT, SEED, SPEC, SUMMARY, file_of
-from cohortveil.folder.manifest import hashes_under, make_manifest
+from cohortveil.folder.manifest import make_manifest
 from cohortveil.folder.publishing import Folder
 from cohortveil.methods import guarantee_of
 from cohortveil.releases.draft import Draft
@@ -67,8 +67,8 @@ def write_evidence(
     if report:
         from cohortveil.report.release import render  # jinja2 is slow to import.
 
-        folder.write(REPORT, render(plan, summary, facts, hashes_under(folder.path, "share/")).encode())
-    folder.write(MANIFEST, make_manifest(folder.path, facts))
+        folder.write(REPORT, render(plan, summary, facts, folder.hashes("share/")).encode())
+    folder.write(MANIFEST, make_manifest(folder.hashes(), facts))
 
 
 def _describe(draft: Draft, summary: Summary) -> list[Described]:

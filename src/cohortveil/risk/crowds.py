@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cohortveil.cohort import Ints, combine, row_with_each
+from cohortveil.cohort import Bools, Ints, combine, row_with_each
 from cohortveil.cohort.codes import Packed, sort_distinct
 from cohortveil.cohort.people import count_people
 from cohortveil.grouping import Groups
-from cohortveil.risk.narrowing import Codes, narrow
+from cohortveil.risk.narrowing import Codes, narrow, narrow_once
 from cohortveil.runtime import Record, parallel_map
 
 _ITEMS_A_BATCH = 500_000
@@ -56,12 +56,16 @@ class Units(Record):
     def _place(self) -> Ints:
         return row_with_each(self.given)
 
+    @cached_property
+    def _every(self) -> Ints:
+        return np.arange(len(self.person) + 1)
+
     def own(self, codes: Packed, of: Ints | None = None) -> Fact:
         """From a code for each unit as they were given; or from any codes, and which of those each is `of`."""
-        return Fact(codes[self.given]) if of is None else Fact(codes, self._place[of])
+        return Fact(codes.take(self.given)) if of is None else Fact(codes, self._place[of])
 
     def list_items(self, facts: Sequence[Fact]) -> Items:
-        every = np.arange(len(self.person) + 1)
+        every = self._every
         if len(facts) == 1 and facts[0].unit is None:
             return Items(facts[0].codes.astype(np.int32), every)
         counts = [np.bincount(fact.codes) for fact in facts]
@@ -93,6 +97,10 @@ class Units(Record):
         if depth and len(items.items):
             parallel_map(search, list(zip(edges, [*edges[1:], len(self.starts) - 1], strict=True)))
         return crowd
+
+    def narrow_by(self, fact: Fact, crowd: Ints, k: int, safe: Bools) -> int:
+        """Lowers `crowd` in place by this fact alone. Returns how many of the `safe` people it takes under k."""
+        return narrow_once(*self.list_items([fact]), self.person, self.starts, crowd, k, safe)
 
     def by_person(self, crowd: Ints) -> Ints:
         least = np.full(self.people, len(self.person))

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortveil.cohort import Column, Ints, Table
+from cohortveil.cohort.codes import Packed
 from cohortveil.grouping import Groups
 from cohortveil.runtime.jit import kernel
 from cohortveil.spec.roles import outside_the_rule
-from cohortveil.storage.coded import Coded
 
-_KEY, _PERSON, _ROWS = range(3)
 _SEVERAL = -1
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -25,41 +24,40 @@ class SingledOut(NamedTuple):
 
 
 def count_singled_out(table: Table, classes: Groups, sensitive: Sequence[Column]) -> SingledOut:
-    slots = np.zeros((4 * int(classes.sizes.max()), 3), np.int64)
+    """A 64-bit hash stands in for a row's cells together, and is compared only within its class."""
     order, starts, person = classes.order, classes.starts, table.person[classes.order]
-    typed = {column.name: Coded(column.labels, column.packed) for column in sensitive}
-
-    def hashed(name: str) -> NDArray[np.uint64]:
-        """64-bit hashes stand in for the cells, and are compared only within a class."""
-        column = typed.get(name) or table.cells.coded(name)
-        hashes = column.texts.hash().to_numpy()
-        return hashes.take(order if column.at is None else column.at.take(order))
-
+    typed = {column.name: column.packed for column in sensitive}
     together, by_column = np.zeros(table.rows, np.uint64), {}
+
+    def count_alone(codes: Packed) -> int:
+        owners = np.zeros(int(codes.max(initial=0)) + 1, np.int64)
+        return _count_alone(codes.astype(np.uint32), person, starts, owners, together)
+
     facts = (name for name in table.plan.roles.facts if name not in typed)
     for name in (*outside_the_rule(table.plan), *facts, *typed):
-        by_column[name] = _count_alone((hashes := hashed(name)).view(np.int64), person, starts, slots)
-        together *= _ODD
-        together ^= hashes
-    return SingledOut(_count_alone(together.view(np.int64), person, starts, slots), by_column)
+        codes = typed[name] if name in typed else table.cells.coded(name).distinct()[1]
+        by_column[name] = count_alone(codes.take(order))
+    return SingledOut(count_alone(np.unique(together, return_inverse=True)[1]), by_column)
 
 
 @kernel
-def _count_alone(keys: Ints, person: Ints, starts: Ints, slots: Ints) -> int:
-    """Rows come class after class. `slots` is a hash table for one class at a time, empty between classes."""
+def _count_alone(
+    codes: NDArray[np.uint32], person: Ints, starts: Ints, owners: Ints, hashes: NDArray[np.uint64]
+) -> int:
+    """Rows come class after class. Each row's code also joins its hash.
+
+    `owners` holds the one person, counted from 1, who has each code in the class at hand.
+    """
     alone = 0
     for group in range(len(starts) - 1):
-        size = 2
-        while size < 2 * (starts[group + 1] - starts[group]):
-            size *= 2
-        for row in range(starts[group], starts[group + 1]):
-            slot = keys[row] & (size - 1)
-            while slots[slot, _ROWS] and slots[slot, _KEY] != keys[row]:
-                slot = (slot + 1) & (size - 1)
-            shared = slots[slot, _ROWS] and slots[slot, _PERSON] != person[row]
-            slots[slot, _KEY], slots[slot, _PERSON] = keys[row], _SEVERAL if shared else person[row]
-            slots[slot, _ROWS] += 1
-        for slot in range(size):
-            alone += slots[slot, _ROWS] * (slots[slot, _PERSON] != _SEVERAL)
-            slots[slot, _ROWS] = 0
+        first, end = np.uint64(starts[group]), np.uint64(starts[group + 1])
+        for row in range(first, end):
+            owner = owners[codes[row]]
+            owners[codes[row]] = person[row] + 1 if (owner == 0) | (owner == person[row] + 1) else _SEVERAL
+            mixed = (hashes[row] ^ np.uint64(codes[row])) * _ODD
+            hashes[row] = mixed ^ (mixed >> np.uint64(32))
+        for row in range(first, end):
+            alone += owners[codes[row]] != _SEVERAL
+        for row in range(first, end):
+            owners[codes[row]] = 0
     return alone

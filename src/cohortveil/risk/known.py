@@ -89,15 +89,13 @@ def _sum_up(curve: Sequence[Crowds], k: int) -> tuple[Known, ...]:
 
 def find_curve(units: Units, facts: Facts, k: int) -> tuple[list[Crowds], dict[str, int]]:
     """The crowds for each number of facts; and the people whom each column by itself takes under k."""
-    alone, one, exposed, rng = units.by_person(units.sizes), units.sizes, {}, np.random.default_rng(0)
+    alone, one, exposed, rng = units.by_person(units.sizes), units.sizes.copy(), {}, np.random.default_rng(0)
     chosen, weights = _draw_classes(units, rng)
-    part, held, hidden = units, list[Fact](), (alone >= k)[units.person]
+    part, held, hidden = units, list[Fact](), alone >= k
     if len(chosen) < len(units.person):
         part = Units.of(np.searchsorted(units.starts, chosen, "right"), units.person[chosen])
     for name, read in facts.items():
-        crowd = units.narrow(units.list_items([fact := read()]), units.sizes, 1)
-        exposed[name] = int(np.count_nonzero(np.bincount(units.person[(crowd < k) & hidden])))
-        one = np.minimum(one, crowd)
+        exposed[name] = units.narrow_by(fact := read(), one, k, hidden)
         held.append(fact if part is units else _take(fact, chosen, part, len(units.person)))
     curve, items = [Crowds.exact(alone), Crowds.exact(units.by_person(one))], part.list_items(held)
     people, sizes = np.unique(units.person[chosen]), curve[-1].sizes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cohortveil.cohort import Ints
+from cohortveil.cohort import Bools, Ints
 from cohortveil.runtime.jit import by_reference, helper, kernel
 
 Codes = NDArray[np.int32]
@@ -114,3 +114,34 @@ def _count(work: _Work, level: int, low: int, high: int, base: int) -> int:
                 work.entries[level + 1, counts[item, _NEXT] - 1, _FROM] = at + 1 - base
                 counts[item, _NEXT] += 1
     return found
+
+
+def narrow_once(items: Codes, ends: Ints, person: Ints, starts: Ints, crowd: Ints, k: int, safe: Bools) -> int:
+    """As `narrow` to a depth of 1. Returns how many of the `safe` people have an item that fewer than k share."""
+    counts = np.zeros((int(items.max(initial=0)) + 1, 2), np.int32)
+    return _narrow_once(items, ends, person, starts, crowd, k, safe.copy(), counts)
+
+
+@kernel
+def _narrow_once(
+    items: Codes, ends: Ints, person: Ints, starts: Ints, crowd: Ints, k: int, safe: Bools, counts: Codes
+) -> int:
+    """`counts` holds each item's people in the class at hand, and the last of them, counted from 1."""
+    exposed = 0
+    for group in range(len(starts) - 1):
+        first, end = np.uint64(starts[group]), np.uint64(starts[group + 1])
+        for unit in range(first, end):
+            for at in range(np.uint64(ends[unit]), np.uint64(ends[unit + np.uint64(1)])):
+                item = np.uint32(items[at])
+                counts[item, 0] += counts[item, 1] != person[unit] + 1
+                counts[item, 1] = person[unit] + 1
+        for unit in range(first, end):
+            for at in range(np.uint64(ends[unit]), np.uint64(ends[unit + np.uint64(1)])):
+                people = counts[np.uint32(items[at]), 0]
+                crowd[unit] = min(crowd[unit], people)
+                if people < k and safe[np.uint64(person[unit])]:
+                    safe[np.uint64(person[unit])] = False
+                    exposed += 1
+        for at in range(np.uint64(ends[first]), np.uint64(ends[end])):
+            counts[np.uint32(items[at]), 0] = counts[np.uint32(items[at]), 1] = 0
+    return exposed

@@ -1,7 +1,7 @@
 """Work on all cores. Kernels, numpy and polars release the interpreter's lock, so threads are enough."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, TypeVar
@@ -42,3 +42,16 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T], rows: int = 1) -> l
 def run_together(*jobs: Callable[[], Any], rows: int = 1) -> list[Any]:
     """Run unlike jobs side by side."""
     return parallel_map(lambda job: job(), jobs, rows)
+
+
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """Makes each item on another thread while the one before it is in use."""
+    if cores() < 2:
+        yield from items
+        return
+    context, boxed = copy_context(), ([item] for item in items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(context.run, next, boxed, None)
+        while box := coming.result():
+            coming = pool.submit(context.run, next, boxed, None)
+            yield box.pop()

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+import numpy as np
+
 from cohortveil.cohort import Table
 from cohortveil.proposal.indirect import indirect_identifier
 from cohortveil.proposal.signs import Profile
@@ -51,7 +53,8 @@ def refuse_identifiers_kept_by_glob(table: Table, indirect: Collection[str] = ()
 
 def warn_of_identifiers(unchanged: Cells, plan: TablePlan) -> Iterator[str]:
     """A warning for each of these columns that is released and looks identifying."""
+    some = unchanged.take(np.arange(0, unchanged.height, 1 + unchanged.height // _ROWS_FOR_A_WARNING))
     for name in (*plan.roles.keep, *plan.roles.sensitive):
-        as_written = name in unchanged.columns and not plan.column(name).contains
-        if as_written and (kind := looks_like(unchanged[name], most=_ROWS_FOR_A_WARNING)):
+        as_written = name in some.columns and not plan.column(name).contains
+        if as_written and (kind := looks_like(some[name], most=some.height + 1)):
             yield f'"{name}" is released as written, and looks like {kind}. If it is, list it under identifier.'

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import IO
 
 from cohortveil.runtime import memory
@@ -23,6 +23,14 @@ class Blocks:
 
     def __iter__(self) -> Iterator[bytes]:
         return self.make()
+
+
+class Settled(Blocks):
+    """Bytes that will not change, and so are hashed only once."""
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256(self.make())
 
 
 def blocks_of(content: Content) -> Iterable[bytes]:
@@ -53,6 +61,8 @@ def size_of(file: IO[bytes]) -> int:
 
 
 def sha256(content: Content) -> str:
+    if isinstance(content, Settled):
+        return content.sha256
     digest = hashlib.sha256()
     for block in blocks_of(content):
         digest.update(block)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from cohortveil.runtime import Record, memory, parallel_map
+from cohortveil.runtime.threads import ahead
 from cohortveil.storage.coded import Coded, Rows
 from cohortveil.storage.spill import Piece, Spill, reader
 
@@ -45,7 +46,7 @@ class Cells(Record):
     def of_pieces(cls, pieces: Iterable[pl.DataFrame]) -> "Cells":
         """Rows that come piece after piece. A column that some pieces lack is blank in them."""
         spill, heights, found = Spill(), [], list[dict[str, Piece]]()
-        for piece in pieces:
+        for piece in ahead(pieces):
             coded = list(map(Coded, piece))
             added = parallel_map(spill.add, coded) if spill.full else map(spill.add, coded)
             found.append(dict(zip(piece.columns, added, strict=True)))
@@ -121,9 +122,13 @@ class Cells(Record):
     def trimmed(self) -> "Cells":
         return self.mapped(lambda column: column.str.strip_chars())
 
-    def pieces(self) -> Iterator[pl.DataFrame]:
+    def parts(self) -> Iterator["Cells"]:
         """Every row, some at a time. It is slow on a large table whose rows were taken out of order."""
-        return (pl.DataFrame(list(self.take(rows))) for rows in _spans(self.height, self.width))
+        return map(self.take, _spans(self.height, self.width))
+
+    def pieces(self) -> Iterator[pl.DataFrame]:
+        """Those, as frames."""
+        return (pl.DataFrame(list(part)) for part in self.parts())
 
     def frame(self) -> pl.DataFrame:
         """All of it at once. Raises `BadInput` if that cannot fit."""

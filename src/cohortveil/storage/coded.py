@@ -35,6 +35,8 @@ class Coded(NamedTuple):
     def distinct(self) -> tuple[pl.Series, NDArray[Any]]:
         """Each text once, in any order, and each row's place among those."""
         texts, at = _distinct(self.texts)
+        if self.at is not None and len(texts) == len(self.texts):
+            return self.texts, self.at
         return texts, self.by_row(at)
 
     @property
@@ -51,12 +53,23 @@ class Coded(NamedTuple):
         if self.at is not None and len(self.texts) <= _MOST_TEXTS:
             return Coded(self.texts, self.at.astype(np.min_scalar_type(len(self.texts)), copy=False))
         text = self.text
-        if text.dtype != pl.String or not 0 < text.head(_GLANCE).n_unique() <= _GLANCE / 2:
+        if (
+            text.dtype != pl.String
+            or text.has_nulls()
+            or not 0 < len(seen := text.head(_GLANCE).unique()) <= _GLANCE / 2
+        ):
             return Coded(text)
-        texts, at = _distinct(text)
-        if len(texts) > _MOST_TEXTS or _LEAST_SAVING * Coded(texts).size > self.size:
+        places = text.cast(pl.Enum(seen), strict=False).to_physical().rechunk()
+        at = (places.fill_null(0) if places.has_nulls() else places).to_numpy()
+        if places.has_nulls():  # The texts that the first rows lack.
+            rest = places.is_null()
+            more, others = _distinct(text.filter(rest))
+            at = at.astype(np.min_scalar_type(len(seen) + len(more)))
+            at[rest.to_numpy()] = others.astype(at.dtype) + len(seen)
+            seen = pl.concat([seen, more])
+        if len(seen) > _MOST_TEXTS or _LEAST_SAVING * Coded(seen).size > self.size:
             return Coded(text)
-        return Coded(pl.Series(texts.to_list(), dtype=pl.String), at)
+        return Coded(pl.Series(seen.to_list(), dtype=pl.String), at)
 
 
 def concatenate(pieces: Sequence[Coded]) -> Coded:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from cohortveil.runtime import memory
+from cohortveil.runtime import memory, parallel_map
 from cohortveil.storage.coded import Coded, Rows, concatenate
 from cohortveil.storage.scratch import Scratch
 
@@ -41,8 +41,9 @@ class Spill:
             self._held.append(piece := Piece.of(column))
             self._size += piece.size
             going, self._held = (self._held, []) if self.full else ([], self._held)
-        for each in going:
-            each.read = self._store(each.read().shortened())
+        stored = parallel_map(lambda each: self._store(each.read().shortened()), going)
+        for each, read in zip(going, stored, strict=True):
+            each.read = read
         return piece
 
     def _store(self, column: Coded) -> Callable[[], Coded]:
@@ -57,13 +58,17 @@ class Spill:
 
 
 def reader(pieces: list[Piece]) -> Callable[[Rows], Coded]:
-    """A run of rows reads only the pieces that it lies in."""
-    edges = np.cumsum([0, *(piece.height for piece in pieces)]).tolist()
+    """A run of rows reads only the pieces that it lies in. A short column's codes are kept once they are joined."""
+    edges, joined = np.cumsum([0, *(piece.height for piece in pieces)]).tolist(), list[Coded]()
 
     def read(rows: Rows) -> Coded:
+        if joined:
+            return joined[0].take(rows)
         start, stop, _ = (rows if isinstance(rows, slice) else slice(None)).indices(edges[-1])
         needed = [at for at, (low, high) in enumerate(pairwise(edges)) if low < high > start and low < stop] or [0]
         column, first = concatenate([pieces[at].read() for at in needed]), edges[needed[0]]
+        if column.at is not None and column.height == edges[-1] <= memory.LARGE:
+            joined.append(column)
         return column.take(slice(start - first, stop - first) if isinstance(rows, slice) else rows)
 
     return read
