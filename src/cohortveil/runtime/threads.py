@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import islice
 from typing import Any, TypeVar
 
 from cohortveil.runtime import caps, memory
@@ -49,9 +50,13 @@ def ahead(items: Iterable[T]) -> Iterator[T]:
     if cores() < 2:
         yield from items
         return
-    context, boxed = copy_context(), ([item] for item in items)
+    context, left = copy_context(), iter(items)
+
+    def make_next() -> list[T]:
+        return context.run(lambda: list(islice(left, 1)))
+
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(context.run, next, boxed, None)
+        coming = pool.submit(make_next)
         while box := coming.result():
-            coming = pool.submit(context.run, next, boxed, None)
+            coming = pool.submit(make_next)
             yield box.pop()

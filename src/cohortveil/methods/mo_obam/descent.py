@@ -7,7 +7,9 @@ from cohortveil.grouping import Groups, Points
 from cohortveil.methods.mo_obam.model import ENTROPY, SIZE, Problem, score
 from cohortveil.runtime import Record, announce
 
-_STARTS, _STEPS, _TRIES = 3, 15, 150
+_STARTS, _STEPS, _TRIES = 2, 12, 40
+_NUDGES, _NUDGED = 12, 20
+"""Rounds of small moves off the means, and the sets of centres in each."""
 _DROPPED = 0.1
 """The share of the centres that go at once."""
 
@@ -33,12 +35,15 @@ def descend(problem: Problem, clusters: int, rng: np.random.Generator) -> Ints:
     announce("Grouping rows", 0, _TRIES)
     best = now = min((search.settle(search.start(clusters), _STEPS) for _ in range(_STARTS)), key=_objective)
     while now.count > 1:  # Fewer clusters lose more, but their least entropy is higher.
-        now = search.settle(search.without(now, 1 + int(_DROPPED * now.count)), 2)
+        now = search.settle(search.without(now, 1 + int(_DROPPED * now.count)), 1)
         best = min(best, now, key=_objective)
     for turn in range(_TRIES):
         announce("Grouping rows", turn, _TRIES)
         best = min(best, search.settle(search.changed(best, clusters), 1 + turn % 2), key=_objective)
-    return search.settle(best, _STEPS).owner
+    best = search.settle(best, _STEPS)
+    for reach in np.geomspace(1, 0.1, _NUDGES):  # The means lose least, but a border elsewhere may add entropy.
+        best = min(best, search.nudged(best, reach), key=_objective)
+    return best.owner
 
 
 def _objective(solution: _Solution) -> float:
@@ -87,6 +92,16 @@ class _Search:
         centres = solution.centres.take(np.arange(count + (place == count)) % count)
         centres.numbers[place], centres.codes[place] = self._points.numbers[row], self._points.codes[row]
         return self._scored(centres)
+
+    def nudged(self, solution: _Solution, reach: float) -> _Solution:
+        """The best of some moves of the worst cluster's centre and of one other, by `reach` cluster radii."""
+        centres, tries = solution.centres, np.arange(_NUDGED)
+        radius = np.sqrt(self._points.distances(centres, solution.owner).mean())
+        numbers = np.repeat(centres.numbers[None], _NUDGED, axis=0)
+        for moved in (solution.worst_first(self._problem.k)[0], self._rng.integers(solution.count, size=_NUDGED)):
+            numbers[tries, moved] += self._rng.normal(0, reach * radius, (_NUDGED, numbers.shape[2]))
+        objectives = score(self._problem, numbers, np.repeat(centres.codes[None], _NUDGED, axis=0)).objectives
+        return self._scored(centres._replace(numbers=numbers[objectives.argmin()]))
 
     def _draw(self, weights: Floats) -> int:
         ends = np.cumsum(weights * self._problem.rows)
