@@ -58,7 +58,7 @@ def test_the_tutorial_runs_and_prints_what_it_says(cli, public):
             spec.write_text(body)
         elif language == "toml":
             for line in body.splitlines():
-                spec.write_text(re.sub(rf"^{line.split()[0]} = .*", line, spec.read_text(), flags=re.MULTILINE))
+                spec.write_text(re.sub(rf"^{line.split()[0]} = .*", line, spec.read_text("utf-8"), flags=re.MULTILINE))
         elif language == "sh":
             results = [cli(*shlex.split(line)[1:]) for line in body.splitlines()]
             assert [result.status for result in results] == [0] * len(results)

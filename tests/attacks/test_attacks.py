@@ -339,7 +339,7 @@ def released(release):
 def test_the_command_adds_to_the_evidence_and_the_release_still_verifies(released, cli, tmp_path):
     found, again = (cli("attack", "out", "--original", "data.csv", "--json", "--seed", 3) for _ in range(2))
     assert (found.status, found.json) == (0, again.json)
-    assert found.json == json.loads((tmp_path / "out/evidence/attacks.json").read_text())
+    assert found.json == json.loads((tmp_path / "out/evidence/attacks.json").read_text("utf-8"))
     for attack in found.json["attacks"]:
         assert attack["risk"] == pytest.approx(
             max(0, (attack["success"] - attack["control"]) / (1 - attack["control"]))
@@ -347,7 +347,7 @@ def test_the_command_adds_to_the_evidence_and_the_release_still_verifies(release
         assert 0 <= attack["interval"][0] <= attack["risk"] + 1e-9 <= attack["interval"][1] + 2e-9
     said, page = (
         cli("attack", "out", "--original", "data.csv").out,
-        (tmp_path / "out/evidence/attacks.html").read_text(),
+        (tmp_path / "out/evidence/attacks.html").read_text("utf-8"),
     )
     for text in (said, page):
         assert "Misuse by a lawful recipient" in text

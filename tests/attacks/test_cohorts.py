@@ -181,7 +181,7 @@ def test_the_command_names_each_table_and_reruns_the_method_on_whole_patients(cl
     assert (result.status, found["membership_kept", "stays"]["rerun"], result.json["notes"]) == (0, True, [])
     assert found["linkage_kept", "stays"]["leaks"]
     assert found["inference", "diagnoses"]["secret"] == "diagnoses.code"
-    page = Path("out/evidence/attacks.html").read_text()
+    page = Path("out/evidence/attacks.html").read_text("utf-8")
     assert ("(in stays.csv)" in page, "CANARY" in page + result.out) == (True, False)
     assert cli("verify", "out").status == 0
 

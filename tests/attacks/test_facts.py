@@ -105,7 +105,7 @@ def test_every_attack_runs_and_those_that_know_more_do_not_break_the_rule(cli, t
     assert [named[name].allowed for name in ("linkage", "facts", "extremes")] == [1 / 11] * 3
     assert ['"dx"' in named[name].knows for name in ("linkage_kept", "inference_kept")] == [True, False]
     assert findings.verdict(named["linkage_kept"]) == "Leak, beyond what the rule covers"
-    assert "more columns than the rule covers" in (tmp_path / "out/evidence/attacks.html").read_text()
+    assert "more columns than the rule covers" in (tmp_path / "out/evidence/attacks.html").read_text("utf-8")
     assert found.telling_columns == found.notes == ()
     with pytest.raises(cohortveil.BadInput, match="under facts is released in broader labels"):
         cohortveil.infer("out", "data.csv")

@@ -66,7 +66,7 @@ def test_coded_facilities_are_placed_unless_the_release_hides_them(small, tmp_pa
     assert (found.before.ranked_first.successes, found.after.ranked_first.successes) == (12, 12)
     assert found.after.ranked_first.control_successes == 4
     assert found.after.facilities[0].areas == ("Hill", "Lake", "Port")
-    assert "Likeliest areas" in (tmp_path / "out/evidence/attacks.html").read_text()
+    assert "Likeliest areas" in (tmp_path / "out/evidence/attacks.html").read_text("utf-8")
     hidden = locate(data, geography, roles=roles)
     assert (hidden.before.ranked_first.successes, hidden.after.facilities, hidden.after.ranked_first) == (12, (), None)
 

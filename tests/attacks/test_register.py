@@ -2,13 +2,14 @@ import base64
 import hashlib
 import json
 import shutil
-import stat
 
 import numpy as np
 import polars as pl
 import pytest
 
 import cohortveil
+
+from helpers.systems import is_private
 
 SIDE = np.arange(25)
 # Each row and each column of the square holds two diagnoses, but a row and a column share only one.
@@ -48,7 +49,7 @@ def test_two_releases_that_disclose_together_are_caught(cli, tmp_path, person):
     assert "shares 25" in second.guarantee.limits[0]
     assert "to Study of rows" in second.guarantee.limits[0]
     assert "LEAK" in second.guarantee.limits[0]
-    assert "LEAK" in (tmp_path / "second/evidence/report.html").read_text()
+    assert "LEAK" in (tmp_path / "second/evidence/report.html").read_text("utf-8")
     assert cohortveil.verify("second").holds
 
     values = {name: SQUARE.group_by(name).agg("dx") for name in ("row", "column")}
@@ -85,7 +86,7 @@ def test_pseudonyms_join_only_under_one_key(cli, tmp_path):
 def test_the_register_records_who_got_what_and_names_no_patient(cli, tmp_path):
     made = release("first", SQUARE[:10], spec_of("row"))
     assert "shares" not in release("second", SQUARE[10:], spec_of("row")).guarantee.limits[0]
-    text = (tmp_path / "register.json").read_text()
+    text = (tmp_path / "register.json").read_text("utf-8")
     entry = json.loads(text)["releases"][0]
     assert (entry["recipient"], entry["columns"], entry["sha256"]) == (
         "Study of rows",
@@ -93,7 +94,7 @@ def test_the_register_records_who_got_what_and_names_no_patient(cli, tmp_path):
         made.summary.sha256,
     )
     assert "canary" not in text.lower()
-    assert stat.S_IMODE((tmp_path / "register.json").stat().st_mode) == 0o600
+    assert is_private(tmp_path / "register.json")
 
 
 def test_an_overlap_is_told_even_when_the_earlier_folder_is_gone(cli):
@@ -126,12 +127,12 @@ def test_a_damaged_register_stops_the_release_and_is_kept(cli, tmp_path, content
     (tmp_path / "register.json").write_text(content)
     with pytest.raises(cohortveil.BadInput, match="is not a register"):
         release("first", SQUARE, spec_of("row"))
-    assert ((tmp_path / "register.json").read_text(), (tmp_path / "first").exists()) == (content, False)
+    assert ((tmp_path / "register.json").read_text("utf-8"), (tmp_path / "first").exists()) == (content, False)
 
 
 def as_version_1(path, names):
     """The register as version 1 wrote it, for these names as that compared them."""
-    register = json.loads(path.read_text())
+    register = json.loads(path.read_text("utf-8"))
     key, (entry,) = bytes.fromhex(register["key"]), register["releases"]
     marks = np.frombuffer(b"".join(hashlib.blake2b(n.encode(), digest_size=8, key=key).digest() for n in names), "<u8")
     entry["marks"]["people"] = base64.b64encode(np.unique(marks).tobytes()).decode()

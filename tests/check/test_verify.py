@@ -13,6 +13,7 @@ from cohortveil import Spec
 from helpers.rules import RULES
 from helpers.small import DATA, SPEC
 from helpers.support import class_passes, classes_of, measure_file
+from helpers.systems import link
 from helpers.tampering import rehash, rewrite
 
 
@@ -28,7 +29,7 @@ DAMAGE = {
     "the data emptied": lambda: rewrite("share/data.csv", lambda lines: []),
     "the data removed": lambda: Path("out/share/data.csv").unlink(),
     "the input copied in": lambda: shutil.copy("data.csv", "out/share/original.csv"),
-    "private/ linked in": lambda: Path("out/share/more").symlink_to("../private"),
+    "private/ linked in": lambda: link(Path("out/share/more"), "../private"),
     "k lowered": lambda: rewrite("evidence/spec.toml", lambda lines: [x.replace("k = 4", "k = 2") for x in lines]),
     "the report edited": lambda: rewrite("evidence/report.html", lambda lines: lines[:-1]),
     "the manifest damaged": lambda: rewrite("evidence/manifest.json", lambda lines: lines[:3]),

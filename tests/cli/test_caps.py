@@ -73,11 +73,11 @@ def test_the_works_own_status_is_the_commands(tmp_path):
     assert finish(tmp_path, [], JOB.format(fate="return 1"), kind="RLIMIT_DATA")[::2] == (1, "")
 
 
-@pytest.mark.parametrize(("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)])
+@pytest.mark.parametrize(("send", "number"), [("kill", signal.SIGTERM), ("killpg", signal.SIGINT)])
 def test_an_interrupt_unwinds_the_work_once(send, number, tmp_path):
     process = start(tmp_path, [], JOB.format(fate="time.sleep(600)"))
     assert int(process.stdout.readline()) != process.pid
-    send(process.pid, number)
+    getattr(os, send)(process.pid, number)
     assert (process.communicate()[1], process.returncode, names(tmp_path)) == ("Interrupted.\n", 130, [])
 
 

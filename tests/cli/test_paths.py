@@ -1,5 +1,7 @@
 """A URL is no path: every command refuses one, and leaves nothing behind."""
 
+from helpers.systems import WINDOWS
+
 from pathlib import Path
 
 import pytest
@@ -47,12 +49,14 @@ COMMANDS = [
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_stops_at_a_url(cli, command):
-    Path("data.csv").write_text(DATA)
-    Path("spec.toml").write_text(SPEC + "privacy.epsilon = 1\n" * command.startswith("query"))
-    Path("s3:").mkdir()  # As a run that took the URL for a path has left it.
+    Path("data.csv").write_text(DATA, "utf-8")
+    Path("spec.toml").write_text(SPEC + "privacy.epsilon = 1\n" * command.startswith("query"), "utf-8")
+    left = [] if WINDOWS else ["s3:"]  # As a run that took the URL for a path has left it, where it can.
+    for name in left:
+        Path(name).mkdir()
     result = cli(*command.replace("URL", "s3://bucket/x").split())
     assert (result.status, "s3://...: is a URL" in result.err) == (2, True)
-    assert sorted(path.name for path in Path().rglob("*")) == ["data.csv", "s3:", "spec.toml"]
+    assert sorted(path.name for path in Path().rglob("*")) == ["data.csv", *left, "spec.toml"]
 
 
 @pytest.mark.parametrize("url", URLS)

@@ -28,12 +28,12 @@ def ladder(cell, **settings):
     [TREE, TREE.replace(";", ",").replace("\n", "\r\n"), TREE.replace(";*", ""), "\ufeff" + TREE.replace("*", "*;")],
 )
 def test_a_file_is_used_and_the_evidence_keeps_it(release, cli, tmp_path, tree):
-    (tmp_path / "h.csv").write_text(tree)
+    (tmp_path / "h.csv").write_text(tree, "utf-8")
     assert release(DATA, SPEC).status == 0
     (tmp_path / "h.csv").unlink()
 
     assert cli("release", "data.csv", "--spec", "out/evidence/spec.toml", "--out", "again").status == 0
-    assert sorted((tmp_path / "again/share/data.csv").read_text().split()) == ["11x", "11x", "11y", "11y", "zip"]
+    assert sorted((tmp_path / "again/share/data.csv").read_text("utf-8").split()) == ["11x", "11x", "11y", "11y", "zip"]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_file_is_used_and_the_evidence_keeps_it(release, cli, tmp_path, tree):
     ],
 )
 def test_a_bad_file_is_located_and_no_value_is_quoted(release, tmp_path, tree, message):
-    (tmp_path / "h.csv").write_text(tree)
+    (tmp_path / "h.csv").write_text(tree, "utf-8")
     result = release(DATA, SPEC)
     assert result.status == 2
     assert message in result.err and "111" not in result.err
@@ -143,7 +143,7 @@ def test_every_generalized_cell_contains_its_value(method, columns):
 
 @pytest.mark.parametrize(("pairs", "t"), [("abcd", 0.5), ("acbd", 0.25)])
 def test_hierarchical_t(tmp_path, pairs, t):
-    (tmp_path / "h.csv").write_text("a;x;*\nb;x;*\nc;y;*\nd;y;*\n")
+    (tmp_path / "h.csv").write_text("a;x;*\nb;x;*\nc;y;*\nd;y;*\n", "utf-8")
     spec = {
         "roles": {"quasi": ["q"], "sensitive": ["dx"]},
         "columns": {"dx": {"hierarchy": str(tmp_path / "h.csv")}},

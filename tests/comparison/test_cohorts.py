@@ -113,7 +113,7 @@ def test_the_figures_are_the_patients_as_the_recommended_release_gives_them(hosp
     assert best.removed_rows == sum(hospital[n].height - made.tables[n].height for n in ("stays", "codes")) > 0
     assert [found.candidate(name).risk.rows for name in ("OR", "OR-NV 0.1")] == [400, 397]
     assert {(band.column, band.band): band.rows for band in best.subgroups}["sex", "F"] == 200
-    assert "Risk counts whole patients" in (tmp_path / "out/report.html").read_text()
+    assert "Risk counts whole patients" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -79,7 +79,7 @@ def test_the_command_compares_four_data_sets_and_its_spec_releases(compare, cli,
 
     found = done.json
     assert done.status == 0
-    assert found == json.loads((tmp_path / "out/comparison.json").read_text())
+    assert found == json.loads((tmp_path / "out/comparison.json").read_text("utf-8"))
     assert {each["data"] for each in found["candidates"]} == {"OR", "OR-NV", "FA", "FA-NV"}
     assert {each["pair"] for each in found["differences"]} == {
         "OR with OR-NV",
@@ -102,7 +102,7 @@ def test_the_command_compares_four_data_sets_and_its_spec_releases(compare, cli,
     assert released["loss"] == named["mondrian k=11"]["loss"]
     assert released["after"]["at_risk"] == named["mondrian k=11"]["risk"]["at_risk"]
 
-    report = (tmp_path / "out/report.html").read_text()
+    report = (tmp_path / "out/report.html").read_text("utf-8")
     assert report.count("<svg") >= 11
     assert not re.search(r"<script|<img|(src|href)=.?http", report)
     assert len(read_rows(tmp_path / "out/tables/candidates.csv")) == len(named)

@@ -51,7 +51,7 @@ def test_candidates_are_ranked_by_what_the_facts_lose_too(cli, tmp_path):
     assert (kept.meets_rule, kept.information_kept > best.information_kept) == (False, True)
     assert best.with_facts[1].at_risk == 0 < best.with_facts[2].at_risk <= kept.with_facts[1].at_risk
     assert found.candidate("mondrian k=5 knows=1").with_facts[1].at_risk > 0  # Under the spec's k, not its own.
-    assert "If facts are known" in (tmp_path / "out/report.html").read_text()
+    assert "If facts are known" in (tmp_path / "out/report.html").read_text("utf-8")
     released = cohortveil.anonymize(stays(), "out/recommended.toml").summary
     assert released.information_kept == pytest.approx(best.information_kept)
 

@@ -62,10 +62,11 @@ def test_charlsons_index_on_diabetes(public):
 
 def test_a_derived_column_serves_every_job(cli, tmp_path):
     rows = (f"{20 + at % 50},{['428.0', '401.9', '197.0'][at % 3]}\n" for at in range(120))
-    (tmp_path / "data.csv").write_text("age,dx\n" + "".join(rows))
+    (tmp_path / "data.csv").write_text("age,dx\n" + "".join(rows), "utf-8")
     (tmp_path / "spec.toml").write_text(
         'roles = { quasi = ["age"], sensitive = ["cci"], identifier = ["dx"] }\nprivacy = { k = 5, l = 2 }\n'
-        'derived.cci = { charlson = "dx", system = "icd9", gives = "category" }\n'
+        'derived.cci = { charlson = "dx", system = "icd9", gives = "category" }\n',
+        "utf-8",
     )
     assert cli("release", "data.csv", "--spec", "spec.toml", "--out", "out").status == 0
     released = Counter(row["cci"] for row in read_rows(tmp_path / "out/share/data.csv"))
@@ -75,7 +76,7 @@ def test_a_derived_column_serves_every_job(cli, tmp_path):
 
 
 def test_a_refusal_of_the_diagnoses_covers_what_is_derived_from_them(tmp_path):
-    (tmp_path / "consent.csv").write_text("person,purpose,decision,resource\n0,*,deny,dx\n")
+    (tmp_path / "consent.csv").write_text("person,purpose,decision,resource\n0,*,deny,dx\n", "utf-8")
     spec = {
         "roles": {"person": "who", "quasi": ["age"], "keep": ["cci"], "identifier": ["dx"]},
         "derived": {"cci": {"charlson": "dx", "system": "icd9"}},
@@ -142,7 +143,7 @@ def test_every_private_method_takes_part_and_only_a_true_epsilon_is_recommended(
     assert all(each.meets_rule == (each.method != "hybrid") for each in releases)
     assert found.candidate("synthetic epsilon=4").models["lr"]["auroc"] > 0.85
     assert cohortveil.anonymize(wards(), tmp_path / "out/recommended.toml").guarantee.kind == "dp"
-    assert "for each k and ε" in (tmp_path / "out/report.html").read_text()
+    assert "for each k and ε" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 def test_the_sweep_picks_the_most_useful_epsilon_within_its_limits(monkeypatch, tmp_path):
@@ -157,7 +158,7 @@ def test_the_sweep_picks_the_most_useful_epsilon_within_its_limits(monkeypatch, 
     assert exact.scores["auroc"] > 0.9
     assert found.design.top_features == ("age",)
     assert found.sweep.chosen == found.recommended == noisy.name
-    assert "sweep reads the data" in (tmp_path / "out/report.html").read_text()
+    assert "sweep reads the data" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -164,7 +164,7 @@ def test_whom_an_entry_may_name(entry, named):
 
 
 def test_a_list_leaves_out_whom_it_may_mean(tmp_path):
-    (tmp_path / "list.txt").write_text("1\nMRN-2\n3O\n")
+    (tmp_path / "list.txt").write_text("1\nMRN-2\n3O\n", "utf-8")
     table = read(["1", "P1", "2", "30", "4"], {"exclude": str(tmp_path / "list.txt")})
     assert apply_consent(table, table.plan).table.person_names().to_list() == ["P1", "4"]
     # A private answer treats P1 alike whether or not 1 is in the table.
@@ -173,7 +173,7 @@ def test_a_list_leaves_out_whom_it_may_mean(tmp_path):
 
 def test_a_derived_column_needs_a_permit_for_all_its_sources(tmp_path):
     lines = ["1,research,permit,,,age;dx1;dx2,", "2,research,permit,,,age;dx1,", "3,research,permit,,,,"]
-    (tmp_path / "consent.csv").write_text("\n".join([HEADER, *lines, "3,research,deny,,,dx2,"]))
+    (tmp_path / "consent.csv").write_text("\n".join([HEADER, *lines, "3,research,deny,,,dx2,"]), "utf-8")
     consent = {"table": str(tmp_path / "consent.csv"), "purpose": "research"}
     table = read(["1", "2", "3"], consent, derived={"index": {"charlson": ["dx1", "dx2"], "system": "icd10"}})
     assert find_allowed_rows(table, frozenset(["index"])).tolist() == [True, False, False]

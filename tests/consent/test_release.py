@@ -143,7 +143,9 @@ def test_a_refusal_of_several_ids_leaves_out_each(run, tmp_path, entry):
 
 def test_no_part_of_the_records_is_passed_over(run, tmp_path):
     for above in ("7,research,deny,,", "Permits cover our own use only"):
-        (tmp_path / "c.csv").write_text(f"{above}\n{HEADER}\nkeep,research,permit,,\n7,research,permit,2020-01-01,\n")
+        (tmp_path / "c.csv").write_text(
+            f"{above}\n{HEADER}\nkeep,research,permit,,\n7,research,permit,2020-01-01,\n", "utf-8"
+        )
         assert run([], settings=TABLE.replace("consent.csv", "c.csv")).status == 2
     with xlsxwriter.Workbook(tmp_path / "c.xlsx") as book:
         for sheet, decision in (("Consents", "permit"), ("Withdrawals", "deny")):
@@ -200,7 +202,7 @@ def test_what_would_hide_a_refusal_is_refused_or_named(run, tmp_path):
     assert "column 6 is not understood" in run([], header=HEADER + ",only_if").err
     assert "no record speaks" in run([], settings=TABLE.replace("research", "reserch") + "opt_out = true").err
     for text, words in (("MRN-7\n", "names nobody"), ("7,withdrew\n", "line 1"), ("\n", "is empty")):
-        (tmp_path / "list.txt").write_text(text)
+        (tmp_path / "list.txt").write_text(text, "utf-8")
         assert words in run([], settings='exclude = "list.txt"').err
     limits = " ".join(
         run(["7,reserch,deny,,", "8,research,deny,,", "07,research,permit,,"]).json["guarantee"]["limits"]
@@ -268,7 +270,7 @@ def test_nothing_without_consent_is_in_any_release(name, seed, tmp_path):
     records, allowed, partly = decisions(frame, seed)
     private = method.needs == "epsilon"
     allowed -= {partly} if private else set()
-    (tmp_path / "consent.csv").write_text(records)
+    (tmp_path / "consent.csv").write_text(records, "utf-8")
     marks = {"place": "CANARY", "dx": "CANARY", "flag": "CANARY", "dose": "0.123456"}
     has = pl.col("who").is_in(allowed)
     frame = frame.with_columns(pl.when(has).then(c).otherwise(pl.lit(m)).alias(c) for c, m in marks.items())
@@ -281,9 +283,9 @@ def test_nothing_without_consent_is_in_any_release(name, seed, tmp_path):
     assert all(frame["who"][int(row["input_row"]) - 1] == row["person"] for row in went_in)
     assert made.before.people == len(allowed) and ("cost" in made.data.columns) == private
     assert made.summary.consent.left_out_people == frame["who"].n_unique() - len(allowed)
-    shared = "".join(file.read_text() for file in (out / "share").iterdir())
+    shared = "".join(file.read_text("utf-8") for file in (out / "share").iterdir())
     assert "CANARY" not in shared and ("cost" in shared) == private
-    assert not any("ID-" in file.read_text() for file in (out / "evidence").iterdir())
+    assert not any("ID-" in file.read_text("utf-8") for file in (out / "evidence").iterdir())
     assert cohortveil.verify(out).holds
     if method.needs == "k":
         who = {row["released_row"]: row["person"] for row in went_in}
@@ -319,7 +321,7 @@ def test_the_evidence_outlives_the_records_and_makes_no_new_release(run, cli, tm
 def test_skew_is_counted_and_small_counts_cannot_be_worked_out(release, tmp_path):
     groups = {"a": (100, 50), "b": (100, 0), "c": (60, 20), "d": (30, 3), "e": (40, 12)}
     people = [(f"{name}{at}", name, at < gone) for name, (size, gone) in groups.items() for at in range(size)]
-    (tmp_path / "list.txt").write_text("\n".join(who for who, _, gone in people if gone))
+    (tmp_path / "list.txt").write_text("\n".join(who for who, _, gone in people if gone), "utf-8")
     data = "who,age\n" + "".join(f"{who},{name}\n" for who, name, _ in people)
     found = release(data, SPEC + 'exclude = "list.txt"', "--json").json["consent"]
 
@@ -327,17 +329,17 @@ def test_skew_is_counted_and_small_counts_cannot_be_worked_out(release, tmp_path
     assert shown == {"a": (100, 50), "b": (100, 0), "c": (60, 20), POOLED: (70, 15)}
     assert (found["subgroups"][0]["share_before"], found["subgroups"][0]["share_after"]) == (100 / 330, 50 / 245)
     assert found["reasons"]["excluded"] == 85
-    assert "<strong>85</strong> (25.8%) were left out" in (tmp_path / "out/evidence/report.html").read_text()
-    (tmp_path / "list.txt").write_text("a1")
+    assert "<strong>85</strong> (25.8%) were left out" in (tmp_path / "out/evidence/report.html").read_text("utf-8")
+    (tmp_path / "list.txt").write_text("a1", "utf-8")
     assert release(data, SPEC + 'exclude = "list.txt"', "--json", "--force").json["consent"]["subgroups"] == []
 
 
 def test_cohort_scores_and_a_patients_page(release, cli, tmp_path):
-    example = write_example(tmp_path / "example").read_text()
+    example = write_example(tmp_path / "example").read_text("utf-8")
     (tmp_path / "files").mkdir()
     for who in ("p1", "p2", "p3"):
         own = example.replace("0.9, weight = 2", "0.1, weight = 2") if who == "p1" else example.partition("[study]")[0]
-        (tmp_path / f"files/{who}.toml").write_text(own.replace("example-1", who).replace("2035", "2999"))
+        (tmp_path / f"files/{who}.toml").write_text(own.replace("example-1", who).replace("2035", "2999"), "utf-8")
     spec = SPEC.replace('keep = ["*"]', 'sensitive = ["dx"]') + (
         'folder = "files"\npurpose = "research"\nresearchers = ["Organization/example-registry"]\n'
         'resources.diagnosis = ["age", "dx"]\nstudy = "example/consent.toml"\ndate = 2030-01-01'
@@ -354,7 +356,7 @@ def test_cohort_scores_and_a_patients_page(release, cli, tmp_path):
     assert float(scores["p3"]["score"]) - float(scores["p1"]["score"]) == pytest.approx(25 * 0.2)
     found = cli("consent", "out", "--person", "P1", "--page", "p1.html", "--json").json
     assert found["cpiq"]["score"] == pytest.approx(float(scores["p1"]["score"]))
-    assert not any(word in (tmp_path / "p1.html").read_text() for word in ("p2", "p3", "gout", "pox"))
+    assert not any(word in (tmp_path / "p1.html").read_text("utf-8") for word in ("p2", "p3", "gout", "pox"))
     assert cli("consent", "out", "--person", "p4").status == 2
     assert cli("consent", "out", "--person", "p1", "--page", "out/share/p1.html").status == 2
 
@@ -366,16 +368,16 @@ def test_a_withdrawal_finds_earlier_releases(run, cli, tmp_path):
     for name in ("lost", "edited"):
         shutil.copytree("kept/2020/with", f"kept/{name}")
     shutil.rmtree("kept/lost/private")
-    (tmp_path / "kept/edited/private/rows.csv").write_text("input_row,released_row,person\n1,1,keep\n")
+    (tmp_path / "kept/edited/private/rows.csv").write_text("input_row,released_row,person\n1,1,keep\n", "utf-8")
     cohortveil.release("data.csv", {"roles": {"quasi": ["age"], "keep": ["*"]}, "privacy": {"k": 1}}, "kept/rows")
 
     found = json.loads(cli("withdrawn", "007", "kept", "kept/2020", "--json").out)["releases"]
-    assert {item["folder"].rpartition("/")[2]: item["status"] for item in found} == {
+    assert {Path(item["folder"]).name: item["status"] for item in found} == {
         "with": "released",
         "without": "absent",
         "lost": "unknown",
         "edited": "unknown",
         "rows": "unknown",
     }
-    assert "kept/2020/with  Rows: 1." in cli("withdrawn", "7", "kept").out
+    assert f"{Path('kept/2020/with')}  Rows: 1." in cli("withdrawn", "7", "kept").out
     assert cli("withdrawn", "7", "kept/lost/evidence").status == 2

@@ -14,7 +14,7 @@ def example(tmp_path):
     folder = write_example(tmp_path / "example").parent
 
     def changed(changes, name="consent.toml"):
-        text = (folder / name).read_text()
+        text = (folder / name).read_text("utf-8")
         for old, new in changes.items():
             assert old in text
             text = text.replace(old, new)
@@ -73,18 +73,18 @@ def test_the_patients_page_does_not_depend_on_anyone_else(example, tmp_path):
     first = cohortveil.score_consent(file, page=tmp_path / "a.html")
     (tmp_path / "example/cohort.csv").write_text("code,sex\nC15,female\n")
     second = cohortveil.score_consent(file, page=tmp_path / "b.html")
-    page = (tmp_path / "a.html").read_text()
-    assert first.cpiq.score != second.cpiq.score and page == (tmp_path / "b.html").read_text()
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert first.cpiq.score != second.cpiq.score and page == (tmp_path / "b.html").read_text("utf-8")
     assert "77 out of 100" in page and "At worst, your score would be <strong>20</strong>" in page
 
 
 def test_the_chart_names_no_diagnosis_and_no_file_is_replaced(cli, example):
     file = example({}, "extension.toml")
     assert cli("consent", file, "--chart", "chart.html").status == 0
-    chart = Path("chart.html").read_text()
+    chart = Path("chart.html").read_text("utf-8")
     assert all(word in chart for word in ("<svg", "Before", "After", "Uniform")) and "C22" not in chart
     assert cli("consent", file, "--page", "page.html", "--out", "chart.html").status == 2
-    assert Path("chart.html").read_text() == chart and not Path("page.html").exists()
+    assert Path("chart.html").read_text("utf-8") == chart and not Path("page.html").exists()
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from cohortveil import BadInput, RuleNotMet
 from cohortveil.dp.ledger import fingerprint
 from cohortveil.storage.cells import Cells
 
+from helpers.systems import link, not_on_windows
+
 SPEC = """
 [roles]
 person = "who"
@@ -39,15 +41,15 @@ EXACT = 1e10
 @pytest.fixture
 def ask(cli):
     def call(epsilon, *words, total=1e12, rows=ROWS):
-        Path("data.csv").write_text(rows)
-        Path("spec.toml").write_text(SPEC.replace("EPSILON", str(total)))
+        Path("data.csv").write_text(rows, "utf-8")
+        Path("spec.toml").write_text(SPEC.replace("EPSILON", str(total)), "utf-8")
         return cli(*FLAGS, epsilon, *(words or ["count"]))
 
     return call
 
 
 def entries():
-    return json.loads(Path("ledger.json").read_text())["entries"]
+    return json.loads(Path("ledger.json").read_text("utf-8"))["entries"]
 
 
 @pytest.mark.parametrize(
@@ -70,13 +72,13 @@ def entries():
 def test_with_next_to_no_noise_the_answer_is_the_truth(ask, words, expected):
     found = ask(EXACT, *words.split())
     assert found.json["answer"] == pytest.approx(expected, abs=1e-3)
-    assert "CANARY7" not in found.out + Path("ledger.json").read_text() and not found.err
+    assert "CANARY7" not in found.out + Path("ledger.json").read_text("utf-8") and not found.err
 
 
 def test_one_row_of_blanks_does_not_bring_empty_rows_to_life(tmp_path):
     spec, counts = {"roles": {"keep": ["*"]}, "privacy": {"epsilon": EXACT}}, []
     for at, more in enumerate(("", "3,\n")):
-        (tmp_path / "data.csv").write_text("a,b\n1,1\n,2\n" + ",\n" * 50 + more)
+        (tmp_path / "data.csv").write_text("a,b\n1,1\n,2\n" + ",\n" * 50 + more, "utf-8")
         counts.append(cohortveil.query(tmp_path / "data.csv", spec, "count", ledger=tmp_path / str(at), epsilon=EXACT))
     assert [found.answer for found in counts] == [2, 3]
 
@@ -146,9 +148,9 @@ def test_a_bad_question_is_exit_2_and_spends_nothing(ask, words):
 )
 def test_a_damaged_ledger_is_refused_and_never_reset(ask, damage):
     ask(0.5)
-    Path("ledger.json").write_text(damaged := damage(Path("ledger.json").read_text()))
+    Path("ledger.json").write_text(damaged := damage(Path("ledger.json").read_text("utf-8")), "utf-8")
     assert ask(0.1).status == 2
-    assert Path("ledger.json").read_text() == damaged
+    assert Path("ledger.json").read_text("utf-8") == damaged
 
 
 def test_the_ledger_is_tied_to_the_cells_and_the_unit(ask):
@@ -172,13 +174,14 @@ def test_the_fingerprint_is_a_stored_format_whatever_the_pieces(monkeypatch):
 
 def test_a_link_is_not_a_second_budget(ask):
     ask(0.5, total=1)
-    Path("soft").symlink_to("ledger.json")
+    link(Path("soft"), "ledger.json")
     cohortveil.query("data.csv", "spec.toml", "count", ledger="soft", epsilon=0.25)
     assert len(entries()) == 2
     os.link("ledger.json", "hard")
     assert ask(0.25).status == 2
 
 
+@not_on_windows("Windows has no modes")
 def test_a_ledger_is_private_until_its_owner_shares_it(ask):
     ask(0.1)
     ledger = Path("ledger.json")

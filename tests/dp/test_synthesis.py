@@ -211,7 +211,7 @@ def test_adult_is_kept_as_well_as_by_aim(public):
     """AIM's errors are those of docs/evidence/performance.md."""
     bounds = {"age": (17, 90), "fnlwgt": (0, 1.5e6), "education_num": (1, 16), "capital_gain": (0, 99_999)}
     bounds |= {"capital_loss": (0, 5000), "hours_per_week": (1, 99)}
-    adult = pl.read_csvpublic("adult/adult_complete.csv.gz").sample(fraction=0.8, seed=0)
+    adult = pl.read_csv(public("adult/adult_complete.csv.gz")).sample(fraction=0.8, seed=0)
     bins = (
         ((pl.col(name) - low) * 16 / (high - low)).floor().clip(0, 15).cast(int) for name, (low, high) in bounds.items()
     )

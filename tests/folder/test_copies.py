@@ -166,12 +166,14 @@ def test_excel_holds_about_a_million_rows():
 def test_headers_and_cells_that_would_run(release, cli, tmp_path, switch, mark):
     spec = f'roles = {{quasi = ["=age"], sensitive = ["@dx"], keep = ["-", "\'=x"]}}\nprivacy.k = 2\n{switch}'
     done = release("=age,@dx,-,'=x\n40,=1+1,-3.5,++\n40,=1+1,-3.5,++\n", spec, "--format", "parquet")
-    lines = (tmp_path / "out/share/data.csv").read_text().splitlines()
+    lines = (tmp_path / "out/share/data.csv").read_text("utf-8").splitlines()
     assert lines[:2] == [f"{mark}=age,{mark}@dx,-,''=x", f"40,{mark}=1+1,-3.5,++"]
     copy = pl.read_parquet(tmp_path / "out/share/data.parquet")
     assert copy.row(0, named=True) == {"=age": 40, "@dx": "=1+1", "-": -3.5, "'=x": "++"}
     assert ("would run text" in done.err) == (not mark)
-    assert ("leading apostrophe, so" if mark else "would run as") in (tmp_path / "out/share/dictionary.md").read_text()
+    assert ("leading apostrophe, so" if mark else "would run as") in (tmp_path / "out/share/dictionary.md").read_text(
+        "utf-8"
+    )
     assert cli("verify", "out").status == 0
 
 
@@ -190,7 +192,7 @@ def test_the_dictionary_labels_only_common_codes_that_are_shared(tmp_path, withh
     columns |= {"sex": {"type": "category"}, "grade": {"type": "number"}}
     spec = {"roles": roles, "columns": columns, "privacy": {"k": 2}}
     cohortveil.release(tmp_path / "a.sav", spec | {"output": {"value_labels": not withheld}}, tmp_path / "out")
-    text = (tmp_path / "out/share/dictionary.md").read_text()
+    text = (tmp_path / "out/share/dictionary.md").read_text("utf-8")
     assert "canary" not in text.lower()
     for line in ("| sex | 1 | sex one |", "| dx | 2 | \\<dx> two |", "| smoker | 1 | smoker one |"):
         assert (line in text) != withheld

@@ -133,7 +133,7 @@ def test_a_kill_never_loses_what_the_steward_added():
     Path("out/notes.txt").write_text("mine")
     for _ in kills(lambda: release("B")):
         recover(Path("out"))
-        assert [path.read_text() for path in Path().glob("out*/notes.txt")] == ["mine"]
+        assert [path.read_text("utf-8") for path in Path().glob("out*/notes.txt")] == ["mine"]
 
 
 def test_the_register_says_so_when_nothing_is_left_to_tell_by():

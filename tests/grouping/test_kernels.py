@@ -69,7 +69,7 @@ def run(project, program=PROGRAM, **settings):
 
 def edit(project, name, old, new):
     path = project / "source" / name
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text(path.read_text("utf-8").replace(old, new))
 
 
 @pytest.mark.slow

@@ -110,10 +110,10 @@ def test_a_ledger_keeps_one_person_column(spend, how, first, then):
 
 def test_a_ledger_that_recorded_no_cap_claims_one_row_and_then_keeps_the_next_cap(spend, ledger):
     spend("query", 3)
-    old = json.loads(ledger.read_text()) | {"version": 1}
+    old = json.loads(ledger.read_text("utf-8")) | {"version": 1}
     del old["sha256"], old["entries"][0]["rows"]
     ledger.write_text(
-        json.dumps(old | {"sha256": hashlib.sha256(json.dumps(old, sort_keys=True).encode()).hexdigest()})
+        json.dumps(old | {"sha256": hashlib.sha256(json.dumps(old, sort_keys=True).encode()).hexdigest()}), "utf-8"
     )
     for how in ("query", "release"):
         assert "its totals hold for one row, and not for any 3" in " ".join(spend(how, 3))

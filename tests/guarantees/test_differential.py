@@ -70,7 +70,7 @@ def test_each_release_says_what_it_promises_and_verifies(name, promise, tmp_path
 
     assert tuple(found[key] for key in ("kind", "epsilon", "delta", "hides_presence", "conditional_epsilon")) == promise
     assert cohortveil.verify(tmp_path / "out").holds
-    shared = "".join(file.read_text() for file in (tmp_path / "out/share").iterdir())
+    shared = "".join(file.read_text("utf-8") for file in (tmp_path / "out/share").iterdir())
     assert "CANARY7" not in shared
     assert ("synthetic" in shared) == (name == "synthetic")
 
@@ -94,7 +94,10 @@ def test_the_dictionary_and_the_spelling_of_cells_do_not_depend_on_the_data(name
     spec = spec_for(name, columns={"sex": {"values": ["M", "F", "X"]}})
     made = [cohortveil.release(frame, spec, tmp_path / str(at)) for at, frame in enumerate((plain, odd))]
 
-    words = [(each.path / "share/dictionary.md").read_text().replace(f"{each.data.height:,} rows", "") for each in made]
+    words = [
+        (each.path / "share/dictionary.md").read_text("utf-8").replace(f"{each.data.height:,} rows", "")
+        for each in made
+    ]
     assert words[0] == words[1]
     assert made[1].data["age"].str.contains(r"^(\d+|\*)$").all()
 

@@ -251,7 +251,9 @@ def test_the_demo_cohort_leaves_no_identifier(tmp_path):
         },
         tmp_path / "out",
     )
-    text = " ".join(path.read_text() for part in ("share", "evidence") for path in (tmp_path / "out" / part).iterdir())
+    text = " ".join(
+        path.read_text("utf-8") for part in ("share", "evidence") for path in (tmp_path / "out" / part).iterdir()
+    )
     created = re.search(r'"created": "(.{10})', text)[1]
     words = set(re.findall(r"[\w.-]+", text.replace(created, "")))
 
@@ -267,6 +269,6 @@ def test_two_digit_years_are_refused():
 
 
 def test_an_unused_hierarchy_stays_out_of_the_evidence(release, tmp_path):
-    (tmp_path / "h.csv").write_text("02139;*\n")
+    (tmp_path / "h.csv").write_text("02139;*\n", "utf-8")
     release("zip\n02139\n", 'roles.quasi = ["zip"]\ncolumns.zip.hierarchy = "h.csv"\nmethod.name = "safe-harbor"')
     assert not (tmp_path / "out/evidence/hierarchies").exists() and cohortveil.verify("out").holds

@@ -32,7 +32,7 @@ def test_a_sensitive_date_is_named_in_the_verdict_the_report_and_the_attack(rele
     data = pl.DataFrame({"sex": ["F", "M"] * 30, "died": days}).write_csv()
     done = release(data, 'roles.quasi = ["sex"]\nroles.sensitive = ["died"]\nprivacy.k = 11')
     assert "one more fact can, for 60 of the 60 rows" in done.out and 'expose most: "died"' in done.out
-    assert "finds a crowd of under 11 for 60 of the 60 rows" in Path("out/evidence/report.html").read_text()
+    assert "finds a crowd of under 11 for 60 of the 60 rows" in Path("out/evidence/report.html").read_text("utf-8")
     telling = cli("attack", "out", "--original", "data.csv", "--json").json["telling_columns"]
     assert [each["column"] for each in telling] == ["died"]
 
@@ -67,7 +67,7 @@ def test_a_subgroup_that_has_vanished_is_said_first_and_a_small_one_is_not_named
     data = "race\n" + "White\n" * 100 + "Asian\n" * 12 + "CANARY7\n" * 2
     done = release(data, f'roles.quasi = ["race"]\nprivacy.k = 30\n{method}')
     said = 'no released row shows "Asian" in "race", or some value of "race" that fewer than 11 patients have'
-    report = Path("out/evidence/report.html").read_text().replace("&#34;", '"')
+    report = Path("out/evidence/report.html").read_text("utf-8").replace("&#34;", '"')
     assert said in done.out.splitlines()[0]
     assert said in report.partition("<li>")[2].partition("</li>")[0]
     assert "CANARY7" not in done.out + done.err + report

@@ -5,7 +5,6 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
-import duckdb
 import polars as pl
 import xlsxwriter
 
@@ -52,6 +51,8 @@ def write_extract(kind, frames, name="extract"):
                 rows = frame.cast({pl.Date: pl.String}).rows()
                 link.executemany(f'INSERT INTO "{table}" VALUES ({", ".join("?" * frame.width)})', rows)
     elif kind == "duckdb":
+        import duckdb
+
         with duckdb.connect(name) as link:
             for table, frame in frames.items():
                 link.from_arrow(frame.to_arrow()).create(f'"{table}"')

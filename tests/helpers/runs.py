@@ -25,7 +25,7 @@ def holder():
     if not Path("out").exists():
         return None
     assert list_changes(Path("out"), read_hashes(Path("out"))) == []
-    return Path("out/evidence/spec.toml").read_text().partition('recipient = "')[2].partition('"')[0]
+    return Path("out/evidence/spec.toml").read_text("utf-8").partition('recipient = "')[2].partition('"')[0]
 
 
 def entered():

@@ -68,7 +68,7 @@ def test_the_command_writes_a_spec_that_refuses_a_new_column(cli, tmp_path):
     frame = BASE.with_columns(pl.lit("a").alias('odd "name" [mg]\n*'), icd=pl.lit("E11.9"), zip=pl.lit("02139"))
     frame.write_csv(tmp_path / "t.csv")
     found = cli("init", "t.csv", "--out", "spec.toml", "--json").json
-    assert found["toml"] == (tmp_path / "spec.toml").read_text() == cli("init", "t.csv").out
+    assert found["toml"] == (tmp_path / "spec.toml").read_text("utf-8") == cli("init", "t.csv").out
     assert [column["settings"].get("hierarchy") for column in found["columns"][3:]] == ["icd10", "zip"]
     assert cli("release", "t.csv", "--spec", "spec.toml", "--out", "out").status == 0
     assert "already exists" in cli("init", "t.csv", "--out", "spec.toml").err
@@ -103,7 +103,7 @@ def test_nothing_of_synthea_identifies_anyone_after_init_and_release(public, tmp
     cohortveil.init(tmp_path / "t.csv", tmp_path / "spec.toml")
     cohortveil.release(tmp_path / "t.csv", tmp_path / "spec.toml", tmp_path / "out")
     files = [tmp_path / "spec.toml", *tmp_path.glob("out/share/*"), *tmp_path.glob("out/evidence/*")]
-    written = " ".join(path.read_text() for path in files)
+    written = " ".join(path.read_text("utf-8") for path in files)
     for name in ("Id", "BIRTHDATE", "SSN", "DRIVERS", "PASSPORT", "FIRST", "LAST", "MAIDEN", "ADDRESS", "LAT", "LON"):
         assert not any(cell in written for cell in patients[name].drop_nulls()), name
 

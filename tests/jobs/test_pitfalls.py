@@ -33,7 +33,7 @@ def limits(made):
 
 
 def printed(page):
-    text = re.sub(r"<(style|script).*?</\1>", "", Path(page).read_text(), flags=re.S)
+    text = re.sub(r"<(style|script).*?</\1>", "", Path(page).read_text("utf-8"), flags=re.S)
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", text)).split())
 
 
@@ -190,7 +190,7 @@ def test_the_printed_report_is_enough_to_sign_and_names_no_small_group(tmp_path)
     for needed in (made.guarantee.statement, *made.guarantee.limits, digest, "Before", "After", *frame.columns):
         assert needed in page
     assert "Two releases of the same people" in page
-    assert not re.search(r"CANARY|17\.125|104\.375", page + (tmp_path / "out/share/dictionary.md").read_text())
+    assert not re.search(r"CANARY|17\.125|104\.375", page + (tmp_path / "out/share/dictionary.md").read_text("utf-8"))
 
 
 def test_the_report_gives_no_small_subgroup_back_by_subtraction(tmp_path):
@@ -204,7 +204,7 @@ def test_an_edited_hierarchy_does_not_change_the_evidence(tmp_path):
     spec = spec_of(2, ["zip"], method="lattice", columns={"zip": {"hierarchy": str(tree)}})
     cohortveil.release(table("zip: a / b"), spec, tmp_path / "out", report=False)
     tree.write_text("a;y;*\nb;y;*\n")
-    assert (tmp_path / "out/evidence/hierarchies/1.csv").read_text() == used
+    assert (tmp_path / "out/evidence/hierarchies/1.csv").read_text("utf-8") == used
     assert cohortveil.verify(tmp_path / "out").holds
 
 

@@ -16,7 +16,7 @@ BEST_ON_CASC = {"census": (4.75, 7.39, 11.42), "tarragona": (14.70, 20.20, 30.25
 
 
 def changed(path, privacy=None, **method):
-    spec = tomllib.loads(path.read_text())
+    spec = tomllib.loads(path.read_text("utf-8"))
     return spec | {"privacy": spec["privacy"] | (privacy or {}), "method": spec.get("method", {}) | method}
 
 

@@ -5,7 +5,6 @@ import errno
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +21,7 @@ from cohortveil.methods import METHODS
 
 from helpers.small import DATA, SPEC
 from helpers.support import cohort, read_rows, table
+from helpers.systems import is_private, not_on_windows
 
 SIMPLE = 'roles.quasi = ["x"]\nroles.keep = ["*"]\nprivacy.k = 2\n'
 
@@ -35,14 +35,14 @@ def test_the_folder(release, tmp_path):
     out = tmp_path / "out"
 
     assert result.status == 0
-    assert result.json == json.loads((out / "evidence/summary.json").read_text())
+    assert result.json == json.loads((out / "evidence/summary.json").read_text("utf-8"))
     assert listing(out) == [
         *(f"evidence/{name}" for name in ("manifest.json", "report.html", "spec.toml", "summary.json")),
         *("private/rows.csv", "share/data.csv", "share/dictionary.md"),
     ]
-    assert (out / "private").stat().st_mode & 0o777 == 0o700
+    assert is_private(out / "private")
     assert list(read_rows(out / "share/data.csv")[0]) == ["row", "age", "dose", "sex", "place", "dx", "flag"]
-    assert "spread is understated" in (out / "share/dictionary.md").read_text()
+    assert "spread is understated" in (out / "share/dictionary.md").read_text("utf-8")
 
 
 def test_it_ends_by_saying_what_may_be_sent(release, tmp_path):
@@ -56,7 +56,7 @@ def test_kept_cells_are_as_written_unless_they_would_run(release):
     release(pl.DataFrame({"x": 1, "kept": same + runs}).write_csv(), SIMPLE)
 
     assert sorted(row["kept"] for row in read_rows("out/share/data.csv")) == sorted(same + [f"'{c}" for c in runs])
-    assert "no spreadsheet runs them: 4." in Path("out/share/dictionary.md").read_text()
+    assert "no spreadsheet runs them: 4." in Path("out/share/dictionary.md").read_text("utf-8")
 
 
 def test_sensitive_values_that_look_like_formulas_are_still_measured():
@@ -82,7 +82,9 @@ def test_row_order_follows_neither_the_input_nor_the_classes():
 def test_a_seed_fixes_the_file_and_stays_private(release, tmp_path):
     first = release(DATA, SPEC, "--seed", 918273645, "--json").json
     second = release(DATA, SPEC, "--seed", 918273645, "--json", "--force").json
-    holders = [name for name in listing(tmp_path / "out") if "918273645" in (tmp_path / "out" / name).read_text()]
+    holders = [
+        name for name in listing(tmp_path / "out") if "918273645" in (tmp_path / "out" / name).read_text("utf-8")
+    ]
     assert first["seeded"] and first["sha256"] == second["sha256"]
     assert holders == ["private/seed.txt"]
 
@@ -92,7 +94,9 @@ def test_an_identifier_and_a_rare_category_reach_no_side_file(release, tmp_path)
     result = release(
         frame.with_columns(frame[name].scatter(3, "CANARY7") for name in ("cost", "place")).write_csv(), SPEC
     )
-    texts = [(tmp_path / "out" / name).read_text() for name in listing(tmp_path / "out") if name != "share/data.csv"]
+    texts = [
+        (tmp_path / "out" / name).read_text("utf-8") for name in listing(tmp_path / "out") if name != "share/data.csv"
+    ]
     assert result.status == 0
     assert not any("CANARY7" in text for text in [*texts, result.out, result.err])
 
@@ -186,13 +190,14 @@ def test_a_full_disk_leaves_the_earlier_release_and_nothing_else(release, tmp_pa
     assert cohortveil.verify("out").holds
 
 
-@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@not_on_windows("Windows cannot send a process these signals")
+@pytest.mark.parametrize("death", ["SIGKILL", "SIGTERM", "SIGINT"])
 def test_a_run_killed_while_writing_leaves_no_folder(release, tmp_path, death):
     (tmp_path / "data.csv").write_text(DATA)
     (tmp_path / "spec.toml").write_text(SPEC)
     program = (
         "import os, signal, cohortveil.cli; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"os.fsync = lambda _: os.kill(os.getpid(), {int(death)}); cohortveil.cli.main()"
+        f"os.fsync = lambda _: os.kill(os.getpid(), signal.{death}); cohortveil.cli.main()"
     )
     killed = subprocess.run(
         [sys.executable, "-c", program, "release", "data.csv", "--spec", "spec.toml", "--out", "out"],
@@ -200,8 +205,8 @@ def test_a_run_killed_while_writing_leaves_no_folder(release, tmp_path, death):
     )
 
     assert killed.returncode != 0 and b"Traceback" not in killed.stderr
-    assert not (tmp_path / "out").exists() and (tmp_path / "data.csv").read_text() == DATA
-    assert len(list(tmp_path.iterdir())) == (3 if death == signal.SIGKILL else 2)
+    assert not (tmp_path / "out").exists() and (tmp_path / "data.csv").read_text("utf-8") == DATA
+    assert len(list(tmp_path.iterdir())) == (3 if death == "SIGKILL" else 2)
     release(DATA, SPEC)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data.csv", "out", "spec.toml"]
 
@@ -212,14 +217,14 @@ def test_force_loses_nothing_that_cohortveil_did_not_write(release, cli, tmp_pat
 
     assert release(DATA, SPEC).status == 2
     assert release(DATA, SPEC, "--force").status == 0
-    assert [path.read_text() for path in tmp_path.glob("out.replaced-*/notes.txt")] == ["mine"]
+    assert [path.read_text("utf-8") for path in tmp_path.glob("out.replaced-*/notes.txt")] == ["mine"]
     assert cli("release", "data.csv", "--spec", "spec.toml", "--out", tmp_path, "--force").status == 2
 
 
 def test_the_report_is_offline_escaped_and_states_its_limits(release):
     name = "<img src=x onerror=alert(1)>"
     summary = release(DATA.replace("flag", name), SPEC, "--json").json
-    page = Path("out/evidence/report.html").read_text()
+    page = Path("out/evidence/report.html").read_text("utf-8")
 
     assert summary["sha256"] in page and "with one more fact, " in page
     assert "&lt;img src=x" in page
@@ -229,7 +234,7 @@ def test_the_report_is_offline_escaped_and_states_its_limits(release):
 def test_the_demo_is_labelled_synthetic_and_verifies(cli):
     result = cli("demo")
     assert result.status == 0 and "synthetic" in result.out
-    assert "synthetic" in Path("cohortveil-demo/share/dictionary.md").read_text()
+    assert "synthetic" in Path("cohortveil-demo/share/dictionary.md").read_text("utf-8")
     assert not {"name", "phone", "patient_id"} & set(read_rows("cohortveil-demo/share/data.csv")[0])
     assert cli("verify", "cohortveil-demo").status == 0
 
@@ -256,7 +261,7 @@ def test_force_keeps_a_release_that_was_edited(release, tmp_path):
     release(DATA, SPEC)
     (tmp_path / "out/share/dictionary.md").write_text("mine")
     release(DATA, SPEC, "--force")
-    assert [path.read_text() for path in tmp_path.glob("out.replaced-*/share/dictionary.md")] == ["mine"]
+    assert [path.read_text("utf-8") for path in tmp_path.glob("out.replaced-*/share/dictionary.md")] == ["mine"]
 
 
 def test_the_checker_too_counts_two_spellings_of_an_id_as_one_person(tmp_path):

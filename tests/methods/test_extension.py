@@ -41,11 +41,11 @@ def test_it_is_released_reported_and_verified():
     verdict = command("release", "data.csv", "--spec", "spec.toml", "--out", "out")["guarantee"]
     assert (verdict["kind"], verdict["statement"], verdict["checks"][0]["rule"]) == ("blanked", PROMISE, "stars")
     assert {(row["age"], row["sex"]) for row in read_rows("out/share/data.csv")} == {("*", "*")}
-    report = Path("out/evidence/report.html").read_text()
+    report = Path("out/evidence/report.html").read_text("utf-8")
     assert PROMISE in report and "Stars were written over them." in report and "A toy protects no" in report
     assert command("verify", "out")["holds"]
 
-    (data := Path("out/share/data.csv")).write_text(data.read_text().replace("*", "40", 1))
+    (data := Path("out/share/data.csv")).write_text(data.read_text("utf-8").replace("*", "40", 1))
     assert "Not true of the file: Every quasi-identifier is a star." in command("verify", "out")["problems"]
 
 
@@ -63,7 +63,7 @@ def test_it_is_compared_and_recommended():
 @pytest.mark.slow
 def test_the_web_page_offers_and_releases_it(tmp_path):
     with serving(tmp_path / "temporary") as served:
-        state = served.run("open", {"data.csv": Path("data.csv").read_text()})
+        state = served.run("open", {"data.csv": Path("data.csv").read_text("utf-8")})
         assert state["methods"]["stars"]["offer"] == ["Only stars", "Nothing is left."]
         served.run("load", {"toy.toml": SPEC}, spec="toy.toml")
         shown = served.run("release")["results"]["release"]

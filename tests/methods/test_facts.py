@@ -311,7 +311,7 @@ def test_the_dictionary_counts_what_the_file_shows(tmp_path):
     withheld, broad = (made.data["grade"] == "*").mean(), made.data["grade"].str.contains(" to ").mean()
 
     line = f"| grade | {1 - withheld - broad:.1%} | {broad:.1%} | {withheld:.1%} |"
-    assert line in (tmp_path / "out/share/dictionary.md").read_text()
+    assert line in (tmp_path / "out/share/dictionary.md").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -100,7 +100,7 @@ def test_the_tables_still_join_and_their_dates_move_together(linked, cli, tmp_pa
     assert "NOT so once the tables are joined" in done.json["guarantee"]["statement"]
     for file in (*(tmp_path / "out/share").iterdir(), *(tmp_path / "out/evidence").iterdir()):
         assert b"CANARY" not in file.read_bytes()
-    assert "## `stays.csv`" in (tmp_path / "out/share/dictionary.md").read_text()
+    assert "## `stays.csv`" in (tmp_path / "out/share/dictionary.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -188,7 +188,7 @@ def test_a_column_that_nobody_permits_stops_the_release(linked, tmp_path, lackin
 
 @pytest.mark.parametrize("settings", ["", ', seen.action = "pool"'])
 def test_a_shifted_date_is_not_true_in_another_table(linked, tmp_path, settings):
-    (tmp_path / "stays.csv").write_text((tmp_path / "stays.csv").read_text().replace("start", "seen"))
+    (tmp_path / "stays.csv").write_text((tmp_path / "stays.csv").read_text("utf-8").replace("start", "seen"))
     done = linked(SPEC.replace('"start"', '"seen"').replace(', start.action = "shift"', settings))
     assert (done.status, "stays.columns.seen: holds true dates" in done.err) == (2, True)
 
@@ -205,7 +205,9 @@ def test_a_table_with_no_quasi_identifier_pools_by_the_releases_k(linked, tmp_pa
 
 def test_the_report_warns_of_every_table(linked, tmp_path):
     assert linked().status == 0
-    before_signing, _, rest = (tmp_path / "out/evidence/report.html").read_text().partition("The data, the recipient")
+    before_signing, _, rest = (
+        (tmp_path / "out/evidence/report.html").read_text("utf-8").partition("The data, the recipient")
+    )
     assert "not once the tables are joined" in before_signing
     assert "can single out rows of stays.csv" in before_signing
     assert "None was named" not in rest
@@ -214,7 +216,7 @@ def test_the_report_warns_of_every_table(linked, tmp_path):
 
 @pytest.mark.parametrize("dropped", ["name", "dx"])
 def test_consent_must_cover_the_linked_tables_columns(linked, tmp_path, dropped):
-    (tmp_path / "patients.csv").write_text((tmp_path / "patients.csv").read_text().replace("name", dropped))
+    (tmp_path / "patients.csv").write_text((tmp_path / "patients.csv").read_text("utf-8").replace("name", dropped))
     records = [f"P{n},research,permit,{'' if n else 'basics'}" for n in range(60)] + ["P7,research,deny,dx"]
     (tmp_path / "consent.csv").write_text("\n".join(["person,purpose,decision,resource", *records]))
     consent = '[consent]\ntable = "consent.csv"\npurpose = "research"\nresources.basics = ["id", "age", "sex", "seen"]'
@@ -280,7 +282,7 @@ def test_what_linked_tables_cannot_honour_is_refused(linked, tmp_path, old, new,
 def test_a_column_that_one_table_protects_is_not_given_away_by_another(linked, tmp_path):
     def renamed(name, keep):
         hospital(tmp_path)
-        (tmp_path / "codes.csv").write_text((tmp_path / "codes.csv").read_text().replace("tag", name))
+        (tmp_path / "codes.csv").write_text((tmp_path / "codes.csv").read_text("utf-8").replace("tag", name))
         return linked(SPEC.replace('["tag"]', f'["{keep}"]').replace("tag.contains", f"{name}.contains"), "--force")
 
     assert renamed("Stay", "Stay").status == renamed("age", "*").status == 2
@@ -293,7 +295,7 @@ def test_a_stranger_is_refused_or_left_out_on_request(linked, tmp_path):
     done = linked()
     assert (done.status, "codes.csv, line" in done.err, "CANARY" in done.err) == (2, True, False)
     assert "lacks their person: 1." in linked(SPEC + "drop_unmatched = true").err
-    assert "stranger" not in (tmp_path / "out/share/codes.csv").read_text()
+    assert "stranger" not in (tmp_path / "out/share/codes.csv").read_text("utf-8")
 
 
 def test_no_other_command_ignores_the_linked_tables(linked, cli):
@@ -372,5 +374,5 @@ def test_the_mimic_demo_releases_together_and_still_joins(public, cli, tmp_path)
     released = joined(*(tmp_path / "out/share" / f"{name}.csv" for name in ("data", "admissions", "diagnoses")))
     assert released == joined(*(folder / f"{name}.csv" for name in ("PATIENTS", "ADMISSIONS", "DIAGNOSES_ICD")))
     assert released.total() == 1761
-    assert len(json.loads((tmp_path / "out/evidence/manifest.json").read_text())["linked_sha256"]) == 2
+    assert len(json.loads((tmp_path / "out/evidence/manifest.json").read_text("utf-8"))["linked_sha256"]) == 2
     assert cli("verify", "out").status == 0

@@ -49,4 +49,6 @@ def test_labels_are_shown_as_typed_and_an_address_is_no_link(tmp_path):
     cohortveil.release(tmp_path / "a.sav", spec | purpose, tmp_path / "out", report=False)
     path = tmp_path / "out/share/dictionary.md"
     assert set(labels.values()) <= set(shown(path))
-    assert "Ask `me@example.org` or `www.example.org`" in path.read_text() and "| birth_weight |" in path.read_text()
+    assert "Ask `me@example.org` or `www.example.org`" in path.read_text(
+        "utf-8"
+    ) and "| birth_weight |" in path.read_text("utf-8")

@@ -164,6 +164,6 @@ def test_no_age_of_a_real_patient_is_in_the_report(public, tmp_path):
     spec = {"roles": {"quasi": ["age", "sex", "race"], "identifier": ["*"]}, "privacy": {"k": 11}}
     data = public("support2/support2.csv.gz")
     cohortveil.release(data, spec, tmp_path / "out")
-    said = set(re.findall(r"\d+\.\d{3,}", text_of((tmp_path / "out/evidence/report.html").read_text())))
+    said = set(re.findall(r"\d+\.\d{3,}", text_of((tmp_path / "out/evidence/report.html").read_text("utf-8"))))
     ages = {float(age) for age in cohortveil.read(data, spec).cells["age"]}
     assert not ages & set(map(float, said))

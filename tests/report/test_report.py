@@ -36,7 +36,7 @@ KINDS = {
 
 
 def report():
-    return Path("out/evidence/report.html").read_text()
+    return Path("out/evidence/report.html").read_text("utf-8")
 
 
 def sign_offs(cli):
@@ -81,7 +81,7 @@ def test_the_command_in_the_report_repeats_the_release(release, cli):
     release(DATA, SPEC)
     command = re.search(r"<code>cohortveil (release .*?)</code>", report())[1]
     assert cli(*command.replace("DATA", "data.csv").replace("FOLDER", "out").split()).status == 0
-    first, again = (sorted(Path(name, "share/data.csv").read_text().splitlines()) for name in ("out", "AGAIN"))
+    first, again = (sorted(Path(name, "share/data.csv").read_text("utf-8").splitlines()) for name in ("out", "AGAIN"))
     assert first == again
 
 
@@ -92,7 +92,7 @@ def test_attacks_enter_the_report_and_the_folder_still_verifies(signed, cli):
     assert report().count("Not tried") == 1 and "attacks found a leak" in found._repr_html_()
     assert cli("verify", "out").status == 0
     assert "evidence/attacks.json was added since it was signed." in sign_offs(cli)[0]["problems"]
-    Path("out/evidence/attacks.html").write_text("No leak.")
+    Path("out/evidence/attacks.html").write_text("No leak.", "utf-8")
     assert cli("verify", "out").status == 1
 
 
@@ -104,9 +104,9 @@ def test_a_sign_off_covers_the_files_even_without_private(signed, cli):
 
 
 def edit_record(**changes):
-    record = json.loads(Path("out/evidence/sign-off.json").read_text())
+    record = json.loads(Path("out/evidence/sign-off.json").read_text("utf-8"))
     record["signatures"][0] |= changes
-    Path("out/evidence/sign-off.json").write_text(json.dumps(record))
+    Path("out/evidence/sign-off.json").write_text(json.dumps(record), "utf-8")
 
 
 def release_again():
@@ -119,10 +119,13 @@ LAPSES = {
     "due for review": (lambda: edit_record(review_by="2020-01-01"), 0),
     "share/data.csv has changed": (release_again, 0),
     "share/data.csv was added": (lambda: edit_record(files={}), 0),
-    "is damaged": (lambda: Path("out/evidence/sign-off.json").write_text('{"version": 2, "signatures": []}'), 0),
-    "share/more.csv was added": (lambda: Path("out/share/more.csv").write_text("x"), 1),
+    "is damaged": (
+        lambda: Path("out/evidence/sign-off.json").write_text('{"version": 2, "signatures": []}', "utf-8"),
+        0,
+    ),
+    "share/more.csv was added": (lambda: Path("out/share/more.csv").write_text("x", "utf-8"), 1),
     "share/dictionary.md was removed": (lambda: Path("out/share/dictionary.md").unlink(), 1),
-    "does not verify": (lambda: Path("out/private/rows.csv").write_text("x"), 1),
+    "does not verify": (lambda: Path("out/private/rows.csv").write_text("x", "utf-8"), 1),
 }
 
 
@@ -151,7 +154,7 @@ def test_a_sign_off_needs_a_name_and_a_day_to_come(release, cli, flags):
 
 def test_a_changed_release_cannot_be_signed(release, cli):
     release(DATA, SPEC)
-    Path("out/share/more.csv").write_text("x")
+    Path("out/share/more.csv").write_text("x", "utf-8")
     assert cli("sign", "out", "--by", "x", "--review-by", LATER).status == 1
     assert not Path("out/evidence/sign-off.json").exists()
 

@@ -113,7 +113,7 @@ def test_a_limit_on_population_risk_raises_k_and_is_checked(cli, tmp_path, metho
     assert made.before.population.journalist > 0.03 >= check.measured
     assert check.measured == pytest.approx(made.after.population.journalist)
     assert 2 < made.summary.method_figures["k_used"] < 1 / 0.03
-    assert "Risk in the population" in (tmp_path / "out/evidence/report.html").read_text()
+    assert "Risk in the population" in (tmp_path / "out/evidence/report.html").read_text("utf-8")
     assert cohortveil.verify("out").holds
     assert cohortveil.attack("out", data, targets=20).attacks[-1].rerun
 

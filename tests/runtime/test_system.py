@@ -1,7 +1,6 @@
 """What differs between systems. Files are really held open only on Windows; elsewhere its errors are imitated."""
 
 import os
-import sys
 import threading
 from pathlib import Path
 
@@ -29,11 +28,11 @@ def held_error(*_, **__):
 
 
 def test_a_rename_is_tried_again_only_while_a_file_is_held(tmp_path, monkeypatch, impatient):
-    (source := tmp_path / "a").write_text("x")
+    (source := tmp_path / "a").write_text("x", "utf-8")
     tries = [held_error, held_error, Path.replace]
     monkeypatch.setattr(Path, "replace", lambda *paths: tries.pop(0)(*paths))
     system.move(source, tmp_path / "b")
-    assert (tmp_path / "b").read_text() == "x"
+    assert (tmp_path / "b").read_text("utf-8") == "x"
     tries += [os.replace, held_error]
     with pytest.raises(FileNotFoundError):
         system.move(source, tmp_path / "c")
@@ -50,20 +49,20 @@ def test_rows_that_cannot_be_removed_are_never_passed_over(tmp_path, monkeypatch
 
 def test_a_read_only_file_is_removed(tmp_path):
     (folder := tmp_path / "rows").mkdir()
-    (folder / "a.csv").write_text("x")
+    (folder / "a.csv").write_text("x", "utf-8")
     (folder / "a.csv").chmod(0o400)
     assert system.remove_folder(folder) is None and not folder.exists()
 
 
 @only_windows
 def test_a_release_waits_for_a_scanner_and_names_a_program_that_stays(tmp_path, monkeypatch):
-    (file := tmp_path / "a.csv").write_text("old")
-    (tmp_path / "new").write_text("new")
+    (file := tmp_path / "a.csv").write_text("old", "utf-8")
+    (tmp_path / "new").write_text("new", "utf-8")
     threading.Timer(0.3, file.open().close).start()
     system.move(tmp_path / "new", file)
-    assert file.read_text() == "new"
+    assert file.read_text("utf-8") == "new"
     monkeypatch.setattr(system, "_PATIENCE", ())
-    (tmp_path / "in.csv").write_text(DATA.write_csv())
+    (tmp_path / "in.csv").write_text(DATA.write_csv(), "utf-8")
     with file.open(), pytest.raises(BadInput, match="If Excel or another program has it open"):
         cohortveil.init(tmp_path / "in.csv", out=file, force=True)
 
@@ -112,7 +111,7 @@ def test_a_desktops_own_files_do_not_spoil_a_release(tmp_path, name, content, ha
 )
 def test_a_path_with_backslashes_works_or_names_them(release, tmp_path, written, works):
     (tmp_path / "lists").mkdir()
-    (tmp_path / "lists/tiers.csv").write_text("30;*\n50;*\n70;*\n")
+    (tmp_path / "lists/tiers.csv").write_text("30;*\n50;*\n70;*\n", "utf-8")
     done = release(
         DATA.select("age").write_csv(), f'roles.quasi = ["age"]\nprivacy.k = 2\ncolumns.age.hierarchy = {written}'
     )

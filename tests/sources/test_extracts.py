@@ -156,7 +156,7 @@ def test_a_release_of_an_extract_keeps_its_names_in_every_command(frames):
     later = write_extract("folder", make_frames(people=90), "later")
     assert cohortveil.release(later, extract_spec(), "next", after="out").summary.series.release == 2
     for file in Path().glob("*/[se]*/*.*"):
-        assert "data.csv" not in file.read_text(), file
+        assert "data.csv" not in file.read_text("utf-8"), file
     with Path("out/share/PERSON.csv").open("a") as file:
         file.write("x,F,N\n")
     assert not cohortveil.verify("out").holds
@@ -170,7 +170,7 @@ def test_a_release_is_attacked_with_the_very_extract(frames, kind):
     cohortveil.release(data, extract_spec(), "out", register="register.json", formats="xpt")
     found = cohortveil.attack("out", data, control=control, targets=30, seed=1)
     assert {attack.table for attack in found.attacks} <= {None, "PERSON", "DIAGNOSES", "Hospital_stays"}
-    assert "data.csv" not in Path("out/evidence/attacks.html").read_text()
+    assert "data.csv" not in Path("out/evidence/attacks.html").read_text("utf-8")
     assert cohortveil.verify("out").holds
     changed = frames | {"DIAGNOSES": frames["DIAGNOSES"].with_columns(code=pl.lit("code 1"))}
     with pytest.raises(BadInput, match="SHA-256"):

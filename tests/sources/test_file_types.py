@@ -201,7 +201,7 @@ def test_what_is_no_table_is_told_so(tmp_path, content, kind):
     ],
 )
 def test_a_table_that_is_a_little_like_one_of_those_is_read(tmp_path, text):
-    (tmp_path / "t").write_text(text)
+    (tmp_path / "t").write_text(text, "utf-8")
     assert len(rows(tmp_path / "t")) == 2
 
 
@@ -214,8 +214,8 @@ def test_a_redcap_report_uses_its_dictionary(tmp_path, header):
             for name, label, flag in (("record_id", "Record ID", ""), ("q7", "Locker", "y"))
         ),
     ]
-    (tmp_path / "A_DICTIONARY.CSV").write_text("".join(",".join(row) + "\n" for row in fields))
-    (tmp_path / "t.csv").write_text(header + "\n" + "".join(f"{at},{at % 2},1\n" for at in range(30)))
+    (tmp_path / "A_DICTIONARY.CSV").write_text("".join(",".join(row) + "\n" for row in fields), "utf-8")
+    (tmp_path / "t.csv").write_text(header + "\n" + "".join(f"{at},{at % 2},1\n" for at in range(30)), "utf-8")
     assert read_text(tmp_path / "t.csv", Input()).origin.variables[header.split(",")[1]].identifier
     assert cohortveil.init(tmp_path / "t.csv").columns[1].role == "identifier"
 
@@ -224,7 +224,7 @@ def test_a_redcap_report_uses_its_dictionary(tmp_path, header):
 @pytest.mark.parametrize("label", ["{a, b, c, d}", "[1, 5[", "]1, 5]", "(1,5]", "[1;5]", "low, or none"])
 def test_a_hierarchy_whose_labels_hold_commas(tmp_path, separator, label):
     written = f'"{label}"' if separator in label and (separator == ";" or label[0].isalpha()) else label
-    (tmp_path / "h").write_text("".join(separator.join([leaf, written, written, "*\n"]) for leaf in "ab"))
+    (tmp_path / "h").write_text("".join(separator.join([leaf, written, written, "*\n"]) for leaf in "ab"), "utf-8")
     spec = {"roles": {"quasi": ["x"]}, "columns": {"x": {"hierarchy": str(tmp_path / "h")}}}
     assert cohortveil.read(pl.DataFrame({"x": ["a", "b"]}), spec).hierarchies["x"].labels[2].to_list() == [label] * 2
 
@@ -237,6 +237,6 @@ def test_newer_and_national_icd10_codes():
 
 @pytest.mark.parametrize("table", ['AGE,PEOPLE\n40,"1,200"\n41,"3,000"\n', "age;People\n40;4.197\n41;3\n"])
 def test_a_population_table_as_people_write_it(tmp_path, table):
-    (tmp_path / "p").write_text(table)
+    (tmp_path / "p").write_text(table, "utf-8")
     spec = {"roles": {"quasi": ["age"]}, "population": {"table": str(tmp_path / "p"), "count": "people"}}
     assert cohortveil.assess(pl.DataFrame({"age": [40, 41]}), spec).population.size == 4200

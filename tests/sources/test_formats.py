@@ -149,10 +149,11 @@ def damaged(content, chance):
 @pytest.mark.parametrize("target", ["csv", "gz", "zip", "xlsx", "parquet", "sav", "dta", "spec", "hierarchy"])
 def test_a_damaged_input_gives_a_result_or_status_2(cli, tmp_path, target):
     save(target if target not in ("spec", "hierarchy") else "csv", tmp_path / "t")
-    (tmp_path / "hierarchy").write_text("02139;0*\n2139;2*\n10027;1*\n")
+    (tmp_path / "hierarchy").write_text("02139;0*\n2139;2*\n10027;1*\n", "utf-8")
     (tmp_path / "spec").write_text(
         '[roles]\nquasi = ["age", "zip", "day"]\nkeep = ["*"]\n[columns.zip]\nhierarchy = "hierarchy"\n'
-        '[columns.day]\nformat = "%Y-%m-%d"\n'
+        '[columns.day]\nformat = "%Y-%m-%d"\n',
+        "utf-8",
     )
     assert cli("assess", "t", "--spec", "spec").status == 0
     path, chance = tmp_path / (target if target in ("spec", "hierarchy") else "t"), random.Random(target)

@@ -170,7 +170,7 @@ def test_the_fast_reader_agrees_with_the_careful_one_or_stands_back(pieces):
 def test_csv_spectrum(public):
     for expected in sorted(public("formats/csv").glob("*.json")):
         cells = read_text(expected.with_suffix(".csv"), Input()).cells.frame()
-        assert cells.to_dicts() == json.loads(expected.read_text()), expected.name
+        assert cells.to_dicts() == json.loads(expected.read_text("utf-8")), expected.name
 
 
 def test_support2_has_a_header_one_name_short(public):
@@ -316,7 +316,7 @@ def test_every_guess_is_shown_saved_and_can_be_set(tmp_path):
     assert found.spec.input == Input(separator=";", header_line=2, footer_rows=1)
     assert (found.spec.column("day").format, found.spec.column("cost").decimal) == ("%d.%m.%Y", ",")
     assert len(found.notes) == 6
-    (tmp_path / "again.toml").write_text(found.spec.to_toml())
+    (tmp_path / "again.toml").write_text(found.spec.to_toml(), "utf-8")
     again = cohortveil.read(tmp_path / "t.csv", tmp_path / "again.toml")
     assert again.spec.to_toml() == found.spec.to_toml() and again.cells.frame().equals(found.cells.frame())
     assert read(tmp_path, "a,b\nx,1\nTotal,1\n,\n", input={"footer_rows": 0}).rows == 2

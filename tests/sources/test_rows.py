@@ -17,7 +17,7 @@ SPEC = {"roles": {"quasi": ["sex"], "keep": ["*"]}}
 @pytest.fixture
 def saved(tmp_path):
     def save(*lines):
-        (tmp_path / "t.csv").write_text("\n".join(lines) + "\n")
+        (tmp_path / "t.csv").write_text("\n".join(lines) + "\n", "utf-8")
         return tmp_path / "t.csv"
 
     return save
@@ -154,7 +154,7 @@ def test_published_counts_stop_and_published_patients_pass(public):
     for path in public("counties").glob("*.csv"):
         with pytest.raises(BadInput, match="these are counts"):
             cohortveil.init(path)
-    assert cohortveil.initpublic("sepsis_norway/validation_cohort.csv").rows == 137
+    assert cohortveil.init(public("sepsis_norway/validation_cohort.csv")).rows == 137
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_linked_rows_are_released_and_checked_as_on_one_machine(tmp_path):
     assert made.data.sort("row").equals(alone.data.sort("row")) and made.summary.linked
     assert_alike(*(replace(each.summary, sha256="") for each in (made, alone)))
     for name in ("private/key.txt", "share/dictionary.md"):
-        assert (tmp_path / "spark" / name).read_text() == (tmp_path / "local" / name).read_text()
+        assert (tmp_path / "spark" / name).read_text("utf-8") == (tmp_path / "local" / name).read_text("utf-8")
 
 
 @on_spark

@@ -44,7 +44,7 @@ def test_diabetes_is_assessed_exactly_and_released_within_five_percent(public, o
     spec = {"roles": roles, "privacy": {"k": 11, "l": 2}, "method": {"categories": "mode"}}  # The oracle scores no *.
     made = cohortveil.release(folder_of(frame, tmp_path / "in"), spec, tmp_path / "out", engine="spark")
     alone, rows = cohortveil.anonymize(frame, spec), released(tmp_path / "out", frame)
-    recorded = json.loads((tmp_path / "out/evidence/manifest.json").read_text())["input_sha256"]
+    recorded = json.loads((tmp_path / "out/evidence/manifest.json").read_text("utf-8"))["input_sha256"]
     assert recorded == cohortveil.read(tmp_path / "in", spec).origin.sha256
     assert made.before == alone.before and made.summary.method_figures["parts"] > 1
     found = oracle.assess(rows, quasi, ["readmitted"], "who")
@@ -139,7 +139,7 @@ def test_killed_tasks_are_retried_and_no_row_is_lost_or_doubled(tmp_path, in_par
     dying(monkeypatch, names, 1, tmp_path / "log")
     made = cohortveil.release(folder_of(frame, tmp_path / "in"), cohort_spec({}), tmp_path / "out", engine="spark")
     order = [int(row["row"]) for row in released(tmp_path / "out", frame)]
-    assert set((tmp_path / "log").read_text().split()) == names and made.after.k >= 4
+    assert set((tmp_path / "log").read_text("utf-8").split()) == names and made.after.k >= 4
     assert (
         sorted(order) == list(range(3000))
         and abs(pl.select(pl.corr(pl.Series(order), pl.int_range(3000))).item()) < 0.1

@@ -21,6 +21,7 @@ from cohortveil.spec.input import Input
 from cohortveil.storage.cells import Cells
 
 from helpers.support import QUASI, SHAPES, coded_folders, cohort, cohort_spec, figures_of, skewed, with_people
+from helpers.systems import WINDOWS, link
 from reference import SPECS, workloads
 
 AWKWARD = ["plain", "a,b", 'say "hi"', "two\nlines", "", " ", "é", "\ufeffmark", "=1+1", "cr\r\nlf"]
@@ -196,7 +197,7 @@ def test_a_linked_folder_is_read_too(tmp_path):
     for name in ("in/site=a", "elsewhere"):
         (tmp_path / name).mkdir(parents=True)
         cohort(0).write_parquet(tmp_path / name / "part.parquet")
-    (tmp_path / "in/site=b").symlink_to(tmp_path / "elsewhere")
+    link(tmp_path / "in/site=b", tmp_path / "elsewhere")
     assert cohortveil.assess(tmp_path / "in", cohort_spec({})).rows == 180
 
 
@@ -236,7 +237,7 @@ def test_scratch_space_has_no_name_and_its_lack_is_a_clear_error(tmp_path, as_if
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     table = cohortveil.read(cohort(0, rows=700), cohort_spec({}))
-    assert not list(scratch.iterdir()) and table.cells["row"][699] == "699"
+    assert (WINDOWS or not list(scratch.iterdir())) and table.cells["row"][699] == "699"
     scratch.rmdir()
     with pytest.raises(cohortveil.BadInput, match=r"(?s)scratch space.*TMPDIR"):
         cohortveil.read(cohort(0, rows=700), cohort_spec({}))

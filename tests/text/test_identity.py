@@ -86,7 +86,7 @@ def test_a_later_extract_may_spell_an_id_otherwise(tmp_path):
 
 
 def test_a_key_of_version_1_gives_one_pseudonym_too(tmp_path):
-    (tmp_path / "key.txt").write_text("0123456789abcdef" * 4)
+    (tmp_path / "key.txt").write_text("0123456789abcdef" * 4, "utf-8")
     assert cohortveil.anonymize(*people(["ab7", "AB07"], key_file=str(tmp_path / "key.txt"))).data.n_unique() == 1
 
 
@@ -127,8 +127,8 @@ def test_long_ids_that_end_in_zeros_by_chance_pass():
 
 
 def test_linked_tables_join_through_other_spellings(tmp_path):
-    (tmp_path / "stays.csv").write_text("who,stay\n1,S01\np-2,S02\n")
-    (tmp_path / "drugs.csv").write_text("who,stay,drug\n001.0,s1,a\nP2,s-2,b\n")
+    (tmp_path / "stays.csv").write_text("who,stay\n1,S01\np-2,S02\n", "utf-8")
+    (tmp_path / "drugs.csv").write_text("who,stay,drug\n001.0,s1,a\nP2,s-2,b\n", "utf-8")
     frame, spec = people(["001", "P02"], allow_linked_rows=True)
     own = {"roles": {"identifier": ["stay"], "keep": ["*"]}, "columns": {"stay": {"action": "pseudonymize"}}}
     spec["tables"] = {name: {"file": str(tmp_path / f"{name}.csv"), **own} for name in ("stays", "drugs")}
@@ -225,7 +225,7 @@ def test_of_a_rare_flag_only_1_is_protected_and_the_verdict_says_so(tmp_path):
     assert (made.before.homogeneous, shared) == (5, {frozenset("0"), frozenset("01")})
     for checks in (made.guarantee.checks, cohortveil.verify(tmp_path / "out").checks):
         assert "only 1, so a class may be wholly 0" in " ".join(check.statement for check in checks)
-    assert json.loads(Path(tmp_path / "out/evidence/summary.json").read_text())["after"]["homogeneous"] == 0
+    assert json.loads(Path(tmp_path / "out/evidence/summary.json").read_text("utf-8"))["after"]["homogeneous"] == 0
 
 
 def test_a_table_in_which_all_share_a_common_value_cannot_meet_the_rule():

@@ -250,7 +250,7 @@ def test_every_page_works_by_keyboard_passes_axe_and_shows_markup_as_text(axe, p
     press(page, "Download")
     check("download")
     for name in ("Download the report", "Download the attack report", "Save the comparison"):
-        assert HOSTILE not in (text := saved(page, name).read_text()) and "&lt;img" in text
+        assert HOSTILE not in (text := saved(page, name).read_text("utf-8")) and "&lt;img" in text
     download(page, "Download the whole release", tmp_path / "out")
     assert cohortveil.verify(tmp_path / "out").sign_offs[0].covers
     assert HOSTILE in read_rows(tmp_path / "out/share/data.csv")[0]
@@ -290,7 +290,7 @@ def test_what_is_typed_is_used_and_no_result_is_lost(page, tmp_path):
     click(page, "Make the release again")
     expect(page.locator("main")).not_to_contain_text("Outdated")
     click(page, "Go to the downloads")
-    report = saved(page, "Download the report").read_text()
+    report = saved(page, "Download the report").read_text("utf-8")
     assert all(text in report for text in (">The ward team<", ">Study of stays<", "A contract", "2098-12-31"))
 
     go(page, "compare")

@@ -20,6 +20,7 @@ from cohortveil.web.names import list_companions
 from cohortveil.web.workspace import MOST_UPLOAD
 
 from helpers.support import cohort, cohort_spec, read_rows
+from helpers.systems import is_private, not_on_windows
 from helpers.workbench import PATIENCE, serving, until
 
 TABLE = demo.make_visits(150).drop("birth_date").write_csv()
@@ -106,8 +107,8 @@ def test_no_spec_names_a_file_outside_the_workspace(served, tmp_path, keys):
 
 def test_no_consent_file_names_a_file_outside_the_workspace(server):
     example = Path(cohortveil.__file__).parent / "consent/example"
-    files = {name: (example / name).read_text() for name in ("cohort.csv", "incidence.csv")}
-    text = (example / "consent.toml").read_text() + (example / "extension.toml").read_text()
+    files = {name: (example / name).read_text("utf-8") for name in ("cohort.csv", "incidence.csv")}
+    text = (example / "consent.toml").read_text("utf-8") + (example / "extension.toml").read_text("utf-8")
     assert server.run("consent", {"c.toml": text, **files}, file="c.toml")["results"]["consent"]["extension"]
     assert b"Example cancer registry" in server.get("page/patient").body
     for name in files:
@@ -127,11 +128,12 @@ def test_no_pattern_releases_a_doubtful_column(served, tmp_path, role):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@not_on_windows("Windows cannot send a process these signals")
 @pytest.mark.slow
 def test_every_copy_goes_on_exit(tmp_path, name):
     with serving(tmp_path / "temporary") as served:
         served.upload("visits.csv", TABLE.encode())
-        assert next(served.temporary.rglob("visits.csv")).parent.parent.stat().st_mode & 0o077 == 0
+        assert is_private(next(served.temporary.rglob("visits.csv")).parent.parent)
         served.process.send_signal(getattr(signal, name))
         assert served.process.wait(PATIENCE) == (-signal.SIGKILL if name == "SIGKILL" else 0)
         until(lambda: not list(served.temporary.iterdir()))

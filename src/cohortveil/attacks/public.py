@@ -20,12 +20,16 @@ class CohortColumns(Settings):
     """Columns of the patients' table."""
 
     group: Name
+    """The original's column of groups, such as race."""
     facility: Name | None = None
     area: Name | None = None
+    """The truth, by which rankings are scored."""
     outcome: Name | None = None
     positive: Texts = ()
     subgroup: Name | None = None
+    """By default one is proposed."""
     labels: dict[Name, Name] = Field(default_factory=dict)
+    """The public tables' name for each group, where it differs."""
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -38,17 +42,22 @@ class CohortColumns(Settings):
 
 class PublicTable(Settings):
     table: str
+    """Relative to this file."""
     value: Name
+    """Its column of people or of rates."""
     area: Name = "county"
     group: Name | None = None
     where: dict[Name, Texts] = Field(default_factory=dict)
+    """The rows that count, as in `{ state = "MA" }`."""
 
 
 class GeographySpec(Settings):
     version: Literal[1] = 1
     cohort: CohortColumns
     population: PublicTable
+    """One row for each area and group."""
     disease: PublicTable | None = None
+    """A rate for each area, and for each group if one is named."""
 
 
 class Public(Record):

@@ -14,9 +14,13 @@ class Rates(Result):
     """Wilson's rates among targets and in the control, and the excess risk with its 95% interval."""
 
     success: float
+    """Wilson's rate, so 0 of 500 is 0.4%."""
     control: float
+    """The same on the control."""
     risk: float
+    """(success - control) / (1 - control), and at least 0."""
     interval: tuple[float, float]
+    """The 95% interval of `risk`."""
     targets: int
     successes: float
     """A guess among f people who fit equally well counts as 1/f."""
@@ -44,7 +48,9 @@ class Attack(Rates):
     """The success that is no leak: 1/k where the rule covers this attacker, or else that of a blind guess."""
     earlier: str | None = None
     figures: dict[str, Any] = field(default_factory=dict)
+    """The attack's own, such as `unique_success`, `by_labels_alone`, `most_telling`, `auroc` or `unique_in_order`."""
     subgroups: tuple[BandRates, ...] = ()
+    """Those of 11 targets or more."""
     beyond_rule: bool = False
     """Whether she draws on more columns than the rule of k covers, so that a leak does not break it."""
 
@@ -100,18 +106,23 @@ class Located(Result):
 
     groups: tuple[GroupShare, ...]
     resemblance: ChiSquare | None
+    """Of the people against the public shares, with cells that expect fewer than 5 pooled."""
     facilities: tuple[Facility, ...]
+    """Those of 11 people or more, the subgroup's busiest first."""
     ranked_first: Rates | None
+    """How often the true area is first. The control always guesses the most populous."""
 
 
 class Geography(Result):
     subgroup: str
     proposed: bool
+    """Whether the subgroup was proposed: the minority whose outcome is surest to be common, or else the largest."""
     before: Located
     after: Located
     posterior: dict[str, float]
     """Each area's chance given the subgroup and the disease, the likeliest first."""
     unknown_areas: tuple[str, ...]
+    """Those with a blank rate, which is unknown and not zero."""
     notes: tuple[str, ...]
 
 
@@ -120,6 +131,7 @@ class Attacks(Result):
 
     attacks: tuple[Attack, ...]
     not_run: tuple[NotRun, ...]
+    """Each attack that does not apply, and why."""
     telling_columns: tuple[TellingColumn, ...]
     stand_ins: tuple[StandIn, ...]
     geography: Geography | None

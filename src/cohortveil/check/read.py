@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from cohortveil.runtime import RuleNotMet
+from cohortveil.runtime.threads import ahead
 from cohortveil.storage.blocks import Content, Read, whole_rows
 from cohortveil.storage.cells import Cells
 from cohortveil.text.notation import name_before_defusing
@@ -16,7 +17,7 @@ def parse(written: Content, name: str) -> Cells:
         yield (first := parse_block(next(blocks), name))
         yield from (parse_block(block, name, first.columns) for block in blocks)
 
-    return Cells.of_pieces(pieces())
+    return Cells.of_pieces(ahead(pieces()))
 
 
 def parse_block(block: bytes, name: str, header: list[str] | None = None) -> pl.DataFrame:

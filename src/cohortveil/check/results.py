@@ -16,7 +16,9 @@ class TableRisk(Result):
     joined_with: dict[str, str]
     """Each table that it looks up, and by which of its own columns."""
     joined_k: int
+    """The smallest class of its joined rows."""
     joined_at_risk: int
+    """The joined rows with a risk above 10%."""
     homogeneous: int | None = None
     unique_with_kept: int | None = None
     file: str = ""
@@ -28,6 +30,7 @@ class JoinedRisk(Result):
 
     people: int
     unique: int
+    """The people whose history nobody shares."""
     k: int
     """The fewest people who share a history."""
     tables: tuple[TableRisk, ...]
@@ -38,9 +41,13 @@ class Known(Result):
 
     facts: int
     k: int
+    """The smallest crowd."""
     at_risk: int
+    """The people whose crowd is under the spec's k, or 11."""
     average_risk: float
+    """The mean over people of 1 / crowd."""
     estimate: bool = False
+    """0 and 1 facts are always exact, and 2 up to 250,000 rows. Sets of three may be tried for a sample of patients."""
 
 
 class Check(Result):
@@ -84,12 +91,14 @@ class Verification(Result):
     checks: tuple[Check, ...] = ()
     statement: str | None = None
     people_counted: bool = False
+    """False without private/. `known` is then empty."""
     rows: int | None = None
     k: int | None = None
     l: int | None = None
     t: float | None = None
     limits: tuple[str, ...] = ()
     sign_offs: tuple[SignOff, ...] = ()
+    """One that has lapsed does not change `holds`."""
     joined: JoinedRisk | None = None
     known: tuple[Known, ...] = ()
 

@@ -1,6 +1,7 @@
 """The `demo` command."""
 
 from collections.abc import Iterator
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
@@ -18,11 +19,20 @@ from cohortveil.folder.layout import SPEC
 def demo(
     *,
     out: Annotated[Path | None, Parameter(help="The folder to write; by default a new cohortveil-demo.")] = None,
+    examples: Annotated[
+        Path | None, Parameter(help="Release nothing, but write the manual's synthetic tables to this folder.")
+    ] = None,
     force: Force = False,
     seed: Seed = None,
     json: Json = False,
 ) -> None:
     """Do the whole job on a built-in, synthetic cohort."""
+    if examples:
+        from cohortveil.jobs.demo import write_examples
+
+        files = [str(path) for path in write_examples(examples)]
+        print(dumps({"files": files}) if json else "\n".join(["These are synthetic: nobody in them is real.", *files]))
+        return
     with progress_bar():
         from cohortveil.jobs import demo as job
 

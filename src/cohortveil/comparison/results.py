@@ -39,23 +39,33 @@ class Candidate(Result):
     name: str
     method: str
     data: str
+    """`OR` is the original and `FA` a release. `OR-NV` and `FA-NV` lack the rows that are vulnerable in them."""
     without: str | None
+    """What those rows are vulnerable to: a threshold of risk, or homogeneity."""
     k: int | None
     epsilon: float | None
     meets_rule: bool
+    """Whether it has the spec's kind of guarantee, is at least as strict, and passes the checker on the whole table."""
     guarantee: Verdict | None
     risk: Assessment
     loss: float | None
+    """As for a release. A dropped row is scored as a suppressed one."""
     share_meeting_k: float
+    """The share of the input's rows that are shared in a class of the spec's k, or of 11."""
     subgroups: tuple[Burden, ...]
+    """For the vulnerable, and for each column's 12 largest bands."""
     conclusions: Conclusions
     models: dict[str, dict[str, float]] = field(default_factory=dict)
+    """AUROC, AUPRC, accuracy, precision, recall, F1, the Brier score and calibration error; for a number, R², RMSE and
+    MAE."""
     intervals: dict[str, dict[str, Interval]] = field(default_factory=dict)
     verdict: str | None = None
     roc: dict[str, tuple[float, ...]] = field(default_factory=dict)
     confusion: dict[str, list[list[float]]] = field(default_factory=dict)
     importance: dict[str, float] = field(default_factory=dict)
+    """Mean absolute SHAP with the `explain` extra, and otherwise permutation importance."""
     ranking_agreement: float | None = None
+    """Spearman's correlation of that with the original's."""
     shares: tuple[float, ...] = ()
     """The distribution that the sweep watches."""
     knows: int | None = None
@@ -93,7 +103,9 @@ class Difference(Result):
     test: str
     p: float
     p_holm: float
+    """Corrected over all the pairs of one model and measure."""
     verdict: str
+    """`worse` or `better` where that is under 0.05, and also `worse` where the whole interval lies below -0.01."""
 
 
 class Anova(Result):
@@ -136,6 +148,7 @@ class SweepPoint(Result):
     confusion: list[list[float]]
     shares: tuple[float, ...]
     kl: float | None = None
+    """KL(original ‖ released), with 0.5 added to every count. It is of one draw of the noise, and bounds no risk."""
 
 
 class Sweep(Result):
@@ -149,6 +162,7 @@ class Sweep(Result):
     shares: tuple[float, ...] = ()
     limits: Interval | None = None
     chosen: str | None = None
+    """The most useful setting within the limits."""
 
 
 class Design(Result):
@@ -187,11 +201,16 @@ class Comparison(Result):
     k: int
     """The k that `share_meeting_k` is about."""
     differences: tuple[Difference, ...]
+    """The four comparisons of Wei et al., for every model."""
     anova: tuple[Anova, ...]
+    """Kareem's one-way test across each method's settings."""
     outcome_rates: tuple[OutcomeRate, ...]
+    """The outcome among the vulnerable against the rest, by a two-proportion z-test."""
     balance: Balance | None
+    """The baseline table before and after matching."""
     sweep: Sweep | None
     beeswarm: tuple[Dot, ...]
+    """With the `explain` extra, SHAP values of some test rows on the original."""
     seeded: bool
     notes: tuple[str, ...]
     knows: int = 0

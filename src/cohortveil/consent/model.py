@@ -46,6 +46,7 @@ class Policy(Settings):
     """A decision on her data. It holds where all its conditions do, unless one of its exceptions does too."""
 
     decision: Decision
+    """The other keys are conditions, and one that is left out is no limit."""
     researchers: Words | None = None
     purposes: Words | None = None
     resources: Words | None = None
@@ -97,6 +98,7 @@ class Study(Settings):
 
 class Rating(Settings):
     rating: Probability
+    """From 0 to 1."""
     weight: Number = Field(default=1.0, ge=0, le=1e6)
 
 
@@ -133,13 +135,18 @@ class Extension(Settings):
     """The patient, the data set that she would join, and public incidence."""
 
     cohort: Word
+    """A table with a row for each person: `code`, and any of `sex`, `age` and `region`."""
     incidence: Word
+    """A table of `code` (C50 or C18-C21), `incidence`, and any of `sex`, `age` (40-59 or 60+) and `region`."""
     columns: dict[Literal["code", "sex", "age", "region"], Word] = Field(default_factory=dict)
+    """The cohort's own names, where they differ."""
     code: Word
+    """The patient's."""
     sex: Word | None = None
     age: Number | None = Field(default=None, ge=0)
     region: Word | None = None
     added: Count = 1
+    """How many such patients."""
 
 
 class ConsentFile(Stored):

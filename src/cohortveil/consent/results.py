@@ -20,11 +20,15 @@ class ConsentSummary(Result):
     opt_out: bool
     people: int
     left_out_people: int
+    """All other figures of the release are about the rest."""
     left_out_rows: int
     reasons: dict[str, int]
+    """The people `excluded`, `refused`, `not_covered` by their permit, with `no_record`, or with `partial` consent."""
     removed_columns: tuple[str, ...]
     unmatched_refusals: int
+    """The refusals that name nobody in the table."""
     subgroups: tuple[Skew, ...]
+    """Bands are pooled until no count of 1 to 10 people shows or can be worked out."""
 
 
 class Term(Result):
@@ -44,12 +48,19 @@ class Change(Result):
 class Score(Result):
     score: float
     acceptance: float
+    """AF."""
     stored_exposure: float
+    """SAEP of the stored data."""
     published_exposure: float
+    """SAEP of the published data."""
     leak_risk: float
+    """RPD."""
     publication_risk: float
+    """RPP."""
     jurisdiction_risk: float
+    """GNF."""
     total_risk: float
+    """TRRP."""
     terms: tuple[Term, ...] = ()
     drivers: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()
@@ -88,8 +99,11 @@ class Guesses(Result):
     """How well an attacker guesses the rows' sensitive values."""
 
     confidence: float
+    """The mean probability of the best guess."""
     true_value: float
+    """The mean probability of the true value."""
     certain_rows: int
+    """Those whose guess has 99% or more."""
 
 
 class Inference(Result):
@@ -100,6 +114,7 @@ class Inference(Result):
     before: Guesses
     after: Guesses
     largest_rise: float
+    """In any row's probability of its true value."""
     limits: tuple[str, ...]
 
 
@@ -108,7 +123,9 @@ class Holding(Result):
 
     folder: str
     status: str
+    """`released` if it holds rows of hers; `used` if her data went in but no row is hers; `absent`; or `unknown`."""
     released_rows: int | None = None
+    """In all its tables."""
     recipient: str | None = None
     why: str | None = None
 

@@ -22,6 +22,7 @@ class Answer(Result):
     spent: float
     """All that the ledger holds, this answer included."""
     remaining: float
+    """Of the ledger's total."""
     statement: str
     limits: tuple[str, ...]
 

@@ -1,12 +1,14 @@
 """The whole job on a generated cohort. Nobody in it is real."""
 
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from cohortveil.folder.publishing import require_free
+from cohortveil.folder.single_files import write_files
 from cohortveil.jobs.release import publish_draft
 from cohortveil.releases.draft import draft_release
 from cohortveil.releases.release import Release
@@ -70,6 +72,18 @@ def make_visits(people: int = 3000) -> pl.DataFrame:
     return visits.sort("admitted", maintain_order=True).select(
         pl.format("V{}", pl.int_range(pl.len()) + 700_001).alias("visit_id"), pl.all()
     )
+
+
+def write_examples(folder: Path) -> list[Path]:
+    """The cohort as one table, and as an extract of two tables at the ends of two quarters."""
+    visits = make_visits()
+    traits, tables = ["name", "phone", "birth_date", "sex", "postcode"], {folder / "visits.csv": visits}
+    for name, end in (("march", date(2025, 3, 31)), ("june", date(2025, 6, 30))):
+        so_far = visits.filter(pl.col("admitted") <= end)
+        tables[folder / name / "patients.csv"] = so_far.select("patient_id", *traits).unique(maintain_order=True)
+        tables[folder / name / "visits.csv"] = so_far.drop(traits)
+    write_files({path: table.write_csv() for path, table in tables.items()}, 0o666, False, "Choose another folder.")
+    return list(tables)
 
 
 def demo(out: Path | None, *, force: bool = False, seed: int | None = None) -> Release:

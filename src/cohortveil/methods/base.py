@@ -35,7 +35,10 @@ class ClassOptions(Options):
 
 class GroupingOptions(ClassOptions):
     values: Values = "rounded"
+    """A class's mean at the column's own precision, its exact mean, or its range."""
     categories: Categories = "mode"
+    """`mode` writes a class's commonest category, as the papers do. `truthful` writes one only if the whole class has
+    it."""
 
     @property
     def writing(self) -> Writing:

@@ -39,9 +39,14 @@ from cohortveil.text.mask import SMALL_GROUP
 
 class ClusterOptions(GroupingOptions):
     categories: Categories = "truthful"
+    """`truthful` writes a category only if the whole class has it. `mode` writes the commonest, which may be false of
+    some rows."""
     effort: Literal["fast", "balanced", "best"] = "balanced"
+    """A fixed amount of work, so that the result does not depend on the computer."""
     diversity: Number = Field(default=0.0, ge=0, le=1e6, alias="lambda")
+    """Minimizes loss plus this much of the share of the sensitive entropy that the classes give away."""
     max_subgroup_loss: Number | None = Field(default=None, gt=0)
+    """A hard limit on the loss of every subgroup of 11 or more people."""
 
     @property
     def asks_for_more(self) -> bool:

@@ -23,9 +23,13 @@ _GROUPINGS: dict[str, Method[Any]] = {method.name: method for method in (CLUSTER
 
 class HybridOptions(LaplaceOptions):
     order: Literal["k-first", "noise-first"] = "k-first"
+    """Whether classes come from the true quasi-identifiers, or from noised ones."""
     grouping: Literal["cluster", "mdav", "mondrian", "lattice"] = "cluster"
+    """The method that forms the classes."""
     values: Values | None = None
+    """As for that method."""
     categories: Categories | None = None
+    """As for that method. After noise it is the mode by default, as no value is true by then."""
 
 
 def hybrid(table: Table, options: HybridOptions, randomness: Randomness) -> Recoding:

@@ -31,7 +31,10 @@ _MOST_COUNTED = 10**15
 
 class LatticeOptions(ClassOptions):
     metric: Literal["loss", "discernibility", "squared-error"] = "loss"
+    """ARX's Loss; the sum of squared class sizes; or cohortveil's own loss."""
     max_nodes: Count = 200_000
+    """Up to so many combinations of levels, the result is proven the best. Beyond, a local search runs, and a note says
+    so."""
 
 
 def lattice(table: Table, options: LatticeOptions, randomness: Randomness) -> Recoding:

@@ -12,6 +12,7 @@ from cohortveil.spec import Number
 
 class NoiseOptions(Options):
     scale: Number = Field(default=0.25, gt=0, le=100)
+    """The noise, in standard deviations of each column."""
 
 
 def noise(table: Table, options: NoiseOptions, randomness: Randomness) -> Recoding:

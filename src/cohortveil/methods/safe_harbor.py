@@ -48,7 +48,10 @@ _ALWAYS_CONFIRM = (
 
 class SafeHarborOptions(Options):
     reference_year: Count | None = None
+    """Years up to 90 before it are pooled. By default it is this year, or the latest in the data if that is later."""
     restricted_zips: Texts = RESTRICTED_ZIPS
+    """By default the 23 areas of 20,000 people or fewer in the 2000 or 2010 census. The rule asks for the current
+    census."""
     zip_areas: Texts = ()
     """The columns that hold only the first three digits of ZIP codes."""
 

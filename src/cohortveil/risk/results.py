@@ -14,6 +14,7 @@ class Uniqueness(Result):
     sample: float
     estimate: float | None
     by: str
+    """The `table`; `pitman` up to a fraction of 0.1, if it converges; or else `zayatz`."""
     zayatz: float | None = None
     pitman: float | None = None
 
@@ -32,13 +33,21 @@ class PopulationRisk(Result):
     """What is known of the population: "table", "weight", "fraction", or nothing."""
     size: float | None
     prosecutor: float
+    """The worst 1/f, for f people in a row's class."""
     prosecutor_average: float
+    """Its mean."""
     journalist: float | None
+    """The worst row's risk in the population: from a table 1/F, and otherwise its expectation by Benedetti and
+    Franconi."""
     marketer: float | None
+    """The mean of that risk over the rows."""
     expected_matches: float | None
+    """Its sum."""
     household: float | None
+    """The mean over rows of the chance that some row of the household is matched."""
     uniqueness: Uniqueness | None
     drivers: tuple[Driver, ...]
+    """Each quasi-identifier, and then the five worst pairs and triples."""
     notes: tuple[str, ...]
 
 
@@ -74,16 +83,27 @@ class Disclosure(Result):
 
     column: str
     conditional_entropy: float
+    """Of the column given the class, in bits."""
     leakage: float
+    """Equation 6: 1 less 2 to the power of minus the mutual information."""
     candidates: float
+    """Equation 7: 2 to the power of the conditional entropy."""
     belief_distance: float
+    """Equation 9: the greatest total variation from the table's shares to a class's."""
     log_odds_rise: float | None
+    """The greatest rise in the log-odds of a disclosing value; null where a class makes one certain."""
     skewness: float
+    """The greatest relative rise in the share of a disclosing value."""
     entropy_l: float
+    """The least over the classes."""
     e: float | None
+    """A number's least span in a class."""
     guess_accuracy: float
+    """Of guessing each class's commonest value."""
     baseline_accuracy: float
+    """Of guessing the table's."""
     breach: bool
+    """Whether the first is higher. Any gain is a breach in the survey's sense, so read its size."""
 
 
 class Assessment(Result):
@@ -92,30 +112,45 @@ class Assessment(Result):
     rows: int
     people: int
     unit: str
+    """Whether k counts `people` or `rows`."""
     classes: int
     k: int
+    """The size of the smallest class."""
     uniques: int
+    """The classes of one person."""
     at_risk: dict[str, int]
+    """For the thresholds 0.05, 0.075 and 0.1 of Wei et al.: the rows whose 1 / class size is above it."""
     average_risk: float
+    """The mean over rows of 1 / class size."""
     homogeneous: int
+    """The rows in a class where some sensitive column has one disclosing value throughout."""
     l: int | None
+    """The fewest different values, over classes and sensitive columns. A blank is none."""
     t: float | None
+    """The greatest distance of a class's sensitive values from the table's."""
     unique_with_kept: int
+    """The rows that all released columns together narrow to one person."""
     unique_with_column: dict[str, int]
+    """The same for the quasi-identifiers and each other column alone."""
     largest_share: float
+    """The most of any class's rows that one person holds. Above 1/k, her row is easier to guess than k suggests."""
     privacy: float
+    """PP of equation 4 in Gál et al., which is held against `kappa`: 1 less `average_risk`."""
     disclosure: tuple[Disclosure, ...]
     subgroups: tuple[Subgroup, ...]
     notes: tuple[str, ...] = ()
+    """What was guessed or doubted in reading."""
     population: PopulationRisk | None = None
     joined: JoinedRisk | None = None
     known: tuple[Known, ...] = ()
+    """For 0 to 3 further facts. Here every released column that is no quasi-identifier or key is a fact."""
     crowd: int = SMALL_GROUP
     """The k under which `known` counts a crowd as too small."""
     exposed_by: dict[str, int] = field(default_factory=dict)
     """For each column, the people whom it alone takes into too small a crowd."""
     context: ContextRisk | None = None
     overall_risk: float | None = None
+    """Null without `[context]`, and after noise or synthesis."""
 
 
 def rows_mask(found: Assessment) -> Mask:

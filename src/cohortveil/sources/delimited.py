@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from cohortveil.runtime import BadInput, memory
+from cohortveil.runtime.threads import ahead
 from cohortveil.sources.extent import MARGIN, find_header
 from cohortveil.sources.grid import Header, NumberedRow, Run, grid_of, rows_of, split_header
 from cohortveil.sources.limits import LONGEST_CELL, long_cell, require_room_for, require_short_cells, require_width
@@ -40,7 +41,7 @@ def read_delimited(raw: Content, name: str, settings: Input, wanted: Collection[
     require_width(re.split(rb'[\r\n"]', first, maxsplit=1)[0].count(separator.encode()), name)  # Before it is parsed.
     reader = _Reader(blocks, separator, name, settings)
     header, rows = reader.first(first, wanted)
-    text = tabulate(grid_of(header, chain([rows], reader.rest(header)), name), name, settings)
+    text = tabulate(grid_of(header, ahead(chain([rows], reader.rest(header))), name), name, settings)
     for column in text.cells if reader.long_cells else ():
         require_short_cells(column, text.origin.locate)
     if encoding != "utf-8" and not settings.encoding:

@@ -36,11 +36,17 @@ class Roles(Settings):
     """Column names or globs. An exact name beats a glob."""
 
     identifier: Texts = ()
+    """Columns that name the patient or are not needed. They are left out, unless they have an `action`."""
     person: Name | None = None
+    """The column that says whose each row is. Without it, each row counts as a person."""
     quasi: Texts = ()
+    """Quasi-identifiers: what someone could know about any patient. The method changes them."""
     facts: Texts = ()
+    """What someone could know a few of. They are broadened or withheld where they are rare."""
     sensitive: Texts = ()
+    """What nobody must learn. They stay true. A sensitive column may be named under `facts` too."""
     keep: Texts = ()
+    """Columns that are released as written, and that the rule does not cover."""
 
     @property
     def shared(self) -> tuple[str, ...]:
@@ -59,23 +65,43 @@ class Roles(Settings):
 
 class ColumnSpec(Settings):
     type: Kind | None = None
+    """By default it is guessed from the cells."""
     order: Texts | None = None
+    """An ordinal's labels, lowest first. Labels that sort by their numbers, such as `<5` and `[5-10)`, need none."""
     format: str | None = None
+    """A date's spelling, such as `"%d/%m/%Y"`; or `"excel"` for a spreadsheet's day numbers."""
     last_year: int | None = Field(default=None, strict=True, ge=1100, le=9000)
+    """The latest year that a year of two digits can mean. With 2010, 10 is 2010 and 11 is 1911."""
     decimal: Literal[".", ","] | None = None
+    """A number's decimal mark."""
     missing: Texts = ()
+    """Spellings of a blank beside the empty cell. Numbers and dates also know `NA`, `null`, `?` and the like."""
     bounds: Annotated[tuple[Limit, Limit], BeforeValidator(_with_dates)] | None = None
+    """The lowest and highest number or date, for differential privacy. A number within them is never taken for a code
+    for missing."""
     precision: int | None = Field(default=None, strict=True, ge=0, le=15)
+    """Under differential privacy, the digits after the point. By default those of the bounds, or enough for 100 steps
+    where they are under 2 apart."""
     values: Texts | None = None
+    """Every value that a category can have, for differential privacy. A listed value is never taken for a blank."""
     disclosing: Texts | None = None
+    """The sensitive values that give something away. By default all do, but for the 0 of a rare flag."""
     truthful: bool | None = None
-    """Unless it is given, the method decides."""
+    """With `true` the column is never given a mean or a mode, and with `false` it may be. By default the method
+    decides."""
     weight: Number = Field(default=1.0, gt=0, le=1e6)
+    """How much this column's loss counts in the search. The reported loss is unweighted."""
     hierarchy: str | None = Field(default=None, min_length=1)
+    """Broader labels: `"age"`, `"zip"`, `"icd9"`, `"icd10"`, `"omop"`, or a file in ARX's layout, relative to the
+    spec."""
     widths: tuple[Annotated[Number, Field(gt=0, le=1e100)], ...] | None = None
+    """Bands of these widths, each a multiple of the one before. For dates they are years."""
     top: Limit | None = None
+    """Values from this one on are pooled. It works on a kept column too."""
     bottom: Limit | None = None
+    """Values below this one are pooled."""
     action: Literal["drop", "blank", "pseudonymize", "code", "mask", "pool", "days", "shift"] | None = None
+    """What is written in place of an identifier, a kept value or a date."""
     goes_with: Name | None = None
     """Another fact of its table, with which it makes one fact, as a result does with its test."""
     key: Name | None = None
@@ -91,9 +117,14 @@ class ColumnSpec(Settings):
     copy_of: Name | None = None
     """The column whose cells it is read from, in place of any of its own."""
     show_first: int = Field(default=0, strict=True, ge=0)
+    """The characters that a mask shows at the start."""
     show_last: int = Field(default=0, strict=True, ge=0)
+    """The characters that a mask shows at the end."""
     pool_below: Count | None = None
+    """Under `pool`, values that fewer people have become `(other)`. By default it is k, or else 11."""
     contains: Literal["zip", "date", "age", "nothing-identifying"] | None = None
+    """What Safe Harbor should take it for. With any method, `"nothing-identifying"` is your word that it is safe as
+    written."""
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -186,5 +217,8 @@ class Derived(Settings):
     charlson: Texts = Field(min_length=1)
     """The columns of diagnosis codes."""
     system: Literal["icd9", "icd10"]
+    """The coding system. Codes are matched with conditions as Quan et al. list them."""
     gives: Literal["score", "category"] = "score"
+    """Charlson's index, or its category: `healthy` for 0, `mild` from 1, `moderate` from 3 and `severe` from 5."""
     weights: Literal[1987, 2011] = 1987
+    """The year of the conditions' weights."""

@@ -19,18 +19,33 @@ REFERENCE = re.compile(r"(?:https?://\S+/)?([A-Z][A-Za-z]+)/([A-Za-z0-9._-]+)(?:
 
 class ConsentSpec(Settings):
     table: Word | None = None
+    """Decisions, with the columns `person`, `purpose`, `decision`, `start` and `end`, and perhaps `resource` and
+    `researcher`, with `;` between names."""
     folder: Word | None = None
+    """FHIR resources and consent files, at any depth. Any other file is an error."""
     exclude: Word | None = None
+    """A file with one id on each line. By itself, it lets everyone else in."""
     purpose: Word | None = None
+    """What the release is for: `research`, a code such as `HMB`, or your own words."""
     date: Annotated[datetime.date, Field(strict=True)] | None = None
+    """The day that permits must cover; by default today. A deny counts if it holds at any time from then until now."""
     researchers: tuple[Word, ...] = ()
+    """Everyone who will receive it. A permit that names researchers must name them all."""
     resources: dict[Word, Words] = Field(default_factory=dict)
+    """The columns that each resource stands for. A column's own name needs no entry."""
     permit_codes: Words | None = None
+    """The codes in FHIR resources that allow this release; by default the German Broad Consent's."""
     unrelated: tuple[Word, ...] = ()
+    """Purposes, researchers, resources and codes that have nothing to do with this release. It settles a doubt, and
+    never lifts a deny that plainly applies."""
     opt_out: bool = Field(default=False, strict=True)
+    """Having no record counts as consent. A permit that has expired or is narrower still limits her."""
     partial: Literal["drop-person", "drop-column"] = "drop-person"
+    """For people who allow only some columns: leave them out, or remove each column that any of them refuses."""
     fhir_id: Literal["reference", "identifier"] = "reference"
+    """Which element of a resource's `patient` holds the id."""
     study: Word | None = None
+    """A consent file with `[study]` and `[preferences]`, from which each patient gets a score."""
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

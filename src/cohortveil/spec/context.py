@@ -13,9 +13,13 @@ ACQUAINTANCES = 150
 
 class Context(Settings):
     setting: Literal["public", "agreement"]
+    """Whether anyone can get the file, or one recipient under a contract."""
     attempt: Number | None = Field(default=None, ge=0, le=1)
+    """The chance that the recipient tries. An agreement needs it."""
     prevalence: Number | None = Field(default=None, ge=0, le=1)
+    """The share of the recipient's acquaintances who would be such patients. An agreement needs it."""
     breach: Number = Field(default=USUAL_BREACH, ge=0, le=1)
+    """The chance that the file gets out: 0.27 by default. A lower one needs a `reason` under `[release]`."""
 
     @model_validator(mode="after")
     def _has_its_factors(self) -> Self:

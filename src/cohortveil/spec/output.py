@@ -31,7 +31,9 @@ class Output(Settings):
     ] = ()
     """Besides CSV, which is always written."""
     apostrophe: bool = True
+    """Puts an apostrophe before text in a CSV file that a spreadsheet would run as a formula."""
     value_labels: bool = True
+    """Whether the dictionary gives the labels of codes."""
 
 
 def copy_of(file: str, kind: str) -> str:

@@ -14,10 +14,15 @@ class Population(Settings):
     """What is known of the population that the table was drawn from: one of `fraction`, `weight` and `table`."""
 
     fraction: float | None = Field(default=None, strict=True, ge=1e-9, le=1)
+    """The table is a random sample of this share. Give one of `fraction`, `weight` and `table`."""
     weight: _Name | None = None
+    """A column that says how many people each patient stands for."""
     table: _Name | None = None
+    """The population itself, patients included, with every quasi-identifier. It is relative to the spec."""
     count: _Name | None = None
+    """That table's column of counts. By default each row is one person."""
     household: _Name | None = None
+    """The column of households."""
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

@@ -15,27 +15,51 @@ _GOES_WITH = {"k": ("preset",), "l": ("l_kind", "c"), "t": ("t_distance",)}
 
 class Privacy(Settings):
     preset: PresetName | None = None
+    """A k with a source: `public` gives k = 11 and `knows = 2`, and `agreement` gives k = 5."""
     k: Count | None = None
+    """Every class has at least so many people."""
     knows: int | None = Field(default=None, strict=True, ge=1, le=MOST_FACTS)
+    """k people also share any so many facts of a patient. With facts, it is 1 by default."""
     l: Number | None = Field(default=None, ge=1, le=1e9)
+    """Every class has at least so many different values of each sensitive column."""
     l_kind: Literal["distinct", "entropy", "recursive"] = "distinct"
+    """With `entropy`, the exponential of the entropy is at least l. With `recursive`, the commonest value's count is
+    under c times the counts from the l-th value on."""
     c: Number | None = Field(default=None, gt=0)
+    """For recursive l."""
     t: Number | None = Field(default=None, ge=0, le=1)
+    """Every class's sensitive values are within this distance of the whole release's."""
     t_distance: Literal["auto", "equal", "ordered", "hierarchical"] = "auto"
+    """`auto` is `ordered` for numbers, dates and ordinals, and `equal` for categories. `hierarchical` needs a
+    hierarchy."""
     e: Number | None = Field(default=None, ge=0)
+    """In each sensitive number, every class has k different values that span at least this much."""
     no_homogeneity: bool = False
+    """No class has one disclosing value throughout."""
     max_average_risk: Number | None = Field(default=None, gt=0, le=1)
+    """The most that the mean over rows of 1 / the class's size may be."""
     max_overall_risk: Number | None = Field(default=None, gt=0, le=1)
+    """The most that the risk in its `[context]` may be. It needs a k of at least 2."""
     max_population_risk: Number | None = Field(default=None, ge=1e-9, le=1)
+    """The most that any row's risk in the `[population]` may be."""
     kappa: Number | None = Field(default=None, ge=0, le=1)
+    """The least `privacy` to accept. It is checked, and not aimed for."""
     nu: Number | None = Field(default=None, ge=0, le=1)
+    """The least `usefulness` to accept. It is checked, and not aimed for."""
     allow_linked_rows: bool = False
+    """Lets a pseudonym link a patient's rows although nothing protects her history."""
     key_file: str | None = None
+    """A key of your own for pseudonyms and shifts. By default each release has a new one."""
     max_shift_days: int = Field(default=365, strict=True, ge=1, le=36_500)
+    """The longest shift of dates."""
     epsilon: Number | None = Field(default=None, gt=0)
+    """The budget of differential privacy, for one person."""
     delta: Number | None = Field(default=None, ge=0, lt=1)
+    """The chance with which that bound may fail. `synthetic` and `sample-k` take 1e-9 by default."""
     max_suppression: Number = Field(default=0.0, ge=0, le=1)
+    """The share of the people who may lose a row."""
     max_rows_per_person: Count | None = None
+    """Under ε, how many of each person's rows are used. The noise grows with it."""
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

@@ -28,6 +28,7 @@ class MethodSpec(Settings):
     model_config = ConfigDict(extra="allow")
 
     name: str = "cluster"
+    """Each method's own options go beside it."""
 
 
 class Through(Settings):
@@ -42,26 +43,42 @@ class Recipient(Settings):
     recipient: str | None = None
     purpose: str | None = None
     reason: str | None = None
+    """Why the threshold is enough."""
     review_by: datetime.date | None = None
+    """The day on which a sign-off lapses."""
 
 
 class Sections(Settings):
     table: str | None = Field(default=None, min_length=1)
     """Its name within an extract."""
     roles: Roles
+    """What each column is. Every column needs a role."""
     columns: dict[Name, ColumnSpec] = Field(default_factory=dict)
+    """Settings for single columns, under each one's name."""
     derived: dict[Name, Derived] = Field(default_factory=dict)
+    """Columns that are worked out from others as the table is read. Each then needs a role."""
     privacy: Annotated[Privacy, BeforeValidator(with_preset)] = Field(default_factory=Privacy)
+    """The rule that the release must meet."""
     context: Context | None = None
+    """How likely it is that anyone tries to identify a patient."""
     time: Time = Field(default_factory=Time)
+    """Where days are counted from, and where the extract starts and ends."""
     method: MethodSpec = Field(default_factory=MethodSpec)
+    """The method's name and its options."""
     task: Task | None = None
+    """What the researcher will predict."""
     compare: Compare = Field(default_factory=Compare)
+    """What `compare` tries, and how it judges."""
     population: Population | None = None
+    """What the table was drawn from."""
     release: Recipient = Field(default_factory=Recipient)
+    """Who gets the release and why, for the report."""
     consent: ConsentSpec | None = None
+    """Whose rows and which columns may be released."""
     input: Input = Field(default_factory=Input)
+    """How the table is read."""
     output: Output = Field(default_factory=Output)
+    """What is written beside the CSV files."""
 
     _path: Path | None = PrivateAttr(None)
 

@@ -29,12 +29,17 @@ class LinkedTable(Settings):
     """Another table about the first one's people."""
 
     file: str | None = Field(default=None, min_length=1)
+    """The table's file, relative to the spec."""
     table: str | None = Field(default=None, min_length=1)
+    """In place of `file`: its name within a folder, a workbook or a database."""
     roles: Roles
+    """It needs no quasi-identifier, and `person` only where that column has another name."""
     columns: dict[Name, ColumnSpec] = Field(default_factory=dict)
     method: MethodSpec | None = None
+    """With no facts, the table's own method and options. By default it has the first table's."""
     input: Input = Field(default_factory=Input)
     drop_unmatched: bool = False
+    """Rows of people whom the first table lacks are left out. Otherwise they are an error."""
     through: Through | None = None
 
     @model_validator(mode="after")
@@ -49,6 +54,7 @@ class Spec(Sections, Versioned):
 
     version: int = SPEC_VERSION
     tables: dict[Annotated[str, AfterValidator(table_name)], LinkedTable] = Field(default_factory=dict)
+    """Other tables about the same people. Each key is a short name of your choice."""
 
     @model_validator(mode="after")
     def _names_its_tables_apart(self) -> Self:

@@ -19,6 +19,7 @@ class Time(Settings):
     first_day: Literal[0, 1] = 0
     """The number of the anchor's own day. With 1 there is no day 0, as in a trial's study days."""
     start: datetime.date | None = None
+    """The extract's first day, for `shift`. By default it is that of the visits."""
     end: datetime.date | None = None
     """The first and last day on which the extract could have recorded an event."""
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import IO
 
 from cohortveil.runtime import memory
@@ -14,7 +14,7 @@ Content = bytes | Iterable[bytes]
 Read = Callable[[str], Content]
 """Gives a release's files by name."""
 
-_SIGNATURE = 64
+_SIGNATURE, _LITTLE = 64, 2**18
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +47,15 @@ def from_start(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def to_end(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, memory.BLOCK), b"")
+    """A whole block is asked for only once the file has proved long, as Windows is slow to set one aside."""
+    little = min(_LITTLE, memory.BLOCK)
+    while block := file.read(little):
+        block += file.read(memory.BLOCK - little) if len(block) == little else b""
+        while len(block) == memory.BLOCK:
+            yield block
+            block = file.read(memory.BLOCK)
+        if block:
+            yield block
 
 
 def start_of(file: IO[bytes]) -> bytes:

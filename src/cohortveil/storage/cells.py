@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from cohortveil.runtime import Record, memory, parallel_map
-from cohortveil.runtime.threads import ahead
 from cohortveil.storage.coded import Coded, Rows
 from cohortveil.storage.spill import Piece, Spill, reader
 
@@ -46,7 +45,7 @@ class Cells(Record):
     def of_pieces(cls, pieces: Iterable[pl.DataFrame]) -> "Cells":
         """Rows that come piece after piece. A column that some pieces lack is blank in them."""
         spill, heights, found = Spill(), [], list[dict[str, Piece]]()
-        for piece in ahead(pieces):
+        for piece in pieces:
             coded = list(map(Coded, piece))
             added = parallel_map(spill.add, coded) if spill.full else map(spill.add, coded)
             found.append(dict(zip(piece.columns, added, strict=True)))

@@ -14,7 +14,9 @@ class SubgroupCost(Result):
     rows: int
     people: int
     loss: float
+    """On the whole table's scale, so a band far from the average can have more than 1."""
     relabelled_rows: int
+    """The rows that are no longer shown as in this band."""
     suppressed_rows: int
     share_lost: float | None = None
     """`loss` on a scale that ends at 1. See `scale_loss`."""
@@ -34,17 +36,26 @@ class Distortion(Result):
 
     column: str
     variance_ratio: float | None
+    """Equation 8 of Gál et al."""
     frequency_error: float
+    """Equation 10."""
     total_variation: float
+    """Equation 13."""
 
 
 class Utility(Result):
     columns: tuple[Distortion, ...]
     generalization_height: float | None
+    """Equation 11 of Gál et al., with a suppressed row at 1. Null unless cells are a hierarchy's labels."""
     generalization_cover: float | None
+    """Equation 12. Null where cells are means or modes."""
     completeness: float
+    """The share of known quasi-identifier cells that were not suppressed, blanked or made `*`."""
     consistency: float | None
+    """1 less half the mean change of correlation between quasi-identifiers."""
     usefulness: float | None
+    """RV of equation 4, which is held against `nu`: the share of naive Bayes's AUROC above 0.5 that is kept. It needs a
+    task of two outcomes."""
 
 
 class Spread(Result):
@@ -85,6 +96,7 @@ class Effect(Result):
     low: float | None
     high: float | None
     overlap: float | None
+    """The mean share of each interval, this and the original's, that lies in the other."""
     sign_changed: bool
     significance_changed: bool
 
@@ -104,7 +116,9 @@ class Conclusions(Result):
     queries: Queries | None
     baseline: tuple[Contrast, ...] = ()
     effects: tuple[Effect, ...] = ()
+    """Adjusted odds ratios, or for a number slopes, taking rows as independent."""
     hazard_ratios: tuple[Effect, ...] = ()
+    """Cox's."""
     survival: tuple[Curve, ...] = ()
 
 

@@ -25,12 +25,19 @@ _SWARM = {"clusters": 100, "lambda": 0.01, "particles": 100, "iterations": 100, 
 
 class MoObamOptions(GroupingOptions):
     solver: Literal["descent", "swarm"] = "descent"
+    """`swarm` is the paper's. It takes the paper's defaults: 100 clusters, a `lambda` of 0.01, and no scaling."""
     scale: bool = True
+    """Whether columns are scaled as loss is. Without it, numbers keep their own units, as in the paper."""
     clusters: int | None = Field(default=None, strict=True, ge=1)
+    """The most clusters. By default their number follows from the table and the rule."""
     diversity: Number = Field(default=_USUAL_LAMBDA, ge=0, le=1e6, alias="lambda")
+    """The weight of the least entropy, in bits, against the share of information that is lost."""
     gamma: Number = Field(default=1.0, ge=0, le=1e12)
+    """Multiplies the distance between two categories."""
     particles: int | None = Field(default=None, strict=True, ge=1, le=10_000)
+    """The size of the swarm, 100 by default. To give it, or `iterations`, is to ask for the swarm."""
     iterations: int | None = Field(default=None, strict=True, ge=0)
+    """The swarm's steps, 100 by default."""
 
     @model_validator(mode="before")
     @classmethod
