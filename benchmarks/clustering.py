@@ -1,13 +1,13 @@
 """The clustering methods beside the baseline and sdcMicro."""
 
 import time
-import cohortveil
-from cohortveil.methods.base import Randomness
-from cohortveil.methods.mo_obam import MoObamOptions, mo_obam
-
 from typing import Any
 
 from harness import DIABETES_CATEGORIES, DIABETES_NUMBERS, Bench, beside, heading, line
+
+import cohortveil
+from cohortveil.methods.base import Randomness
+from cohortveil.methods.mo_obam import MoObamOptions, mo_obam
 
 from reference import load_spec, locate
 
@@ -81,8 +81,18 @@ def swarm(bench: Bench) -> None:
         objectives, times = [], []
         for solver in ("swarm", "descent"):
             settings = {"solver": solver, "scale": False, "clusters": clusters, "lambda": weight}
-            mo_obam(table, MoObamOptions.model_validate(settings | {"clusters": 2}), Randomness.of(None))  # Loads kernels.
+            mo_obam(
+                table, MoObamOptions.model_validate(settings | {"clusters": 2}), Randomness.of(None)
+            )  # Loads kernels.
             start = time.perf_counter()
-            objectives.append(mo_obam(table, MoObamOptions.model_validate(settings), Randomness.of(None)).figures["objective"])
+            objectives.append(
+                mo_obam(table, MoObamOptions.model_validate(settings), Randomness.of(None)).figures["objective"]
+            )
             times.append(time.perf_counter() - start)
-        line(clusters, weight, *(f"{each:.4f}" for each in objectives), *(f"{each:.2f}" for each in times), f"{times[1] / times[0]:.2f}")
+        line(
+            clusters,
+            weight,
+            *(f"{each:.4f}" for each in objectives),
+            *(f"{each:.2f}" for each in times),
+            f"{times[1] / times[0]:.2f}",
+        )

@@ -21,7 +21,9 @@ from truthful import lattice, mondrian
 from workbench import workbench
 
 _ALL = (diabetes, continuous, casc, methods, swarm, lattice, mondrian, laplace, synthesis, attacks, maxent)
-SUITES = {suite.__name__: suite for suite in (*_ALL, comparison, facts, context, patients, workbench, scale, growth, spark)}
+SUITES = {
+    suite.__name__: suite for suite in (*_ALL, comparison, facts, context, patients, workbench, scale, growth, spark)
+}
 SUITES["first-run"] = first_run
 
 

@@ -30,7 +30,13 @@ def scale(bench: Bench) -> None:
     for copies in (1, 10, 100):
         found = bench.ours(bench.workload("diabetes", copies), load_spec("diabetes-benchmark.toml"), {})
         times = f"{found.seconds:.1f}", f"{found.seconds / floor.seconds:.1f}"
-        line("release", f"{found.result['after']['rows']:,}", f"{found.result['loss']:.3%}", *times, f"{found.peak_mb:,.0f}")
+        line(
+            "release",
+            f"{found.result['after']['rows']:,}",
+            f"{found.result['loss']:.3%}",
+            *times,
+            f"{found.peak_mb:,.0f}",
+        )
     heading("The continuous workload", "Rows", "Loss", "Seconds", "Time over the baseline's for 100,000", "Peak MB")
     baseline = bench.baseline(bench.workload("continuous"), 5, CONTINUOUS_NUMBERS, [])
     for rows in (100_000, 1_000_000):

@@ -87,7 +87,17 @@ def release(cli, tmp_path):
     return call
 
 
-EXTRAS = {"adbc_driver_postgresql", "duckdb", "imblearn", "pandas", "playwright", "pyarrow", "pyreadstat", "pyspark", "shap"}
+EXTRAS = {
+    "adbc_driver_postgresql",
+    "duckdb",
+    "imblearn",
+    "pandas",
+    "playwright",
+    "pyarrow",
+    "pyreadstat",
+    "pyspark",
+    "shap",
+}
 lacked = []
 
 

@@ -1,13 +1,13 @@
 """A URL is no path: every command refuses one, and leaves nothing behind."""
 
-from helpers.systems import WINDOWS
-
 from pathlib import Path
 
 import pytest
 
 import cohortveil
 from cohortveil.storage.files import local_path
+
+from helpers.systems import WINDOWS
 
 DATA = "age\n" + "40\n50\n" * 6
 SPEC = 'roles.quasi = ["age"]\nprivacy.k = 2\n'

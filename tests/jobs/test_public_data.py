@@ -111,7 +111,9 @@ def test_loss_on_the_continuous_workload(peers, tmp_path):
 @pytest.mark.parametrize(("data", "spec"), [(ADULT, "adult-clustering.toml"), (DIABETES, "diabetes.toml")])
 def test_cluster_loses_less_than_the_papers_three_methods(public, data, spec):
     names = ("cluster", "mdav", "zheng", "mo-obam")
-    ours, *others = (cohortveil.anonymize(public(data), changed(SPECS / spec, name=name)) for name in names)
+    ours, *others = (
+        cohortveil.anonymize(public(data), changed(SPECS / spec, name=name, categories="mode")) for name in names
+    )
     assert ours.after.homogeneous == 0
     assert ours.loss < min(made.loss for made in others)
 
