@@ -1,4 +1,4 @@
-"""Tests the claims of Kareem and of Kar et al. on public data, and prints the tables of docs/claims.md.
+"""Tests the claims of Kareem and of Kar et al. on public data, and prints the tables of docs/evidence/claims.md.
 
 ./run benchmarks/claims.py OUT
 

@@ -2,7 +2,7 @@
 
 ./run benchmarks/wei.py OUT
 
-It writes a comparison to OUT, resumes if interrupted, and prints the tables of docs/wei.md.
+It writes a comparison to OUT, resumes if interrupted, and prints the tables of docs/evidence/wei.md.
 """
 
 import argparse

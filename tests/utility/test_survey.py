@@ -89,7 +89,7 @@ def test_the_manuals_table_10_is_what_the_code_gives():
         4: (exact, [50e3, 35e3, 50e3, 55e3, 65e3, 60e3]),
         9: (exact, [45e3, 40e3, 50e3, 55e3, 65e3, 60e3]),
     }
-    lines = (ROOT / "docs/survey.md").read_text("utf-8").splitlines()
+    lines = (ROOT / "docs/evidence/survey.md").read_text("utf-8").splitlines()
     for number, case in cases.items():
         _, told, _, change = figures(*case)
         cells = [cell.strip() for cell in next(line for line in lines if line.startswith(f"| {number},")).split("|")]

@@ -1,4 +1,4 @@
-"""What `attack` returns: evidence/attacks.json. docs/attacks.md defines each field."""
+"""What `attack` returns: evidence/attacks.json."""
 
 from dataclasses import field, fields
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the checker measured, against its limits. docs/figures.md and docs/linked.md define each field."""
+"""What the checker measured, against its limits."""
 
 from cohortveil.runtime import Result
 
@@ -6,7 +6,7 @@ _ROUNDING = 1e-9
 
 
 class TableRisk(Result):
-    """One table's rows: alone, and with the columns of each row that they can look up. docs/linked.md has more."""
+    """One table's rows: alone, and with the columns of each row that they can look up."""
 
     name: str
     rows: int

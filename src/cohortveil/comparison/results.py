@@ -1,4 +1,4 @@
-"""What `compare` returns. docs/compare.md defines each field."""
+"""What `compare` returns."""
 
 from dataclasses import field
 

@@ -1,4 +1,4 @@
-"""What the consent commands return. docs/consent.md defines each field."""
+"""What the consent commands return."""
 
 from cohortveil.runtime import Result
 

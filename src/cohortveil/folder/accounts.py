@@ -7,6 +7,7 @@ from pydantic import Field
 from cohortveil.spec import Settings
 
 ACCOUNTS = "evidence/accounts.json"
+"""Under ε, each draw of noise: its mechanism, its columns and its scale."""
 
 
 class Charge(Settings):

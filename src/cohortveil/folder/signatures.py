@@ -8,6 +8,7 @@ from pydantic import Field
 from cohortveil.spec import Settings
 
 SIGN_OFFS = "evidence/sign-off.json"
+"""Who approved which files, until when, and what the report flagged then."""
 
 
 class Signature(Settings):

@@ -1,4 +1,4 @@
-"""A release's summary: evidence/summary.json. docs/figures.md defines each field."""
+"""A release's summary: evidence/summary.json."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Who can be singled out. docs/figures.md and docs/population.md define each field."""
+"""Who can be singled out."""
 
 from dataclasses import field
 
@@ -107,7 +107,7 @@ class Disclosure(Result):
 
 
 class Assessment(Result):
-    """Who can be singled out. docs/figures.md defines each field."""
+    """Who can be singled out."""
 
     rows: int
     people: int

@@ -1,4 +1,4 @@
-"""What a release is still good for. docs/figures.md and docs/compare.md define each field."""
+"""What a release is still good for."""
 
 from cohortveil.runtime import Result
 
