@@ -108,6 +108,7 @@ def test_synthetic_rows_are_all_made_or_refused(monkeypatch):
         rows([900_000_000], 10.0)
 
 
+@pytest.mark.slow
 def test_each_choice_in_a_wide_table_weighs_as_many_marginals_and_neighbours_stay_linked(monkeypatch):
     weighed, choose = [], noise.Choice.__call__
     monkeypatch.setattr(
@@ -125,8 +126,8 @@ def test_each_choice_in_a_wide_table_weighs_as_many_marginals_and_neighbours_sta
     ("settings", "positive"),
     [
         ({"values": list(range(12))}, {"positive": [1]}),
-        ({"values": [0, 1]}, {}),
-        ({"bounds": [0, 1]}, {"positive": [1]}),
+        pytest.param({"values": [0, 1]}, {}, marks=pytest.mark.slow),
+        pytest.param({"bounds": [0, 1]}, {"positive": [1]}, marks=pytest.mark.slow),
     ],
     ids=["one of many values", "a flag", "a number"],
 )

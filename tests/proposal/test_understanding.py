@@ -166,7 +166,7 @@ REFERRALS = pl.Series([*TYPED_IN, *drawn("ED", "GP", "clinic")[len(TYPED_IN) :]]
         ({"Sex": BASE["sex"], "Age": BASE["age"], "block": numbers(1, 40), "hh": numbers(1, 15)}, "Sex Age", "hh"),
         ({"SEXO": drawn(1, 2), "IDADE": BASE["age"], "RACACOR": drawn(1, 2, 3, 4)}, "SEXO IDADE RACACOR", ""),
         (BASE.to_dict() | {"referral": REFERRALS}, "age sex", "Zwelakhe Quillon Ysolde"),
-        (None, "RIAGENDR RIDAGEYR RIDRETH1", "SEQN"),
+        pytest.param(None, "RIAGENDR RIDAGEYR RIDRETH1", "SEQN", marks=pytest.mark.slow),
     ],
     ids=["a birthday in parts", "households", "Portuguese", "typed-in names", "NHANES"],
 )

@@ -63,7 +63,7 @@ SERIES = [
 ]
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 12))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 12))])
 def test_each_release_and_the_whole_series_pass_the_oracle(oracle, tmp_path, seed):
     names, settings = SERIES[seed % len(SERIES)]
     units, labels, shifts, knows = [], {}, defaultdict(set), settings.get("knows", 1)

@@ -127,7 +127,8 @@ def test_other_public_samples(public):
 
 
 @pytest.mark.parametrize(
-    ("project", "shape", "person"), [("simple", (5, 24), "record_id"), ("longitudinal", (18, 125), "study_id")]
+    ("project", "shape", "person"),
+    [("simple", (5, 24), "record_id"), pytest.param("longitudinal", (18, 125), "study_id", marks=pytest.mark.slow)],
 )
 def test_redcap_exports_find_their_dictionary(public, project, shape, person):
     path = public(f"formats/redcap/{project}_data.csv")

@@ -122,8 +122,8 @@ def _estimator(model: str, classes: bool, size: Size, rows: int, seed: int, copi
     batch = min(rows, 256)
     return (MLPClassifier if classes else MLPRegressor)(
         hidden_layer_sizes=size.layers,
-        alpha=0.1
-        * min(copies, _MOST_COPIES),  # Copies are no evidence. Without this, the network learns them by heart.
+        # Copies are no evidence. Without this, the network learns them by heart.
+        alpha=0.1 * min(copies, _MOST_COPIES),
         batch_size=batch,
         learning_rate_init=1 / size.steps,
         max_iter=max(3, size.steps * batch // rows),
