@@ -1,6 +1,7 @@
 """Tables too large to hold: the same results as in memory, in bounded memory, or a clear refusal."""
 
 import csv
+import gc
 import gzip
 import io
 import tempfile
@@ -238,6 +239,8 @@ def test_scratch_space_has_no_name_and_its_lack_is_a_clear_error(tmp_path, as_if
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     table = cohortveil.read(cohort(0, rows=700), cohort_spec({}))
     assert (WINDOWS or not list(scratch.iterdir())) and table.cells["row"][699] == "699"
+    del table  # On Windows the file has a name for as long as it is open.
+    gc.collect()
     scratch.rmdir()
     with pytest.raises(cohortveil.BadInput, match=r"(?s)scratch space.*TMPDIR"):
         cohortveil.read(cohort(0, rows=700), cohort_spec({}))
