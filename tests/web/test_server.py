@@ -199,7 +199,7 @@ def test_the_downloads_are_apart_and_the_spec_repeats_the_release(served, cli, t
     assert len(served.unzip("spec", tmp_path)) == 2
     Path("visits.csv").write_text(TABLE)
     assert cli("release", "visits.csv", "--spec", "spec.toml", "--out", "again", "--json").json["loss"] == made["loss"]
-    ours, theirs = (pl.read_csv(Path(name, "share/data.csv")).drop("patient_id") for name in ("web", "again"))
+    ours, theirs = (pl.read_csv(tmp_path / name / "share/data.csv").drop("patient_id") for name in ("web", "again"))
     assert ours.sort(pl.all()).equals(theirs.sort(pl.all()))  # Each release has pseudonyms of its own.
 
 
@@ -254,13 +254,13 @@ def test_a_refused_value_gets_its_controls_words(served, keys, value):
 
 
 @pytest.mark.slow
-def test_an_earlier_release_is_continued_with_its_choices_and_pseudonyms(served):
+def test_an_earlier_release_is_continued_with_its_choices_and_pseudonyms(served, tmp_path):
     served.run("hierarchy", table="data", column="sex")
     served.post("edit", edit="add")
     served.run("save-hierarchy")
     served.post("set", keys=["privacy", "k"], value=5)
     served.run("release")
-    served.unzip("share", "first")
+    served.unzip("share", tmp_path / "first")
     served.upload("march.zip", served.get("download/release").body)
     served.post("start/earlier", files=["march.zip"])
     assert until(lambda: served.state()["results"].get("earlier"))["number"] == 1
@@ -268,9 +268,9 @@ def test_an_earlier_release_is_continued_with_its_choices_and_pseudonyms(served)
     assert served.run("continue")["spec"]["privacy"]["k"] == 5
     state = served.run("release")
     assert not state["problems"] and state["results"]["release"]["series"]["release"] == 2
-    served.unzip("share", "second")
+    served.unzip("share", tmp_path / "second")
     first, second = (
-        {row["patient_id"] for row in read_rows(Path(name, "share/data.csv"))} for name in ("first", "second")
+        {row["patient_id"] for row in read_rows(tmp_path / name / "share/data.csv")} for name in ("first", "second")
     )
     assert first == second
     assert "is not a release" in served.run("earlier", {"note.txt": "Dear all"})["problems"]["earlier"]
