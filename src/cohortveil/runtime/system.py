@@ -182,8 +182,10 @@ def is_named_as_litter(name: str) -> bool:
 
 def is_litter(file: Path) -> bool:
     """As `is_named_as_litter`, but a table that only has such a name is none."""
-    if file.name in _LITTER or not is_named_as_litter(file.name):
-        return file.name in _LITTER
+    if file.name in _LITTER:
+        return True
+    if not is_named_as_litter(file.name):
+        return False
     with suppress(OSError):
         if not file.name.startswith("._"):
             return file.stat().st_size <= _LARGEST_OWNER_FILE
